@@ -1,0 +1,1 @@
+"""Turns observations into cases, and sees each case to its outcome."""

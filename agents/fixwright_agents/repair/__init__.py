@@ -1,0 +1,1 @@
+"""Finds the cause of a defect and proposes a verified candidate."""

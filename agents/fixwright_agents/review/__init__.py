@@ -1,0 +1,1 @@
+"""Gives a signed verdict on one verified candidate."""

@@ -1,0 +1,1 @@
+"""The framework: records, wire contract, store, mesh, harness, registry and command line."""

@@ -1,0 +1,1 @@
+"""The edges: git, the forge, signatures and the files that people write."""

@@ -1,0 +1,1 @@
+"""The wire contract: what components ask of each other, and what comes back."""

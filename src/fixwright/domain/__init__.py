@@ -1,0 +1,1 @@
+"""Records and the decisions made from them. Nothing here does I/O."""

@@ -1,0 +1,52 @@
+"""Errors that are meant for someone: each has a stable code and says what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from fixwright.domain.record import Record
+from fixwright.domain.redaction import redact
+
+
+class Problem(Record):
+    """An error as it travels and as it is stored."""
+
+    code: str
+    message: str
+    retryable: bool = False
+
+
+class Refusal(Exception):
+    """Something cannot be done. Only a `retryable` refusal is worth asking again."""
+
+    def __init__(self, code: str, message: str, *, retryable: bool = False) -> None:
+        self.problem = Problem(code=code, message=redact(message), retryable=retryable)
+        super().__init__(self.problem.message)
+
+    @property
+    def code(self) -> str:
+        return self.problem.code
+
+    @staticmethod
+    def of(problem: Problem) -> "Refusal":
+        return Refusal(problem.code, problem.message, retryable=problem.retryable)
+
+
+class BadInput(Refusal):
+    """A file, flag or setting that a person has to correct."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("bad_input", message)
+
+
+class Parked(Refusal):
+    """The work is sound but cannot go on yet; it resumes by itself after `wait_s`."""
+
+    def __init__(self, code: str, message: str, wait_s: float) -> None:
+        super().__init__(code, message, retryable=True)
+        self.wait_s = wait_s
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing when no known name is close."""
+    close = get_close_matches(name, sorted(known), n=1)
+    return f" Did you mean {close[0]}?" if close else ""

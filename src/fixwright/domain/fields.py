@@ -1,0 +1,42 @@
+"""Dotted paths such as `result.lines.0.cents`, into JSON values."""
+
+from collections.abc import Iterator
+from typing import Any, Final
+
+MISSING: Final[Any] = object()
+
+
+def child(value: Any, key: str) -> Any:
+    if isinstance(value, dict):
+        return value.get(key, MISSING)
+    if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+        return value[int(key)]
+    return MISSING
+
+
+def lookup(value: Any, path: str) -> Any:
+    """The value at `path`, or `MISSING`."""
+    for key in path.split("."):
+        value = child(value, key)
+    return value
+
+
+def leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    """Every scalar and empty container under `value`, with its path."""
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield from leaves(item, f"{path}.{key}")
+    elif isinstance(value, list) and value:
+        for index, item in enumerate(value):
+            yield from leaves(item, f"{path}.{index}")
+    else:
+        yield path, value
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality as JSON has it: unlike in Python, `true` is not `1`."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)

@@ -1,0 +1,86 @@
+"""What the gate saw when it ran a candidate, and what it made of that."""
+
+from typing import Any, Literal
+
+from fixwright.domain.record import Record
+from fixwright.domain.rules import Breach
+
+Verdict = Literal["verified", "rejected", "inconclusive"]
+Status = Literal["passed", "failed", "error", "skipped"]
+
+
+class Note(Record):
+    """A reason or a caution: a stable code, and a sentence that a person can act on."""
+
+    code: str
+    message: str
+
+
+class CheckResult(Record):
+    """One test, as the runner's report gave it."""
+
+    id: str
+    status: Status
+    message: str = ""
+
+
+class RunSummary(Record):
+    name: Literal["baseline", "red", "green", "guard"]
+    passed: int
+    failed: int
+    skipped: int
+    seconds: float
+    deciding: list[CheckResult] = []
+    """The tests that this run's part of the verdict rests on."""
+    log: str | None = None
+    """The digest of the artifact that holds the run's output."""
+
+
+class FieldChange(Record):
+    field: str
+    before: Any = None
+    after: Any = None
+
+
+class Replayed(Record):
+    """One suspect observation, sent through the owner's driver on two trees."""
+
+    id: str
+    before: list[Breach]
+    after: list[Breach]
+    changes: list[FieldChange] = []
+
+    @property
+    def mended(self) -> bool:
+        return bool(self.before) and not self.after
+
+
+class ReplayReport(Record):
+    suspects: list[Replayed]
+    healthy: int
+    """How many healthy observations were compared as well."""
+    disturbed: dict[str, list[FieldChange]] = {}
+    """The healthy observations whose result changed."""
+
+
+class Isolation(Record):
+    """The sandbox as it was probed, with only those limits that it really enforced."""
+
+    sandbox: str
+    network: bool
+    limits: dict[str, float]
+
+
+class GateReport(Record):
+    verdict: Verdict
+    reasons: list[Note] = []
+    cautions: list[Note] = []
+    source_files: list[str] = []
+    test_files: list[str] = []
+    fail_to_pass: list[str] = []
+    failing_at_base: list[str] = []
+    left_out: list[str] = []
+    """What was not run or not checked, in sentences."""
+    runs: list[RunSummary] = []
+    replay: ReplayReport | None = None
+    isolation: Isolation | None = None

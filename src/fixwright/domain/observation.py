@@ -1,0 +1,89 @@
+"""One request to the service and what came of it, as the service reports it."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError
+
+from fixwright.domain.fields import leaves
+from fixwright.domain.instants import normalise
+from fixwright.domain.profile import Limits
+from fixwright.domain.record import JsonObject, Record, compact, explain
+
+LARGEST_EXACT_FLOAT = 2**53
+
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+
+
+class Observation(Record):
+    # Feeds carry fields of their own, and those are no reason to distrust the rest.
+    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+
+    id: Name
+    at: Annotated[str, AfterValidator(normalise)]
+    revision: Name
+    operation: Name
+    request: JsonObject
+    result: JsonObject
+    record_id: Name | None = None
+
+
+class Malformed(ValueError):
+    """The envelope is not that of an observation."""
+
+
+def read_observation(raw: Any, limits: Limits, size: int | None = None) -> Observation:
+    """Check a decoded record. Pass its `size` in bytes if known, to save measuring it."""
+    if not isinstance(raw, dict):
+        raise Malformed("an observation is a JSON object")
+
+    raw = whole_numbers(raw, limits.observation_depth)
+    if size is None:
+        size = len(compact(raw).encode(errors="replace"))
+    if size > limits.observation_bytes:
+        raise Malformed(f"larger than limits.observation_bytes ({limits.observation_bytes:,})")
+    try:
+        return Observation.model_validate(raw)
+    except ValidationError as error:
+        raise Malformed(explain(error)) from None
+
+
+def whole_numbers(value: Any, depth: int) -> Any:
+    """`value` with 5.0 as 5, since CEL will not multiply an integer by a float."""
+    kind = type(value)
+    if kind is str:
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if kind is float:
+        if not math.isfinite(value):
+            raise Malformed(f"{value} is not a JSON number")
+        return int(value) if value.is_integer() and abs(value) <= LARGEST_EXACT_FLOAT else value
+    if kind is not dict and kind is not list:
+        return value
+
+    if depth == 0:
+        raise Malformed("nested deeper than limits.observation_depth")
+    if kind is list:
+        return [whole_numbers(item, depth - 1) for item in value]
+    return {
+        key if key.isascii() else whole_numbers(key, 0): whole_numbers(item, depth - 1)
+        for key, item in value.items()
+    }
+
+
+def varied(observations: Sequence[Observation], limit: int) -> list[Observation]:
+    """At most `limit` of them, in order: the first, then each time the least like those chosen."""
+    if len(observations) <= limit:
+        return list(observations)
+
+    traits = [
+        {(path, compact(value)) for path, value in leaves(each.request, each.operation)}
+        for each in observations
+    ]
+    novelty = dict.fromkeys(range(len(observations)), math.inf)
+    for _ in range(limit):
+        chosen = max(novelty, key=novelty.__getitem__)
+        del novelty[chosen]
+        for index in novelty:
+            novelty[index] = min(novelty[index], len(traits[index] ^ traits[chosen]))
+    return [each for index, each in enumerate(observations) if index not in novelty]

@@ -1,0 +1,169 @@
+"""The owner's profile, `fixwright.yaml`: the only authority on what may be run and changed."""
+
+import re
+import shlex
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from fixwright.domain.expressions import Expression
+from fixwright.domain.record import Record, compact, digest_of
+from fixwright.domain.tree import checked_path
+
+PROFILE_FILE = "fixwright.yaml"
+KIB = 1024
+
+
+def _compiles(source: str) -> str:
+    return Expression(source).source
+
+
+def _as_source(value: Any) -> Any:
+    """YAML reads `1` and `true` as values, and they are CEL for the same."""
+    return compact(value) if value is None or isinstance(value, bool | int | float) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _splits(command: str) -> str:
+    if not shlex.split(command):
+        raise ValueError("the command is empty")
+    return command
+
+
+def _inside(path: str) -> str:
+    path = path.removeprefix("./").rstrip("/") or "."
+    return path if path == "." else checked_path(path)
+
+
+def _matching(pattern: str, expected: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"must be {expected}")
+        return value
+
+    return AfterValidator(check)
+
+
+Cel = Annotated[str, BeforeValidator(_as_source), AfterValidator(_compiles)]
+Command = Annotated[str, AfterValidator(_splits)]
+Inside = Annotated[str, AfterValidator(_inside)]
+Patterns = Annotated[list[str], BeforeValidator(_as_list)]
+Url = Annotated[str, _matching(r"https?://\S+", "an http:// or https:// address")]
+Revision = Annotated[str, _matching(r"\w[\w./@+-]*", "a branch, a tag or a commit")]
+ResultField = Annotated[str, _matching(r"result(\.[^.\s]+)+", "a field such as result.total")]
+PrivateField = Annotated[
+    str, _matching(r"(request|result)(\.[^.\s]+)+", "a field such as request.email")
+]
+Slug = Annotated[str, _matching(r"\w[\w.-]{0,62}", "up to 63 letters, digits, '.', '_' or '-'")]
+Count = Annotated[int, Field(gt=0)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Contract(Record):
+    path: Inside = Field("CONTRACT.md", description="The prose contract, relative to `root`.")
+    revision: Revision | None = Field(None, description="Where to read it. Default: the base.")
+
+
+class Evidence(Record):
+    token_env: Annotated[str, _matching(r"[A-Za-z_]\w*", "a variable's name")] | None = Field(
+        None, description="The variable that holds the service's bearer token."
+    )
+    feed: Url | None = Field(None, description="Answers `?after=CURSOR&limit=N`.")
+    record: Url | None = Field(None, description="What the service stored for `{record_id}`.")
+    release: Url | None = Field(None, description="The revision, image and settings it reports.")
+    sample: float = Field(0, ge=0, le=1, description="The share of the rest for a model to judge.")
+    private: Annotated[list[PrivateField], BeforeValidator(_as_list)] = Field(
+        [], description="Fields that only rules and replay may see."
+    )
+    poll_s: Seconds = Field(5, description="The time between reads of the feed.")
+
+
+class Rule(Record):
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    when: Cel | None = Field(None, description="Which observations it covers. Default: all.")
+    expect: dict[ResultField, Cel] = Field({}, description="The right value of each field.")
+    holds: Cel | None = Field(None, description="A condition that must be true.")
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not self.expect and self.holds is None:
+            raise ValueError(f'rule "{self.name}" checks nothing: give it `expect` or `holds`')
+        return self
+
+
+class Replay(Record):
+    command: Command = Field(description="Reads observations, writes `{id, result}`: JSON Lines.")
+    related_by: Cel | None = Field(None, description="Earlier ones with this value go first.")
+
+
+class Tests(Record):
+    runner: Literal["pytest"] = "pytest"
+    command: Command | None = Field(None, description="Default: `python -m pytest`.")
+    select: Patterns = Field([], description="The paths to run. Default: the whole suite.")
+    env: dict[str, str] = Field({}, description="Variables for every run in the sandbox.")
+
+
+class Changes(Record):
+    allow: Patterns = Field(["**"], description="What a candidate may change, as in .gitignore.")
+    protect: Patterns = Field([], description="What it may not, whatever `allow` says.")
+
+
+class Budget(Record):
+    tokens_per_case: Count = 200_000
+    usd_per_case: Dollars = 1
+    usd_per_day: Dollars = 10
+    cases_per_hour: Annotated[int, Field(ge=0)] = 6
+
+
+class Assessments(Record):
+    recheck_after_s: Seconds = Field(86_400, description="How long a decision stands.")
+
+
+class Limits(Record):
+    observation_bytes: Count = 256 * KIB
+    observation_depth: Annotated[int, Field(gt=0, le=128)] = 32
+    candidate_files: Count = 20
+    candidate_bytes: Count = KIB * KIB
+    job_s: Seconds = 600
+    test_s: Seconds = 60
+    search_s: Seconds = 60
+    memory_mib: Count = 2 * KIB
+    processes: Count = 512
+    output_bytes: Count = Field(512 * KIB, description="Kept from each end of a run's output.")
+    plan_steps: Count = 20
+    phases: Count = 12
+
+
+class Profile(Record):
+    version: Literal[1]
+    service: Slug
+    repository: str | None = Field(None, description="A git remote. Default: this file's folder.")
+    base_branch: Revision | None = Field(None, description="Default: the repository's own.")
+    root: Inside = Field(".", description="The service's folder in the repository.")
+    contract: Contract = Contract()
+    evidence: Evidence = Evidence()
+    rules: list[Rule] = []
+    replay: Replay | None = None
+    tests: Tests = Tests()
+    changes: Changes = Changes()
+    budget: Budget = Budget()
+    assessments: Assessments = Assessments()
+    limits: Limits = Limits()
+
+    @field_validator("rules")
+    @classmethod
+    def _named_once(cls, rules: list[Rule]) -> list[Rule]:
+        for name, count in Counter(rule.name for rule in rules).items():
+            if count > 1:
+                raise ValueError(f'two rules are named "{name}"')
+        return rules
+
+    @property
+    def digest(self) -> str:
+        """Defaults are left out, so that a release which adds a field changes no digest."""
+        return digest_of(self.model_dump(mode="json", exclude_defaults=True))

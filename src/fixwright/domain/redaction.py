@@ -1,0 +1,32 @@
+"""Keeps credentials out of whatever is stored, traced, prompted or posted."""
+
+import re
+
+MARK = "[redacted]"
+SHORTEST_SECRET = 6  # replacing anything shorter would mangle ordinary words
+
+_SHAPES = re.compile(
+    r"""
+      \b(?:gh[pousr]_|github_pat_)[\w.-]{15,}\w
+    | \bsk-[\w-]{16,}
+    | \bxox[abprs]-[\w-]{10,}
+    | \bAKIA[0-9A-Z]{16}\b
+    | (?<=[Bb]earer\ )[\w.~+/=-]{16,}
+    | (?<=://)[^/\s:@]*:[^/\s@]+(?=@)
+    | -----BEGIN\ [A-Z ]*PRIVATE\ KEY-----[^-]*(?:-----END\ [A-Z ]*PRIVATE\ KEY-----)?
+    """,
+    re.VERBOSE,
+)
+_known: set[str] = set()
+
+
+def conceal(secret: str | None) -> None:
+    """Have `redact` remove this value too, though it has no recognisable shape."""
+    if secret and len(secret) >= SHORTEST_SECRET:
+        _known.add(secret)
+
+
+def redact(text: str) -> str:
+    for secret in sorted(_known, key=len, reverse=True):
+        text = text.replace(secret, MARK)
+    return _SHAPES.sub(MARK, text)

@@ -1,0 +1,52 @@
+"""The observations that a case is about, and what would put them right."""
+
+from pydantic import Field
+
+from fixwright.domain.fields import MISSING, lookup, same
+from fixwright.domain.observation import Observation
+from fixwright.domain.profile import ResultField
+from fixwright.domain.record import JsonObject, Record
+from fixwright.domain.rules import Breach, RuleBook
+
+CONTRACT_READING = "contract, as a model read it"
+CANNOT_EVALUATE = "the rule can be evaluated"
+
+
+class Finding(Record):
+    """A model's reading of the prose contract, for an observation that breaks no rule."""
+
+    observation: str
+    field: ResultField = Field(description="such as result.total")
+    expected: str | int | float | bool | None
+
+    def breach(self, seen: Observation) -> Breach | None:
+        got = lookup(vars(seen), self.field)
+        if same(got, self.expected):
+            return None
+        outcome = {"missing": self.field} if got is MISSING else {"got": got}
+        return Breach(rule=CONTRACT_READING, field=self.field, expected=self.expected, **outcome)
+
+
+class ReplaySet(Record):
+    """What to send through the owner's driver. It holds private fields as they came."""
+
+    observations: list[Observation]
+    """In the order they happened: suspects, healthy ones, and those related to either."""
+    suspects: list[str]
+    healthy: list[str]
+    earlier: dict[str, list[str]] = {}
+    """For a suspect or a healthy observation, the related ones that must be sent before it."""
+    findings: list[Finding] = []
+    stand_ins: dict[str, str] = {}
+    """For each private value, what everyone but rules and replay sees instead."""
+
+    def observation(self, observation_id: str) -> Observation:
+        return next(each for each in self.observations if each.id == observation_id)
+
+    def breaches(self, rules: RuleBook, observation_id: str, result: JsonObject) -> list[Breach]:
+        """What would be wrong if that observation had this result. An error is never healthy."""
+        seen = self.observation(observation_id).model_copy(update={"result": result})
+        judgement = rules.judge(seen)
+        unsure = [Breach(rule=rule, condition=CANNOT_EVALUATE) for rule in judgement.errors]
+        read = (each.breach(seen) for each in self.findings if each.observation == observation_id)
+        return [*judgement.breaches, *unsure, *filter(None, read)]

@@ -1,0 +1,33 @@
+"""Shortening and quoting text without hiding that it was done."""
+
+import re
+
+
+def excerpt(text: str, limit: int) -> str:
+    """The start and end of `text`, with a mark that says how much lies between."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    omitted = len(text) - 2 * half
+    return f"{text[:half]}\n[... {omitted:,} characters omitted ...]\n{text[len(text) - half :]}"
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def backticks_for(text: str, at_least: int) -> str:
+    """A run of backticks that nothing in `text` can close."""
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    return "`" * max(at_least, longest + 1)
+
+
+def fenced(text: str, label: str = "") -> str:
+    fence = backticks_for(text, 3)
+    body = text.removesuffix("\n")
+    return f"{fence}{label}\n{body}\n{fence}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

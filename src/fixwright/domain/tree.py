@@ -1,0 +1,134 @@
+"""A project's files as a value, hashed exactly as git would hash them.
+
+Computing git's own tree id here lets a receipt name the very tree that is later published,
+though no repository and no history ever comes near the code that verifies it.
+"""
+
+import difflib
+import hashlib
+import io
+import re
+import tarfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+_FOLDER = "40000"
+_MODE_HEADER = "FIXWRIGHT.mode"
+_LINES = re.compile(r"[^\n]*\n|[^\n]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A file's bytes, a symlink's target, or a submodule's commit id."""
+
+    data: bytes
+    mode: str = FILE
+
+    @property
+    def text(self) -> str | None:
+        """The content for reading, or None unless this is a file of text."""
+        if self.mode not in (FILE, EXECUTABLE) or b"\0" in self.data:
+            return None
+        return self.data.decode(errors="replace")
+
+
+Tree: TypeAlias = Mapping[str, Entry]
+Patch: TypeAlias = Mapping[str, Entry | None]
+"""What each changed path becomes; None deletes it."""
+
+
+def checked_path(path: str) -> str:
+    """`path` if it names a place inside a work tree, else a ValueError."""
+    parts = path.split("/")
+    if any(part in ("", ".", "..") or part.lower() == ".git" for part in parts):
+        raise ValueError(f"{path!r} is not a relative path inside the project")
+    if re.search(r"[\x00-\x1f\\]", path):
+        raise ValueError(f"{path!r} holds a backslash or a control character")
+    return path
+
+
+def lines_of(text: str) -> list[str]:
+    """Lines as git counts them, with their ends: only a line feed ends one."""
+    return _LINES.findall(text)
+
+
+def patch_between(base: Tree, head: Tree) -> Patch:
+    paths = sorted(base.keys() | head.keys())
+    return {path: head.get(path) for path in paths if base.get(path) != head.get(path)}
+
+
+def patched(base: Tree, patch: Patch) -> Tree:
+    return {path: entry for path, entry in {**base, **patch}.items() if entry is not None}
+
+
+def tree_id(tree: Tree) -> str:
+    root: dict[bytes, Any] = {}
+    for path, entry in tree.items():
+        *folders, name = path.encode(errors="surrogateescape").split(b"/")
+        node = root
+        for folder in folders:
+            node = node.setdefault(folder + b"/", {})  # git sorts a folder as if it ended in /
+        node[name] = entry
+    return _hash_folder(root).hex()
+
+
+def _hash_folder(node: dict[bytes, Any]) -> bytes:
+    rows = []
+    for name, item in sorted(node.items()):
+        if isinstance(item, dict):
+            mode, object_id = _FOLDER, _hash_folder(item)
+        elif item.mode == SUBMODULE:
+            mode, object_id = item.mode, bytes.fromhex(item.data.decode())
+        else:
+            mode, object_id = item.mode, _hash_object(b"blob", item.data)
+        rows.append(b"%s %s\0%s" % (mode.encode(), name.rstrip(b"/"), object_id))
+    return _hash_object(b"tree", b"".join(rows))
+
+
+def _hash_object(kind: bytes, data: bytes) -> bytes:
+    return hashlib.sha1(b"%s %d\0%s" % (kind, len(data), data), usedforsecurity=False).digest()
+
+
+def pack(tree: Tree) -> bytes:
+    """A tree as bytes to store. Equal trees give equal bytes."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.PAX_FORMAT) as archive:
+        for path, entry in sorted(tree.items()):
+            member = tarfile.TarInfo(path)
+            member.size = len(entry.data)
+            if entry.mode != FILE:
+                member.pax_headers = {_MODE_HEADER: entry.mode}
+            archive.addfile(member, io.BytesIO(entry.data))
+    return buffer.getvalue()
+
+
+def unpack(data: bytes) -> Tree:
+    with tarfile.open(fileobj=io.BytesIO(data)) as archive:
+        return {
+            member.name: Entry(
+                data[member.offset_data : member.offset_data + member.size],
+                member.pax_headers.get(_MODE_HEADER, FILE),
+            )
+            for member in archive
+        }
+
+
+def unified_diff(base: Tree, head: Tree, context: int = 3) -> str:
+    """The change for a reader. It is never applied: patches carry whole files."""
+    parts: list[str] = []
+    for path, new in patch_between(base, head).items():
+        old = base.get(path)
+        parts.append(f"--- a/{path}\n" if old else "--- /dev/null\n")
+        parts.append(f"+++ b/{path}\n" if new else "+++ /dev/null\n")
+        if new and new.mode != (old.mode if old else FILE):
+            parts.append(f"new mode {new.mode}\n")
+
+        before, after = old.text if old else "", new.text if new else ""
+        if before is None or after is None:
+            parts.append("(not text)\n")
+            continue
+        for line in list(difflib.unified_diff(lines_of(before), lines_of(after), n=context))[2:]:
+            parts.append(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n")
+    return "".join(parts)

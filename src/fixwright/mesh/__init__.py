@@ -1,0 +1,1 @@
+"""How components are declared, hosted, found, called and traced."""

@@ -1,0 +1,1 @@
+"""Whatever answers an agent's prompt: a model, an offline policy or a recording."""

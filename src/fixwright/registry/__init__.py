@@ -1,0 +1,1 @@
+"""The one component whose address the others are given."""

@@ -1,0 +1,53 @@
+"""Options and fixtures that every test shares."""
+
+import os
+import random
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+SLOW_SHARE = 0.25
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=60,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run every slow test")
+    parser.addoption("--seed", default="0", help="picks the sample of slow tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--all"):
+        return
+    slow = sorted(item.nodeid for item in items if item.get_closest_marker("slow"))
+    sample = random.Random(config.getoption("--seed")).sample(slow, round(len(slow) * SLOW_SHARE))
+    left_out = set(slow) - set(sample)
+    config.hook.pytest_deselected(items=[item for item in items if item.nodeid in left_out])
+    items[:] = [item for item in items if item.nodeid not in left_out]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_environment():
+    """No test sees the developer's keys, home or telemetry endpoint."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("FIXWRIGHT_", "OPENROUTER_", "GITHUB_", "OTEL_")):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def cache():
+    """Prepared dependencies, shared between tests and runs because installing them is slow."""
+    folder = Path(__file__).parents[1] / ".pytest_cache" / "fixwright"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,11 @@
+"""Real parts that a machine may lack."""
+
+import os
+
+import pytest
+
+
+def require(present, part):
+    """Skip on a user's machine, and fail in CI, when `part` is missing."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {part}")

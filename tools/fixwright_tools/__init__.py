@@ -1,0 +1,1 @@
+"""Tools enforce and act. None of them chooses what happens next."""

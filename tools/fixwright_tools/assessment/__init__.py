@@ -1,0 +1,1 @@
+"""Keeps decisions, with their facts and a date to recheck them."""

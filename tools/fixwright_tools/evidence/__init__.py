@@ -1,0 +1,1 @@
+"""Reads the running service: its feed, its stored records and its release."""

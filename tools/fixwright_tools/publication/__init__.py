@@ -1,0 +1,1 @@
+"""Opens a draft pull request, and only for a candidate with both proofs."""

@@ -1,0 +1,1 @@
+"""Holds candidates, runs them in a sandbox and signs what it saw."""
