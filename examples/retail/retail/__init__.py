@@ -1,0 +1,1 @@
+"""The retail order service."""
