@@ -8,7 +8,17 @@ from fixwright.domain.gate import Isolation
 from fixwright.domain.tree import Tree
 
 SCRATCH = "/scratch"
-"""A writable folder outside the tree, for a run's extra inputs and its outputs."""
+"""A writable folder outside the tree, for a run's extra inputs and its outputs.
+
+A command's arguments may name it as it is written here. Not every sandbox can mount it at this
+path, so a script finds it in `$FIXWRIGHT_SCRATCH`, and finds the tree as its working directory.
+"""
+
+IMPORTABLE = "lib"
+"""Python modules that are put in this folder of `SCRATCH` can be imported."""
+
+FETCHED_BYTES = 64 * 1024 * 1024
+"""The largest file that `get` brings back."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,8 @@ class Bench(Protocol):
     ) -> Run:
         """Run `command` at the root of a fresh copy of `tree`, with `python` on its PATH.
 
-        `put` and `get` name files under `SCRATCH`. Safe to call from several threads.
+        The tree's root and its `src` folder are on the import path. `put` and `get` name files
+        relative to `SCRATCH`; one that the run did not leave as a plain file is not in `files`.
+        `timeout_s` can only shorten the profile's limit. Safe to call from several threads.
         """
         ...

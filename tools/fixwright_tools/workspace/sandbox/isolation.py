@@ -1,0 +1,50 @@
+"""Tries a sandbox before it is trusted, against a listener and a file made for the purpose."""
+
+import socket
+
+from fixwright.domain.errors import Refusal
+from fixwright.domain.profile import Limits
+from fixwright.domain.text import one_line
+from fixwright_tools.workspace.sandbox.folders import fresh_folders
+from fixwright_tools.workspace.sandbox.job import INTERPRETER, Job, Sandbox, plain_variables
+
+_LIMITS = Limits(job_s=30)
+_FINISHED = "finished"
+_SCRIPT = f"""
+import os, socket, sys
+port, file = sys.argv[1:]
+with socket.socket() as connection:
+    connection.settimeout(2)
+    if connection.connect_ex(("127.0.0.1", int(port))) == 0:
+        print("reaches the host's network")
+if os.path.exists(file):
+    print("sees the host's files")
+if os.getuid() == 0:
+    print("runs as root")
+print("{_FINISHED}")
+"""
+
+
+def check_isolation(sandbox: Sandbox) -> None:
+    """Refuse unless the sandbox starts, and keeps out what it claims to keep out."""
+    claimed = sandbox.isolation(_LIMITS)
+    try:
+        with fresh_folders() as folders, socket.create_server(("127.0.0.1", 0)) as listener:
+            file = folders.tree.with_name("host-only")
+            file.touch()
+            port = str(listener.getsockname()[1])
+            command = [str(INTERPRETER), "-ISc", _SCRIPT, port, str(file)]
+            variables = plain_variables(sandbox.inside(folders))
+            run = sandbox.run(Job(folders, command, variables, _LIMITS))
+    except OSError as error:
+        raise _unusable(sandbox, f"cannot start ({error})") from None
+
+    lines = run.stdout.splitlines()
+    if lines[-1:] != [_FINISHED]:
+        raise _unusable(sandbox, f"cannot start ({one_line(run.stderr, 400) or 'no output'})")
+    if (leaks := lines[:-1]) and claimed.sandbox != "none":
+        raise _unusable(sandbox, f"does not isolate: a job {' and '.join(leaks)}")
+
+
+def _unusable(sandbox: Sandbox, fault: str) -> Refusal:
+    return Refusal("no_sandbox", f"The sandbox {fault}. {sandbox.remedy}")

@@ -1,0 +1,84 @@
+"""A bench whose sandbox shares this machine's disk."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fixwright.domain.gate import Isolation
+from fixwright.domain.profile import Limits
+from fixwright.domain.tree import Entry, Tree
+from fixwright_tools.workspace.bench import FETCHED_BYTES, IMPORTABLE, SCRATCH, Run
+from fixwright_tools.workspace.sandbox.folders import TooLarge, fetch, fresh_folders, write_tree
+from fixwright_tools.workspace.sandbox.job import Folders, Job, Sandbox, plain_variables
+
+_NAMES_SCRATCH = re.compile(rf"(?<![\w./-]){SCRATCH}(?![\w.-])")
+
+
+@dataclass(frozen=True)
+class LocalBench:
+    """Two benches are equal when they would run a tree alike, so results can be kept by bench."""
+
+    sandbox: Sandbox
+    environment: Path
+    limits: Limits
+    owner_variables: tuple[tuple[str, str], ...]
+
+    @property
+    def isolation(self) -> Isolation:
+        return self.sandbox.isolation(self.limits)
+
+    def run(
+        self,
+        tree: Tree,
+        command: Sequence[str],
+        *,
+        stdin: bytes = b"",
+        put: Mapping[str, bytes] | None = None,
+        get: Sequence[str] = (),
+        timeout_s: float | None = None,
+    ) -> Run:
+        limits = self.limits
+        if timeout_s is not None and timeout_s < limits.job_s:
+            limits = limits.model_copy(update={"job_s": timeout_s})
+
+        with fresh_folders(self.environment) as folders:
+            write_tree(tree, folders.tree)
+            inputs = {_in_scratch(name): Entry(data) for name, data in (put or {}).items()}
+            write_tree(inputs, folders.scratch)
+
+            inside = self.sandbox.inside(folders)
+            command = [_NAMES_SCRATCH.sub(lambda _: str(inside.scratch), word) for word in command]
+            job = Job(folders, command, self._variables(tree, inside), limits, stdin)
+            return _with_files(self.sandbox.run(job), folders.scratch, get)
+
+    def _variables(self, tree: Tree, inside: Folders) -> dict[str, str]:
+        owner = dict(self.owner_variables)
+        imports = [owner.pop("PYTHONPATH")] if "PYTHONPATH" in owner else []
+        if "src/__init__.py" not in tree and any(path.startswith("src/") for path in tree):
+            imports.append(str(inside.tree / "src"))
+        imports += [str(inside.tree), str(inside.scratch / IMPORTABLE)]
+
+        return {
+            **plain_variables(inside),
+            "VIRTUAL_ENV": str(inside.environment),
+            "PYTHONPATH": ":".join(imports),
+            "PYTHONDONTWRITEBYTECODE": "1",
+            **owner,
+            "FIXWRIGHT_SCRATCH": str(inside.scratch),
+        }
+
+
+def _in_scratch(name: str) -> str:
+    return name.removeprefix(SCRATCH + "/")
+
+
+def _with_files(run: Run, scratch: Path, names: Sequence[str]) -> Run:
+    files, stopped_by = {}, run.stopped_by
+    for name in names:
+        try:
+            if (data := fetch(scratch, _in_scratch(name), FETCHED_BYTES)) is not None:
+                files[name] = data
+        except TooLarge:
+            stopped_by = stopped_by or "fetched_bytes"
+    return replace(run, files=files, stopped_by=stopped_by)
