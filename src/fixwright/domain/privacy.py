@@ -1,0 +1,87 @@
+"""Stand-ins for private fields: the same shape, the same every time, and no way back."""
+
+import hashlib
+import hmac
+import re
+import string
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from fixwright.domain.fields import leaves
+from fixwright.domain.observation import Observation
+
+SHORTEST_RECOGNISABLE = 4
+"""A shorter value is hidden in its own field only: elsewhere it is more likely a coincidence."""
+
+
+def stand_in(value: Any, secret: bytes) -> Any:
+    """Letters for letters and digits for digits; punctuation, length and type stay."""
+    if value is None or isinstance(value, bool | dict | list):
+        return value
+
+    text = str(value)
+    noise = hashlib.shake_256(hmac.digest(secret, text.encode(), "sha256")).digest(len(text))
+    if isinstance(value, str):
+        return "".join(map(_like, text, noise))
+    mantissa, mark, exponent = text.partition("e")
+    digits = "".join(map(_like, mantissa, noise))
+    return type(value)(digits + mark + exponent)
+
+
+def _like(character: str, noise: int) -> str:
+    if character.isdigit():
+        alphabet = string.digits[1:]  # no leading zero can shorten a number
+    elif character.isalpha():
+        alphabet = string.ascii_uppercase if character.isupper() else string.ascii_lowercase
+    else:
+        return character
+    return alphabet[noise % len(alphabet)]
+
+
+def stand_ins_for(
+    observations: Iterable[Observation], private: Sequence[str], secret: bytes
+) -> dict[str, str]:
+    """What to replace wherever these observations' private values turn up."""
+    return {
+        str(value): str(stand_in(value, secret))
+        for observation in observations
+        for part in ("request", "result")
+        for path, value in leaves(getattr(observation, part), part)
+        if isinstance(value, str | int | float)
+        and not isinstance(value, bool)
+        and len(str(value)) >= SHORTEST_RECOGNISABLE
+        and _is_private(path, private)
+    }
+
+
+def masked(value: Any, path: str, private: Sequence[str], secret: bytes) -> Any:
+    """`value`, found at `path`, with a stand-in for each private field under it."""
+    if isinstance(value, dict):
+        return {key: masked(item, f"{path}.{key}", private, secret) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked(item, f"{path}.{n}", private, secret) for n, item in enumerate(value)]
+    return stand_in(value, secret) if _is_private(path, private) else value
+
+
+def veil(value: Any, stand_ins: Mapping[str, str]) -> Any:
+    """`value` with every known private value replaced, wherever in it that stands."""
+    if not stand_ins or value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, dict):
+        return {key: veil(item, stand_ins) for key, item in value.items()}
+    if isinstance(value, list):
+        return [veil(item, stand_ins) for item in value]
+    if isinstance(value, str):
+        known = "|".join(map(re.escape, sorted(stand_ins, key=len, reverse=True)))
+        return re.sub(known, lambda found: stand_ins[found[0]], value)
+    return type(value)(stand_ins[str(value)]) if str(value) in stand_ins else value
+
+
+def _is_private(path: str, private: Sequence[str]) -> bool:
+    """A private path covers all that lies under it, in every item of a list on the way."""
+    unindexed = re.sub(r"\.\d+(?=\.|$)", "", path)
+    return any(
+        f"{spelling}.".startswith(field.replace(".*", "") + ".")
+        for field in private
+        for spelling in (path, unindexed)
+    )
