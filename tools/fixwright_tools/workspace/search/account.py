@@ -1,0 +1,124 @@
+"""What the search tells a person. Every sentence is built from what it counted or changed."""
+
+import difflib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from fixwright.domain.text import backticks_for, counted, one_line
+from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.search.candidate import Candidate
+from fixwright_tools.workspace.search.oracle import Fit, Flaw, Symptom
+from fixwright_tools.workspace.search.site import Site
+from fixwright_tools.workspace.search.tidy import Tidied
+
+LONGEST_TITLE = 71
+_NOT_EVEN_CLOSE = (Flaw.NO_HELP, Flaw.CRASHED, Flaw.HUNG)
+
+
+@dataclass
+class Tally:
+    kinds: Counter[str] = field(default_factory=Counter)
+    dropped: dict[Flaw, list[Candidate]] = field(default_factory=dict)
+    out_of_time: bool = False
+
+    def drop(self, candidate: Candidate, flaw: Flaw) -> None:
+        self.dropped.setdefault(flaw, []).append(candidate)
+
+    def told(
+        self, sites: Sequence[Site], symptom: Symptom, kept: Fit | None, limit_s: float
+    ) -> str:
+        sentences = [_ranked(sites, symptom), *self._ran()]
+        if kept:
+            sentences.append(_kept(kept, symptom))
+        if self.out_of_time:
+            sentences.append(f"Time ran out (limits.search_s is {limit_s:g}).")
+        elif not kept:
+            sentences.append("No edit that the search knows repairs it.")
+        return " ".join(sentences)
+
+    def _ran(self) -> list[str]:
+        if not self.kinds:
+            return []
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.kinds.most_common())
+        sentences = [f"Ran {counted(self.kinds.total(), 'edit')} ({kinds})."]
+        far = [f"{len(self.dropped[f]):,} {f}" for f in _NOT_EVEN_CLOSE if f in self.dropped]
+        near = [
+            f"{len(dropped):,} {flaw} (first at {dropped[0].place})"
+            for flaw, dropped in self.dropped.items()
+            if flaw not in _NOT_EVEN_CLOSE
+        ]
+        if far:
+            sentences.append(f"Of those, {_listed(far)}.")
+        if near:
+            sentences.append(f"Near misses: {_listed(near)}.")
+        return sentences
+
+
+def _ranked(sites: Sequence[Site], symptom: Symptom) -> str:
+    if not sites:
+        return "No Python statement that may be changed was seen to run."
+    count = counted(len(sites), "statement")
+    if not any(each.lines for each in symptom.spectra):
+        return f"No coverage could be measured, so {count} were ranked alike."
+    failing = sum(each.failing for each in symptom.spectra)
+    passing = counted(len(symptom.spectra) - failing, "passing run")
+    top = dict.fromkeys(f"{site.module.path}:{site.statement.lineno}" for site in sites[:3])
+    return (
+        f"Ranked {count} by the coverage of {failing} failing and {passing}; "
+        f"first came {_listed(list(top))}."
+    )
+
+
+def _kept(fit: Fit, symptom: Symptom) -> str:
+    mends = f"The edit kept mends {len(fit.mended)} of {counted(len(symptom.failing), 'suspect')}"
+    if not fit.varied_failing:
+        return f"{mends}; no varied request failed in the same way, so none confirms it."
+    varied = counted(fit.varied_failing, "varied request")
+    return f"{mends}, and {fit.varied_mended} of {varied} that failed in the same way."
+
+
+def title_of(candidate: Candidate, checks: Sequence[str]) -> str:
+    where = candidate.function or candidate.path
+    titles = [f"Fix {where} to keep {_rules(checks)}", f"Fix {where} to keep its contract"]
+    return next((t for t in titles if len(t) <= LONGEST_TITLE), one_line(titles[1], LONGEST_TITLE))
+
+
+def cause_of(candidate: Candidate, base: Tree, tidy: Tidied, checks: Sequence[str]) -> str:
+    old, new = (
+        tree[candidate.path].data.decode().splitlines() for tree in (base, candidate.polished(base))
+    )
+    hunks = [o for o in difflib.SequenceMatcher(None, old, new).get_opcodes() if o[0] != "equal"]
+    was = _code([line for _, start, end, _, _ in hunks for line in old[start:end]])
+    now = _code([line for _, _, _, start, end in hunks for line in new[start:end]])
+
+    where = f"`{candidate.function}` ({candidate.place})" if candidate.function else candidate.place
+    if not was:
+        fault, fix = "a missing check", f"The fix adds {now}"
+    elif was == now:
+        fault, fix = f"the place of {was}", "The fix moves it"
+    else:
+        fault, fix = was, f"It becomes {now}" if now else "The fix removes it"
+    if tidy.removed:
+        fix += f"; that left {_names(tidy.removed)} unused, now removed"
+    if tidy.renamed:
+        fix += f"; callers that may not be changed still pass {_names(tidy.renamed)}, marked unused"
+    return f"In {where}, {fault} broke {_rules(checks)}. {fix}."
+
+
+def _code(lines: list[str]) -> str:
+    text = one_line(" ".join(lines), 240)
+    ticks = backticks_for(text, 1)
+    return text and f"{ticks}{text}{ticks}"
+
+
+def _names(names: Sequence[str]) -> str:
+    return _listed([f"`{name}`" for name in names])
+
+
+def _rules(checks: Sequence[str]) -> str:
+    return f"the {_listed(checks)} rule" + ("s" if len(checks) > 1 else "")
+
+
+def _listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -1,0 +1,57 @@
+"""One edit to try. Families bracket operands freely; only a survivor pays to be polished."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.search.module import parse
+from fixwright_tools.workspace.search.splices import Splice, spliced
+
+OPEN, CLOSE = "\ufdd0", "\ufdd1"
+"""Parentheses that may prove needless. Unicode reserves these code points for internal use."""
+_AS_PARENTHESES = str.maketrans(OPEN + CLOSE, "()")
+_INNERMOST = re.compile(f"{OPEN}([^{OPEN}{CLOSE}]*){CLOSE}")
+
+
+def grouped(text: str) -> str:
+    return f"{OPEN}{text}{CLOSE}"
+
+
+def with_parentheses(text: str) -> str:
+    return text.translate(_AS_PARENTHESES)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    kind: str
+    path: str
+    line: int
+    function: str | None
+    marked: tuple[Splice, ...]
+    cost: float
+    """Lower is smaller, and nearer to what coverage points at."""
+
+    @property
+    def splices(self) -> list[Splice]:
+        return [each._replace(text=with_parentheses(each.text)) for each in self.marked]
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    def polished(self, base: Tree) -> Tree:
+        """`base` with this edit, and only those added parentheses that change its meaning."""
+        text = spliced(base, self.marked)[self.path].data.decode()
+        meaning = _meaning(text)
+        while group := _INNERMOST.search(text):
+            before, after = text[: group.start()], text[group.end() :]
+            bare = before + group[1] + after
+            text = bare if _meaning(bare) == meaning else f"{before}({group[1]}){after}"
+        whole = Splice(self.path, 0, len(base[self.path].data.decode()), text)
+        return spliced(base, [whole])
+
+
+def _meaning(text: str) -> str | None:
+    root = parse(with_parentheses(text))
+    return ast.dump(root) if root else None

@@ -1,0 +1,63 @@
+"""Edits to numbers and strings."""
+
+import ast
+import json
+from collections.abc import Iterator
+
+from fixwright_tools.workspace.search.site import Site, is_number, is_term
+from fixwright_tools.workspace.search.splices import Splice
+
+
+def near_constants(site: Site) -> Iterator[list[Splice]]:
+    """One more or less, or a slipped decimal point."""
+    for node in site.expressions:
+        if isinstance(node, ast.Constant) and isinstance(value := node.value, int | float):
+            tenth = value // 10 if value % 10 == 0 else value
+            tenth = round(value / 10, 12) if isinstance(value, float) else tenth
+            near = [value + 1, value - 1, round(value * 10, 12), tenth] if is_number(value) else []
+            yield from _numbers(site, node, near)
+
+
+def stated_constants(site: Site) -> Iterator[list[Splice]]:
+    """A number or a string that the oracle's checks mention."""
+    numbers = [each for each in site.literals if isinstance(each, int | float)]
+    for node in site.expressions:
+        if not isinstance(node, ast.Constant):
+            continue
+        if is_number(node.value):
+            shares = [each / 100 for each in numbers] if isinstance(node.value, float) else []
+            yield from _numbers(site, node, [*numbers, *shares, 0, 1])
+        elif isinstance(node.value, str) and _is_compared_or_returned(site, node):
+            for text in site.literals:
+                if isinstance(text, str) and text != node.value:
+                    yield [site.module.replace(node, quoted_like(site.source(node), text))]
+
+
+def _is_compared_or_returned(site: Site, node: ast.expr) -> bool:
+    parent = site.module.parents[node]
+    if isinstance(parent, ast.Dict):
+        return node in parent.values
+    return not isinstance(parent, ast.Call | ast.Subscript)
+
+
+def quoted_like(model: str, text: str) -> str:
+    return repr(text) if model.endswith("'") else json.dumps(text, ensure_ascii=False)
+
+
+def _numbers(site: Site, node: ast.Constant, values: list[float]) -> Iterator[list[Splice]]:
+    parent = site.module.parents[node]
+    for value in values:
+        # Adding 0 or multiplying by 1 is a dropped operand with the litter left in.
+        idle = isinstance(parent, ast.BinOp) and (
+            value == 0 or (value == 1 and not isinstance(parent.op, ast.Add | ast.Sub))
+        )
+        if value != node.value and not idle:
+            text = f"{value:_}" if "_" in site.source(node) else str(value)
+            yield [site.module.replace(node, text)]
+
+
+def off_by_one(site: Site) -> Iterator[list[Splice]]:
+    for node in site.values:
+        if is_term(node) or isinstance(node, ast.BinOp | ast.Call):
+            for sign in "+-":
+                yield [site.rewrite(node, f"{site.operand(node)} {sign} 1")]

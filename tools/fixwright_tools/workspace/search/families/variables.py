@@ -1,0 +1,70 @@
+"""Edits that use the right things in the wrong places: another name, or another order."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from fixwright_tools.workspace.search.module import Module
+from fixwright_tools.workspace.search.site import Site, is_number, is_term
+from fixwright_tools.workspace.search.splices import Splice
+
+MOST_SWAPPED = 6
+
+
+def swapped_arguments(site: Site) -> Iterator[list[Splice]]:
+    for node in site.expressions:
+        for one, other in combinations(_ordered_parts(node)[:MOST_SWAPPED], 2):
+            if site.source(one) != site.source(other):
+                yield [site.rewrite(one, site.source(other)), site.rewrite(other, site.source(one))]
+
+
+def _ordered_parts(node: ast.expr) -> Sequence[ast.expr]:
+    match node:
+        case ast.Call():
+            return [*node.args, *(keyword.value for keyword in node.keywords)]
+        case ast.BinOp(op=op) if not isinstance(op, ast.Mult):
+            return [node.left, node.right]
+        case ast.IfExp():
+            return [node.body, node.orelse]
+        case ast.Tuple() | ast.List():
+            return node.elts
+    return []
+
+
+def other_variables(site: Site) -> Iterator[list[Splice]]:
+    for node in site.expressions:
+        is_value = node in site.values
+        if is_value and (is_term(node) or is_number(getattr(node, "value", None))):
+            others = site.terms
+        elif site.source(node) in site.variables or (is_value and isinstance(node, ast.Call)):
+            others = site.variables
+        else:
+            continue
+        yield from ([site.module.replace(node, o)] for o in others if o != site.source(node))
+
+
+def other_members(site: Site) -> Iterator[list[Splice]]:
+    """Another attribute of a class that has this one, or another key or function."""
+    module = site.module
+    functions = [each.name for each in module.root.body if isinstance(each, ast.FunctionDef)]
+    for node in site.expressions:
+        if isinstance(node, ast.Attribute):
+            end = module.end(node)
+            for name in site.kindred.get(node.attr, ()):
+                yield [Splice(module.path, end - len(node.attr), end, name)]
+        elif isinstance(node, ast.Name) and node.id in functions:
+            yield from ([module.replace(node, name)] for name in functions if name != node.id)
+        elif isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice):
+            for key in _keys(module, node):
+                yield [module.replace(node.slice, key)]
+
+
+def _keys(module: Module, node: ast.Subscript) -> list[str]:
+    owner, own = module.source(node.value), module.source(node.slice)
+    used = (
+        module.source(each.slice)
+        for each in ast.walk(module.root)
+        if isinstance(each, ast.Subscript) and module.source(each.value) == owner
+    )
+    ends = ["0", "-1"] if own in ("0", "1", "-1") else []
+    return [key for key in dict.fromkeys([*used, *ends]) if key != own]

@@ -1,0 +1,128 @@
+"""A Python file's text beside its syntax tree, so that an edit can keep the author's layout."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.search.splices import Splice
+
+Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
+Located: TypeAlias = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
+
+BYTE_ORDER_MARK = "\ufeff"
+
+
+def parse(text: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text.removeprefix(BYTE_ORDER_MARK))
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def modules_of(tree: Tree, paths: Iterable[str]) -> dict[str, "Module"]:
+    """Those of `paths` that are valid Python in UTF-8."""
+    modules = {}
+    for path in paths:
+        text = tree[path].text if path.endswith(".py") else None
+        if text and text.encode() == tree[path].data and (root := parse(text)):
+            modules[path] = Module(path, text, root)
+    return modules
+
+
+def names_read(node: ast.AST) -> set[str]:
+    return {
+        each.id
+        for each in ast.walk(node)
+        if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Store)
+    }
+
+
+def names_written(node: ast.AST) -> set[str]:
+    return {
+        each.id
+        for each in ast.walk(node)
+        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
+    }
+
+
+def parameters(function: Function) -> list[ast.arg]:
+    return [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
+
+
+class Module:
+    def __init__(self, path: str, text: str, root: ast.Module) -> None:
+        self.path, self.text, self.root = path, text, root
+        self.newline = "\r\n" if "\r\n" in text else "\n"
+        self.parents = {
+            child: parent for parent in ast.walk(root) for child in ast.iter_child_nodes(parent)
+        }
+        ends = (found.end() for found in re.finditer(r"\r\n|\r|\n", text))
+        self._line_starts = [int(text.startswith(BYTE_ORDER_MARK)), *ends, len(text)]
+
+    def start(self, node: Located) -> int:
+        return self._position(node.lineno, node.col_offset)
+
+    def end(self, node: Located) -> int:
+        return self._position(node.end_lineno or 0, node.end_col_offset or 0)
+
+    def _position(self, line: int, column: int) -> int:
+        start = self._line_starts[line - 1]  # `ast` counts columns in bytes
+        return start + len(self.text[start : start + column].encode()[:column].decode())
+
+    def source(self, node: Located) -> str:
+        return self.text[self.start(node) : self.end(node)]
+
+    def replace(self, node: Located, text: str) -> Splice:
+        return Splice(self.path, self.start(node), self.end(node), text)
+
+    def indent(self, statement: ast.stmt) -> str:
+        return self.text[self._line_starts[statement.lineno - 1] : self.start(statement)]
+
+    def stands_alone(self, statement: ast.stmt) -> bool:
+        """Whether no other statement shares its lines, so that they can move as a whole."""
+        rest = self.text[self.end(statement) : self.lines(statement)[1]].strip()
+        return not self.indent(statement).strip() and rest[:1] in ("", "#")
+
+    def lines(self, statement: ast.stmt) -> tuple[int, int]:
+        """Where the statement's first line starts, and where the line after its last does."""
+        first = min([statement, *getattr(statement, "decorator_list", [])], key=lambda n: n.lineno)
+        return self._line_starts[first.lineno - 1], self._line_starts[statement.end_lineno or 0]
+
+    def remove(self, statement: ast.stmt) -> Splice:
+        return Splice(self.path, *self.lines(statement), "")
+
+    def insert_before(self, statement: ast.stmt, lines: list[str]) -> Splice:
+        at = self.lines(statement)[0]
+        return Splice(self.path, at, at, self.block(statement, lines))
+
+    def insert_after(self, statement: ast.stmt, lines: list[str]) -> Splice:
+        at, block = self.lines(statement)[1], self.block(statement, lines)
+        if not self.text[:at].endswith("\n"):
+            block = self.newline + block.removesuffix(self.newline)
+        return Splice(self.path, at, at, block)
+
+    def block(self, beside: ast.stmt, lines: list[str]) -> str:
+        indent = self.indent(beside)
+        return "".join((indent + line if line else "") + self.newline for line in lines)
+
+    def dedented(self, first: ast.stmt, last: ast.stmt) -> list[str]:
+        """The lines from one statement to another, with their comments and no margin."""
+        text = self.text[self.lines(first)[0] : self.lines(last)[1]]
+        return [line.removeprefix(self.indent(first)) for line in text.splitlines()]
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def function_of(self, node: ast.AST) -> Function | None:
+        return next((each for each in self.ancestors(node) if isinstance(each, Function)), None)
+
+    def siblings(self, statement: ast.stmt) -> list[ast.stmt]:
+        """The block that holds `statement`."""
+        fields = ast.iter_fields(self.parents[statement])
+        return next(block for _, block in fields if isinstance(block, list) and statement in block)

@@ -1,0 +1,69 @@
+"""Ranks statements by how much more the failing runs reach them than the passing ones do."""
+
+import ast
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from fixwright_tools.workspace.search.module import Function, Module, names_written
+from fixwright_tools.workspace.search.site import Site, own_expressions
+
+INHERITED = 0.9
+"""Every run defines a constant, so it is ranked a little below the statements that read it."""
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The lines that one run reached, by file."""
+
+    failing: bool
+    lines: Mapping[str, frozenset[int]]
+
+
+def ochiai(failing_here: int, passing_here: int, failing: int) -> float:
+    return failing_here / math.sqrt(failing * (failing_here + passing_here)) if failing_here else 0
+
+
+def rank(modules: Iterable[Module], spectra: Sequence[Spectrum]) -> list[Site]:
+    """The most suspicious first, scaled to 1. With no coverage at all, every statement ties."""
+    failing = sum(spectrum.failing for spectrum in spectra)
+    blind = not any(spectrum.lines for spectrum in spectra if spectrum.failing)
+    sites = []
+    for module in modules:
+        for statement in ast.walk(module.root):
+            if isinstance(statement, ast.stmt) and _is_editable(statement):
+                lines = {statement.lineno, *(node.lineno for node in own_expressions(statement))}
+                reached = [s.failing for s in spectra if lines & s.lines.get(module.path, set())]
+                score = 1 if blind else ochiai(sum(reached), reached.count(False), failing)
+                if score:
+                    sites.append(Site(module, statement, score))
+
+    sites = _with_inherited_suspicion(sites)
+    top = max((site.suspicion for site in sites), default=1)
+    scaled = (replace(site, suspicion=site.suspicion / top) for site in sites)
+    return sorted(scaled, key=lambda s: (-s.suspicion, s.module.path, s.statement.lineno))
+
+
+def _is_editable(statement: ast.stmt) -> bool:
+    if isinstance(statement, Function):
+        return any(own_expressions(statement))
+    jumps = isinstance(statement, ast.Break | ast.Continue | ast.Return)
+    return jumps or (not isinstance(statement, ast.ClassDef) and any(own_expressions(statement)))
+
+
+def _with_inherited_suspicion(sites: list[Site]) -> list[Site]:
+    readers: dict[str, float] = defaultdict(float)
+    for site in sites:
+        for node in site.expressions if site.function else ():
+            if isinstance(node, ast.Name | ast.Attribute):
+                name = node.id if isinstance(node, ast.Name) else node.attr
+                readers[name] = max(readers[name], site.suspicion)
+
+    def suspicion(site: Site) -> float:
+        if site.function or not isinstance(site.statement, ast.Assign | ast.AnnAssign):
+            return site.suspicion
+        read = (readers[name] for name in names_written(site.statement))
+        return INHERITED * max([site.suspicion, *read])
+
+    return [replace(site, suspicion=suspicion(site)) for site in sites]

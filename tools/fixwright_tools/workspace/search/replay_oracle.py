@@ -1,0 +1,180 @@
+"""The oracle for wrong behaviour seen in traffic: replayed, the suspects must keep the rules."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fixwright.domain.edits import Edit
+from fixwright.domain.fields import leaves, lookup
+from fixwright.domain.observation import Observation, varied
+from fixwright.domain.privacy import masked, veil
+from fixwright.domain.profile import Profile
+from fixwright.domain.rules import RuleBook
+from fixwright.domain.suspects import ReplaySet
+from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.bench import Bench
+from fixwright_tools.workspace.replay import ReplayFailed, replay
+from fixwright_tools.workspace.search.driver import (
+    Results,
+    as_input,
+    calibrated,
+    changed_fields,
+    envelope,
+)
+from fixwright_tools.workspace.search.oracle import CannotSearch, Fit, Flaw, Symptom
+from fixwright_tools.workspace.search.probes import Probing, probes_of
+from fixwright_tools.workspace.search.ranking import Spectrum
+from fixwright_tools.workspace.search.regression import Example, assertions, regression_file
+from fixwright_tools.workspace.search.splices import Splice
+from fixwright_tools.workspace.search.trials import Outcome, Trial
+from fixwright_tools.workspace.search.variations import (
+    literals_in,
+    rule_texts,
+    variations,
+    with_field,
+)
+
+MOST_TRACED = 12
+MOST_EXAMPLES = 3
+MOST_PROBES = 32
+PROBING_SHARE = 0.25
+"""The share of the time left that a slow driver may spend on the base's variations."""
+
+
+class ReplayOracle:
+    def __init__(
+        self, bench: Bench, base: Tree, profile: Profile, replay_set: ReplaySet, deadline: float
+    ) -> None:
+        self._bench, self._base, self._profile, self._set = bench, base, profile, replay_set
+        self._rules, self._secret = RuleBook(profile.rules), secrets.token_bytes()
+        try:
+            self._driver = calibrated(bench, base, profile, replay_set.observations, deadline)
+        except ReplayFailed as failure:
+            raise CannotSearch(f"The base could not be replayed: {failure}") from None
+
+        at_base = self._driver.at_base
+        broken = {name: self._broken(name, at_base) for name in replay_set.suspects}
+        self._failing = {name: rules for name, rules in broken.items() if rules}
+        if not self._failing:
+            raise CannotSearch("Replayed on the base, no suspect breaks a rule.")
+
+        self._sessions: dict[str, Sequence[Observation]] = {}
+        spectra = self._trace(deadline)
+        self._probing = self._probe(deadline)
+        checks = sorted(frozenset().union(*self._failing.values()))
+        texts = rule_texts([rule for rule in profile.rules if rule.name in checks])
+        spectra += self._probing.spectra
+        self.symptom = Symptom(list(self._failing), checks, spectra, literals_in(texts))
+
+    def _broken(self, name: str, results: Results) -> frozenset[str]:
+        return frozenset(each.rule for each in self._set.breaches(self._rules, name, results[name]))
+
+    def _sample(self, names: Sequence[str], limit: int) -> list[Observation]:
+        return varied([self._set.observation(name) for name in names], limit)
+
+    def _session(self, name: str) -> Sequence[Observation]:
+        related = {*self._set.earlier.get(name, ()), name}
+        return self._sessions.get(name) or [o for o in self._set.observations if o.id in related]
+
+    def _trace(self, deadline: float) -> list[Spectrum]:
+        """A suspect that is right when sent alone needs all that went before it."""
+        groups = list(self._failing), self._set.healthy
+        names = [each.id for group in groups for each in self._sample(group, MOST_TRACED)]
+        runner = replace(self._driver.runner, usual_s=10 * self._driver.runner.usual_s)
+        trials = [Trial([], as_input(self._session(name)), traced=True) for name in names]
+
+        spectra = []
+        for name, outcome in zip(names, runner.run(trials, deadline), strict=False):
+            results, lines = self._driver.results(outcome), outcome.lines
+            if name in self._failing and not (name in results and self._broken(name, results)):
+                everything = self._set.observations
+                session = everything[: [each.id for each in everything].index(name) + 1]
+                self._sessions[name] = session
+                for again in runner.run([Trial([], as_input(session), traced=True)], deadline):
+                    lines = again.lines
+            spectra.append(Spectrum(name in self._failing, lines))
+        return spectra
+
+    def _probe(self, deadline: float) -> Probing:
+        suspects, probes = self._sample(list(self._failing), MOST_EXAMPLES), []
+        for suspect in suspects if self._profile.rules else ():
+            limit = MOST_PROBES // len(suspects)
+            requests = variations(suspect, self._set.observations, self._profile, limit)
+            probes += probes_of(self._session(suspect.id), self._failing[suspect.id], requests)
+        now = time.monotonic()
+        return Probing(self._driver, self._profile, probes, now + PROBING_SHARE * (deadline - now))
+
+    def judge(self, edits: Sequence[Sequence[Splice]], deadline: float) -> list[Fit]:
+        # The base runs last, so that a clock which ticked during the batch is known for noise.
+        stdin, driver = as_input(self._set.observations), self._driver
+        outcomes = driver.runner.run([Trial(splices, stdin) for splices in [*edits, []]], deadline)
+        for last in outcomes[len(edits) :]:
+            if (again := driver.results(last)).keys() == driver.at_base.keys():
+                driver.noise |= changed_fields(driver.at_base, again)
+
+        ran = outcomes[: len(edits)]
+        distinct = {(each.ending, each.output): each for each in ran}
+        screened = {key: self._screen(each) for key, each in distinct.items()}
+        fits = [screened[each.ending, each.output] for each in ran]
+
+        hopeful = [index for index, fit in enumerate(fits) if not fit.flaw]
+        refined = self._probing.refine([(edits[index], fits[index]) for index in hopeful], deadline)
+        for index, fit in zip(hopeful, refined, strict=False):
+            fits[index] = fit
+        return fits[: hopeful[len(refined)]] if len(refined) < len(hopeful) else fits
+
+    def _screen(self, outcome: Outcome) -> Fit:
+        results, at_base = self._driver.results(outcome), self._driver.at_base
+        if outcome.ending == "hung":
+            return Fit(Flaw.HUNG)
+        if outcome.ending == "crashed" or not at_base.keys() <= results.keys():
+            return Fit(Flaw.CRASHED)
+
+        broken = {name: self._broken(name, results) for name in self._set.suspects}
+        mended = tuple(name for name in self._failing if not broken[name])
+        if not mended:
+            return Fit(Flaw.NO_HELP)
+        healthy = {name: at_base[name] for name in self._set.healthy}
+        if changed_fields(healthy, results) - self._driver.noise:
+            return Fit(Flaw.DISTURBS, mended)
+        if any(rules - self._failing.get(name, frozenset()) for name, rules in broken.items()):
+            return Fit(Flaw.BREAKS_ANOTHER, mended)
+        return Fit(None, mended)
+
+    def checks_mended(self, fit: Fit) -> list[str]:
+        return sorted(frozenset().union(*(self._failing[name] for name in fit.mended)))
+
+    def regression_test(self, repaired: Tree, fit: Fit) -> Edit | None:
+        try:
+            found = [self._example(s.id, repaired) for s in self._sample(fit.mended, MOST_EXAMPLES)]
+        except ReplayFailed:
+            return None
+        examples = [example for example in found if example]
+        return regression_file(self._base, self._profile, examples) if examples else None
+
+    def _example(self, name: str, repaired: Tree) -> Example | None:
+        """Replayed with its stand-ins, so that nothing derived from a private value is kept."""
+        session = [self._veiled(each) for each in self._session(name)]
+        last = session[-1].id
+        before, after = (
+            replay(self._bench, tree, self._profile, session)[last]
+            for tree in (self._base, repaired)
+        )
+        veiled = self._set.model_copy(update={"observations": session})
+        breaches = veiled.breaches(self._rules, last, before)
+        if not breaches or veiled.breaches(self._rules, last, after):
+            return None
+        checks = assertions(breaches, before, after, self._driver.noise)
+        rules = sorted({breach.rule for breach in breaches})
+        return Example(rules, [envelope(each) for each in session], checks) if checks else None
+
+    def _veiled(self, seen: Observation) -> Observation:
+        """A private value too short to be known by sight has no stand-in yet, and gets one here."""
+        veiled = seen.model_copy(update=veil(envelope(seen), self._set.stand_ins))
+        request, private = veiled.request, self._profile.evidence.private
+        for field, value in leaves(seen.request, "request"):
+            hidden = masked(value, field, private, self._secret, {})
+            if hidden != value and lookup(vars(veiled), field) == value:
+                request = with_field(request, field, hidden)
+        return veiled.model_copy(update={"request": request})

@@ -1,0 +1,36 @@
+"""The last word on a survivor: the repository's own tests, and the new one on both sides."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+from fixwright.domain.edits import Edit, apply_edits
+from fixwright.domain.profile import Profile
+from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.bench import Bench
+from fixwright_tools.workspace.gate import SuiteRun, run_suite
+from fixwright_tools.workspace.search.oracle import Flaw
+
+
+class Suite:
+    def __init__(self, bench: Bench, base: Tree, profile: Profile) -> None:
+        self._bench, self._base, self._profile = bench, base, profile
+
+    def flaw(self, repaired: Tree, test: Edit) -> Flaw | None:
+        with ThreadPoolExecutor(1) as pool:
+            on_base = pool.submit(self._run, apply_edits(self._base, [test]), test.path)
+            green = self._run(apply_edits(repaired, [test]))
+            red = on_base.result()
+
+        if not red.failing or not all(map(green.passed, red.results)):
+            return Flaw.UNPROVED
+        if (green.failing or green.cut_short) and not all(map(green.passed, self._passing_at_base)):
+            return Flaw.BREAKS_TESTS
+        return None
+
+    @cached_property
+    def _passing_at_base(self) -> list[str]:
+        """Run only once some test has failed, which spares the usual case a whole suite."""
+        return self._run(self._base).passing
+
+    def _run(self, tree: Tree, *select: str) -> SuiteRun:
+        return run_suite(self._bench, tree, self._profile, select)
