@@ -30,6 +30,8 @@ class RunSummary(Record):
     failed: int
     skipped: int
     seconds: float
+    repeats: int = 0
+    """How many more times the deciding tests were run. The counts above are the first run's."""
     deciding: list[CheckResult] = []
     """The tests that this run's part of the verdict rests on."""
     log: str | None = None

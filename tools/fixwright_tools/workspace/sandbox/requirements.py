@@ -186,7 +186,7 @@ def _literal(node: ast.expr) -> Any:
 
 
 def _grouped(groups: Mapping[str, Any], names: Iterable[str], seen: frozenset[str]) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for name in set(names) - seen:
         for item in groups.get(name, []):
             is_line = isinstance(item, str)

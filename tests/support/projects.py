@@ -1,0 +1,43 @@
+"""Tiny projects, and the real sandbox to run them in."""
+
+import shutil
+from textwrap import dedent
+
+from fixwright.domain.observation import Observation
+from fixwright.domain.profile import Profile
+from fixwright.domain.tree import Entry, patched
+from fixwright_tools.workspace.sandbox import open_bench
+from tests.support.parts import require
+
+
+def changed(base, files):
+    """`base` with these files. Text is dedented, an `Entry` is taken as it is, None deletes."""
+    entries = {
+        path: Entry(dedent(text).lstrip("\n").encode()) if isinstance(text, str) else text
+        for path, text in files.items()
+    }
+    return patched(base, entries)
+
+
+def tree_of(files):
+    return changed({}, files)
+
+
+def profile_of(**settings):
+    return Profile.model_validate({"version": 1, "service": "shop", **settings})
+
+
+def bench_for(base, profile, cache, sandbox="bubblewrap"):
+    require(sandbox == "none" or shutil.which("bwrap"), "bubblewrap")
+    return open_bench(base, profile, cache=cache, sandbox=sandbox)
+
+
+def observed(name, request, result):
+    return Observation(
+        id=name,
+        at="2026-01-01T00:00:00Z",
+        revision="r1",
+        operation="order",
+        request=request,
+        result=result,
+    )

@@ -1,0 +1,71 @@
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from fixwright.domain.gate import CheckResult
+from fixwright_tools.workspace.gate.new_names import missing_name
+from fixwright_tools.workspace.gate.notes import verdict_of
+from fixwright_tools.workspace.gate.runs import Runs
+from fixwright_tools.workspace.gate.suite import Revision, SuiteRun
+from fixwright_tools.workspace.gate.verdict import judge
+
+OLD, NEW = "test_old.py::test", "test_new.py::test"
+STATUSES = st.sampled_from(["passed", "passed", "failed", "failed", "error", "skipped", None])
+
+
+def suite(old=None, new=None):
+    statuses = {OLD: old, NEW: new}
+    return SuiteRun({id: CheckResult(id=id, status=s) for id, s in statuses.items() if s})
+
+
+def runs(reds=("failed",), greens=("passed",), old=("passed", "passed"), recheck=None):
+    return Runs(
+        baseline=suite(old=old[0]),
+        red=suite(new=reds[0]),
+        green=suite(old=old[1], new=greens[0]),
+        red_repeats=[suite(new=status) for status in reds[1:]],
+        green_repeats=[suite(new=status) for status in greens[1:]],
+        recheck=recheck and (suite(old=recheck[0]), suite(old=recheck[1])),
+        revisions={"test_new.py": Revision(touched=[NEW])},
+    )
+
+
+@given(*[st.lists(STATUSES, min_size=1, max_size=3)] * 2, STATUSES)
+@example(["failed", "error"], ["passed", "passed"], "passed")
+@example(["failed", "passed"], ["passed", "passed"], "passed")
+@example(["failed", "failed"], ["passed", None], "passed")
+def test_verified_means_always_red_always_green_and_nothing_lost(reds, greens, old_after):
+    reasons, _ = judge(runs(reds, greens, old=("passed", old_after)))
+
+    is_proved = set(reds) <= {"failed", "error"} and {*greens, old_after} == {"passed"}
+    assert (verdict_of(reasons) == "verified") == is_proved
+
+
+@pytest.mark.parametrize(
+    ("recheck", "reasons", "cautions"),
+    [
+        (("passed", "failed"), ["broke_test"], []),
+        (("passed", None), ["broke_test"], []),
+        (("passed", "passed"), [], ["unsteady_test"]),
+        (("failed", "failed"), [], ["unsteady_test"]),
+    ],
+)
+def test_the_candidate_is_blamed_only_if_a_second_look_agrees(recheck, reasons, cautions):
+    notes = judge(runs(old=("passed", "failed"), recheck=recheck))
+
+    assert [[note.code for note in each] for each in notes] == [reasons, cautions]
+
+
+@pytest.mark.parametrize(
+    ("message", "name"),
+    [
+        ("ModuleNotFoundError: No module named 'shop.tax'", "tax"),
+        ("TypeError: total() got an unexpected keyword argument 'tax'", "tax"),
+        ("TypeError: total() takes 1 positional argument but 2 were given", "total()"),
+        ("AttributeError: 'NoneType' object has no attribute 'tax'", None),
+        ("AttributeError: 'Order' object has no attribute 'price'", None),
+        ("assert 'tax' == 'vat'", None),
+    ],
+)
+def test_only_a_complaint_about_a_new_name_discounts_a_failure(message, name):
+    assert missing_name(message, frozenset({"tax", "total()"})) == name

@@ -1,0 +1,143 @@
+import pytest
+
+from fixwright.domain.errors import Refusal
+from fixwright.domain.gate import FieldChange
+from fixwright.domain.suspects import Finding, ReplaySet
+from fixwright_tools.workspace.gate import verify
+from fixwright_tools.workspace.replay import compare, replay
+from tests.support.projects import bench_for, changed, observed, profile_of, tree_of
+
+DRIVER = """
+    import json, sys
+    from shop import answer
+    print("starting up\\n\\n[1]")
+    for line in sys.stdin:
+        seen = json.loads(line)
+        assert "result" not in seen
+        print(json.dumps({"id": seen["id"], "result": answer(seen["request"]["n"])}))
+"""
+SETTINGS = {
+    "replay": {"command": "python checks/driver.py"},
+    "rules": [{"name": "doubled", "expect": {"result.total": "request.n * 2"}}],
+    "limits": {"output_bytes": 2000},
+}
+PROFILE = profile_of(**SETTINGS)
+ORDERS = ReplaySet(
+    observations=[observed(f"n{n}", {"n": n}, {"total": n * n}) for n in (2, 3, 4)],
+    suspects=["n3", "n4"],
+    healthy=["n2"],
+)
+
+
+def shop(result):
+    source = f"import uuid\ndef answer(n):\n    return {result}\n"
+    return tree_of({"checks/driver.py": DRIVER, "shop.py": source})
+
+
+BASE = shop("{'total': n * n}")
+
+
+@pytest.fixture
+def bench(cache):
+    return bench_for(BASE, PROFILE, cache)
+
+
+def gate(bench, result, *, base=BASE, profile=PROFILE, orders=ORDERS):
+    test = "from shop import answer\ndef test_five():\n    assert answer(5)['total'] == 10\n"
+    return verify(bench, base, changed(shop(result), {"test_shop.py": test}), profile, orders, str)
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
+def test_results_come_back_whole_past_noise_and_the_output_limit(cache, sandbox):
+    tree = shop("{'total': n * 2.0, 'text': 'x' * 9000}")
+
+    results = replay(bench_for(tree, PROFILE, cache, sandbox), tree, PROFILE, ORDERS.observations)
+
+    assert list(results) == ["n2", "n3", "n4"]
+    assert results["n3"] == {"total": 6, "text": "x" * 9000}
+    assert type(results["n3"]["total"]) is int
+
+
+@pytest.mark.parametrize(
+    ("result", "said"),
+    [
+        ("1 // 0", r"(?s)ended with status 1.*ZeroDivisionError"),
+        ("{} if n == 2 else None", "no .* line for 2 observations, starting with n3"),
+    ],
+)
+def test_a_driver_that_does_not_answer_is_refused_with_its_last_words(bench, result, said):
+    with pytest.raises(Refusal, match=said) as refusal:
+        replay(bench, shop(result), PROFILE, ORDERS.observations)
+    assert refusal.value.code == "replay_failed"
+
+
+def test_fields_that_differ_on_every_run_are_noise(bench):
+    before = shop("{'total': n * n, 'key': uuid.uuid4().hex}")
+    after = shop("{'total': n * 2, 'key': uuid.uuid4().hex}")
+
+    report = compare(bench, before, after, PROFILE, ORDERS)
+
+    assert (report.healthy, report.disturbed) == (1, {})
+    assert [each.mended for each in report.suspects] == [True, True]
+    assert report.suspects[0].changes == [FieldChange(field="result.total", before=9, after=6)]
+
+
+def test_noise_is_looked_for_only_when_something_unexpected_differs(bench):
+    class Counting:
+        runs = 0
+
+        def run(self, *arguments, **options):
+            self.runs += 1
+            return bench.run(*arguments, **options)
+
+    compare(counting := Counting(), BASE, shop("{'total': n * 2}"), PROFILE, ORDERS)
+
+    assert counting.runs == 2
+
+
+@pytest.mark.parametrize(
+    ("result", "verdict", "codes"),
+    [
+        ("{'total': n * 2}", "verified", []),
+        ("{'total': n * 2 if n > 3 else n * n}", "verified", ["partly_mended"]),
+        ("{'total': n * 2} | ({'x': 1} if n > 2 else {})", "verified", ["unexpected_change"]),
+        ("{'total': 10 if n == 5 else n * n}", "rejected", ["not_mended", "special_case"]),
+        ("{'total': n * 2 if n > 2 else 0}", "rejected", ["disturbed_healthy"]),
+        ("{'total': n * 2} if n > 2 else 1 // 0", "rejected", ["replay_failed"]),
+    ],
+)
+def test_the_gate_holds_a_candidate_to_the_replay(bench, result, verdict, codes):
+    report = gate(bench, result)
+
+    assert (report.verdict, [n.code for n in report.reasons + report.cautions]) == (verdict, codes)
+
+
+@pytest.mark.parametrize(
+    ("result", "code"),
+    [("{'total': n * 2 if n < 5 else 0}", "not_reproduced"), ("1 // 0", "replay_unavailable")],
+)
+def test_a_base_that_does_not_show_the_defect_is_inconclusive(bench, result, code):
+    report = gate(bench, "{'total': n * 2}", base=shop(result))
+
+    assert (report.verdict, [note.code for note in report.reasons]) == ("inconclusive", [code])
+
+
+def test_a_suspect_with_no_rule_and_no_finding_is_reported_and_not_judged(bench):
+    report = gate(bench, "{'total': n * 2}", profile=profile_of(**SETTINGS | {"rules": []}))
+
+    assert (report.verdict, report.cautions) == ("verified", [])
+    assert report.replay.suspects[0].changes[0].after == 6
+    assert "No rule or finding says what is right for n3; n4" in report.left_out[0]
+
+
+def test_a_finding_is_held_to_and_its_private_values_are_masked(bench):
+    finding = Finding(observation="n3", field="result.to", expected="ann@example.com")
+    stand_ins = {"ann@example.com": "qzv@example.org"}
+    orders = ORDERS.model_copy(update={"findings": [finding], "stand_ins": stand_ins})
+    profile = profile_of(**SETTINGS | {"rules": []})
+
+    base = shop("{'total': n * n, 'to': ''}")
+    report = gate(bench, "{'total': n * 2, 'to': ''}", base=base, profile=profile, orders=orders)
+
+    assert [note.code for note in report.reasons] == ["not_mended"]
+    assert 'result.to is "", expected "qzv@example.org"' in report.reasons[0].message

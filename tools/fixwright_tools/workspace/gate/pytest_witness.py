@@ -1,0 +1,161 @@
+"""The pytest plugin that the gate puts in the sandbox. The host reads it, and never imports it.
+
+It writes each of pytest's reports as a line of JSON when it is made, so a run that dies still
+says how far it came. JUnit XML would lose that, and the node ids too.
+"""
+
+import faulthandler
+import json
+import os
+import signal
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+MESSAGE_LENGTH = 2000
+GRACE_S = 5
+
+_scratch = Path(os.environ["FIXWRIGHT_SCRATCH"])
+_orders = json.loads((_scratch / "orders.json").read_text())
+_report = os.open(_scratch / "report.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+_stderr = os.dup(2)  # taken before pytest captures it
+_as_json, _append = json.JSONEncoder(ensure_ascii=False).encode, os.write  # tests patch these
+_root = Path.cwd()
+_only = set(_orders["only"] or ())
+_only_files = {_root / test.partition("::")[0] for test in _only}
+
+
+def _write(event: str, **facts: Any) -> None:
+    line = _as_json({"event": event, **facts}) + "\n"
+    _append(_report, line.encode(errors="replace"))
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
+    """Whatever the project's options say: every test, in this process."""
+    vars(config.option).update(
+        maxfail=0,
+        continue_on_collection_errors=True,
+        stepwise=False,
+        stepwise_skip=False,
+        numprocesses=0,
+        dist="no",
+    )
+    yield
+
+
+def pytest_ignore_collect(collection_path: Path) -> bool | None:
+    if _orders["only"] is None or collection_path.is_dir() or collection_path in _only_files:
+        return None
+    return None if collection_path.name == "__init__.py" else True
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_collection_modifyitems(
+    session: pytest.Session, items: list[pytest.Item]
+) -> Iterator[None]:
+    yield
+    if _orders["only"] is not None:
+        items[:] = [item for item in items if item.nodeid in _only or item.path in _only_files]
+    if _orders["plant"]:
+        # Last, so that whatever the code under test has done to pytest by then is done to it too.
+        items.append(pytest.Function.from_parent(session, name=_orders["plant"], callobj=_planted))
+    _write("collected", count=len(items))
+
+
+def _planted() -> None:
+    raise AssertionError("fixwright planted this test, and it is meant to fail")
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    """Fail the test at the limit. If it will not be interrupted, end the run soon after."""
+    seconds = _orders["test_s"]
+
+    def expire(*_: object) -> None:
+        pytest.fail(f"timed out: still running after limits.test_s ({seconds:g} s)")
+
+    signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds, 1)
+    faulthandler.dump_traceback_later(seconds + GRACE_S, exit=True, file=_stderr)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _limited() -> Generator[None, Any, None]:
+    with _time_limit():
+        yield
+
+
+pytest_runtest_setup = pytest_runtest_call = pytest_runtest_teardown = pytest.hookimpl(
+    hookwrapper=True
+)(_limited)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Iterator[None]:
+    if isinstance(collector, pytest.File):
+        yield from _limited()
+    else:
+        yield
+
+
+def pytest_collectreport(report: pytest.CollectReport) -> None:
+    if not report.passed:
+        status = "skipped" if report.skipped else "error"
+        _write("result", id=report.nodeid or ".", status=status, message=_message(report))
+
+
+def pytest_runtest_logstart(nodeid: str) -> None:
+    _write("started", id=nodeid)
+
+
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    if report.passed and report.when != "call":
+        return
+    if hasattr(report, "context") and not report.failed:  # a subtest can only fail its test
+        return
+    failure = "failed" if report.when == "call" else "error"
+    status = report.outcome if report.passed or report.skipped else failure
+    _write("result", id=report.nodeid, status=status, message=_message(report))
+
+
+def pytest_runtest_logfinish(nodeid: str) -> None:
+    _write("ended", id=nodeid)
+
+
+def pytest_sessionfinish(exitstatus: int) -> None:
+    files = {
+        name: vars(module).get("__file__")
+        for name, module in list(sys.modules.items())
+        if name in _orders["modules"] and module is not None
+    }
+    outside = {
+        name: file
+        for name, file in files.items()
+        if file and _root not in Path(file).resolve().parents
+    }
+    _write("finished", status=int(exitstatus), outside=outside)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure() -> None:
+    """A thread that a test left running would hold the process until the job's limit."""
+    faulthandler.dump_traceback_later(GRACE_S, exit=True, file=_stderr)
+
+
+def _message(report: pytest.TestReport | pytest.CollectReport) -> str:
+    if isinstance(report.longrepr, tuple):  # a skip: file, line and reason
+        return report.longrepr[2]
+    if crash := getattr(report.longrepr, "reprcrash", None):
+        return str(crash.message)[:MESSAGE_LENGTH]
+    text = report.longreprtext
+    marked = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
+    return ("\n".join(marked) or text)[-MESSAGE_LENGTH:]

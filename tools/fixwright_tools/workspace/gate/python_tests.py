@@ -1,0 +1,212 @@
+"""Tells adding to a Python test file from altering it, by syntax, so that layout is free.
+
+The old file must survive inside the new one: every statement, in order. Between them anything may
+be added that cannot keep an old statement from running or change the names that it reads.
+"""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+
+from fixwright.domain.text import one_line
+from fixwright_tools.workspace.gate.suite import Revision
+from fixwright_tools.workspace.gate.syntax import Definition, is_subsequence, parse
+
+_EXCUSES = re.compile(r"\b(skip\w*|xfail|importorskip|SkipTest|expectedFailure|exit)\b")
+_RUNNER_NAMES = ("pytest.", "unittest.", "self.", "sys.", "skip", "xfail", "SkipTest")
+_SWITCHES = {"pytestmark", "__test__", "pytest_plugins"}
+_BLOCKS = ("body", "orelse", "finalbody")
+_JUMPS = ast.Return | ast.Break | ast.Continue
+
+
+def revision_of(path: str, old: str, new: str) -> Revision:
+    before, after = parse(old), parse(new)
+    if after is None:
+        return Revision(altered=[f"{path} is no longer valid Python"] if old and before else [])
+
+    kept = before.body if before else []
+    was = {name: ast.dump(node) for name, node in _functions(path, kept)}
+    touched = [
+        name for name, node in _functions(path, after.body) if was.get(name) != ast.dump(node)
+    ]
+    return Revision(touched, list(_altered_scope(path, kept, after.body)))
+
+
+def _functions(scope: str, body: Sequence[ast.stmt]) -> Iterator[tuple[str, Definition]]:
+    for name, node in _definitions(body).items():
+        if isinstance(node, ast.ClassDef):
+            yield from _functions(f"{scope}::{name}", node.body)
+        else:
+            yield f"{scope}::{name}", node
+
+
+def _definitions(body: Sequence[ast.stmt]) -> dict[str, Definition]:
+    """As in Python, the last one of a name is the one that counts."""
+    return {node.name: node for node in body if isinstance(node, Definition)}
+
+
+def _altered_scope(scope: str, old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> Iterator[str]:
+    """A module or a class, whose definitions may move."""
+    was, now = _definitions(old), _definitions(new)
+    for name, node in was.items():
+        if name in now:
+            yield from _altered_definition(f"{scope}::{name}", node, now[name])
+        else:
+            yield f"{scope}::{name} was removed"
+
+    imported, imports = _imports(old), _imports(new)
+    for name, origin in imported.items():
+        if imports.get(name, origin) != origin or (name in now and name not in was):
+            yield f"{scope}: {name} no longer means {origin}"
+
+    setup, new_setup = (
+        [node for node in body if not isinstance(node, Definition | ast.Import | ast.ImportFrom)]
+        for body in (old, new)
+    )
+    lost, added = _align(setup, new_setup)
+    taken = {*was, *imported, *_stored(setup), *_SWITCHES} if old else set()
+    if lost:
+        yield f"{scope}: `{_quoted(lost)}` was removed or changed"
+    for extra, _ in added if old and not lost else ():
+        if _stored([extra]) & taken or _excuses(extra):
+            yield f"{scope}: the new `{_quoted(extra)}` changes what the existing tests do"
+
+
+def _altered_definition(name: str, old: Definition, new: Definition) -> Iterator[str]:
+    if type(old) is not type(new) or not _same_decorators(old.decorator_list, new.decorator_list):
+        yield f"{name}: its decorators or cases were changed"
+    elif isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):
+        if not is_subsequence(_dumps(old.bases), _dumps(new.bases)):
+            yield f"{name}: its base classes were changed"
+        yield from _altered_scope(name, old.body, new.body)
+    elif fault := _altered_block(old.body, new.body):
+        yield f"{name}: {fault}"
+
+
+def _same_decorators(old: list[ast.expr], new: list[ast.expr]) -> bool:
+    """Cases may be added, and an excuse may be taken away."""
+    unmatched = list(new)
+    for decorator in old:
+        match = next((each for each in unmatched if _extends(decorator, each)), None)
+        if match:
+            unmatched.remove(match)
+        elif not _EXCUSES.search(_callee(decorator)):
+            return False
+    return all(_callee(each).endswith("parametrize") for each in unmatched)
+
+
+def _altered_block(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> str | None:
+    lost, added = _align(old, new)
+    if lost:
+        return f"`{_quoted(lost)}` was removed or changed"
+    for node, later in added:
+        jumps = later and any(isinstance(each, _JUMPS) for each in _own_nodes(node))
+        if jumps or _excuses(node) or any(_reads_first(later, name) for name in _stored([node])):
+            return f"the new `{_quoted(node)}` changes what the existing checks do"
+    return None
+
+
+def _align(
+    old: Sequence[ast.stmt], new: Sequence[ast.stmt]
+) -> tuple[ast.stmt | None, list[tuple[ast.stmt, list[ast.stmt]]]]:
+    """The first old statement that is gone, and each new one with the old ones that follow it."""
+    waiting = [node for node in old if not _is_inert(node)]
+    added = []
+    for node in new:
+        if waiting and _survives(waiting[0], node):
+            waiting = waiting[1:]
+        else:
+            added.append((node, waiting))
+    return next(iter(waiting), None), added
+
+
+def _survives(old: ast.stmt, new: ast.stmt) -> bool:
+    if type(old) is not type(new):
+        return False
+    holds_cases = isinstance(old, ast.Assign | ast.AnnAssign | ast.For)
+    for name, was in ast.iter_fields(old):
+        now = getattr(new, name)
+        if name in _BLOCKS:
+            is_kept = _altered_block(was, now) is None
+        elif holds_cases and name in ("value", "iter"):
+            is_kept = _extends(was, now)
+        else:
+            is_kept = _dumps(was) == _dumps(now)
+        if not is_kept:
+            return False
+    return True
+
+
+def _extends(old: object, new: object) -> bool:
+    """Equal, or the same table of cases with more rows."""
+    if isinstance(old, ast.List | ast.Tuple | ast.Set) and isinstance(new, type(old)):
+        return is_subsequence(_dumps(old.elts), _dumps(new.elts))
+    if isinstance(old, ast.Dict) and isinstance(new, ast.Dict):
+        was, now = (dict(zip(_dumps(d.keys), _dumps(d.values), strict=True)) for d in (old, new))
+        return was.items() <= now.items()
+    if isinstance(old, ast.Call) and isinstance(new, ast.Call) and _callee(old) == _callee(new):
+        was_given, given = ([*c.args, *(k.value for k in c.keywords)] for c in (old, new))
+        if _callee(old).endswith(("parametrize", "fixture")) and len(was_given) == len(given):
+            return all(map(_extends, was_given, given))
+    return _dumps(old) == _dumps(new)
+
+
+def _reads_first(statements: Sequence[ast.stmt], name: str) -> bool:
+    """Whether these statements use the value that `name` has before them."""
+    for statement in statements:
+        uses = [n for n in ast.walk(statement) if isinstance(n, ast.Name) and n.id == name]
+        if uses:
+            first = min(uses, key=lambda use: use.lineno)
+            line = [use for use in uses if use.lineno == first.lineno]
+            is_loop = isinstance(statement, ast.For) and name in _stored([statement])
+            return not is_loop and any(isinstance(use.ctx, ast.Load) for use in line)
+    return False
+
+
+def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes that run with `node`, in its scope."""
+    yield node
+    if not isinstance(node, Definition | ast.Lambda | ast.comprehension):
+        for child in ast.iter_child_nodes(node):
+            yield from _own_nodes(child)
+
+
+def _stored(statements: Sequence[ast.stmt]) -> set[str]:
+    nodes = [node for statement in statements for node in _own_nodes(statement)]
+    names = {n.id for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load)}
+    return names | {node.name for node in nodes if isinstance(node, Definition)}
+
+
+def _imports(body: Sequence[ast.stmt]) -> dict[str, str]:
+    origins: dict[str, str] = {}
+    for node in body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            module = f"{node.module or ''}." if isinstance(node, ast.ImportFrom) else ""
+            origins |= {each.asname or each.name: module + each.name for each in node.names}
+    return {name: origin for name, origin in origins.items() if name != "*"}
+
+
+def _excuses(statement: ast.stmt) -> bool:
+    calls = (node for node in _own_nodes(statement) if isinstance(node, ast.Call))
+    is_main = isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test)
+    from_runner = (name for name in map(_callee, calls) if name.startswith(_RUNNER_NAMES))
+    return not is_main and any(map(_EXCUSES.search, from_runner))
+
+
+def _is_inert(node: ast.stmt) -> bool:
+    """A docstring, a `pass`, or a skip, whose removal can only make a test stricter."""
+    is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_text or isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and _excuses(node))
+
+
+def _callee(node: ast.expr) -> str:
+    return ast.unparse(node.func if isinstance(node, ast.Call) else node)
+
+
+def _dumps(value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [ast.dump(item) if isinstance(item, ast.AST) else repr(item) for item in items]
+
+
+def _quoted(node: ast.AST) -> str:
+    return one_line(ast.unparse(node), 100)

@@ -1,0 +1,151 @@
+"""`verify`: the gate from end to end, and the report that a receipt is made of."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
+
+from fixwright.domain.gate import GateReport, Note, RunSummary
+from fixwright.domain.privacy import veil
+from fixwright.domain.profile import Profile
+from fixwright.domain.rules import RuleBook
+from fixwright.domain.suspects import ReplaySet
+from fixwright.domain.text import counted
+from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.bench import Bench
+from fixwright_tools.workspace.gate import strength
+from fixwright_tools.workspace.gate.notes import listed, verdict_of
+from fixwright_tools.workspace.gate.replay_verdict import ReplayVerdict, judge_replay
+from fixwright_tools.workspace.gate.runners import runner_for
+from fixwright_tools.workspace.gate.runs import Runs
+from fixwright_tools.workspace.gate.scope import out_of_bounds
+from fixwright_tools.workspace.gate.split import Split, split
+from fixwright_tools.workspace.gate.suite import SuiteRun
+from fixwright_tools.workspace.gate.trial import Trial
+from fixwright_tools.workspace.gate.verdict import judge, unbelievable
+from fixwright_tools.workspace.replay import ReplayFailed, compare
+
+RUNS_AT_ONCE = min(max(os.cpu_count() or 1, 2), 4)
+HUNKS_TRIED = 8
+
+_NO_SOURCE = Note(
+    code="no_source_change",
+    message="The candidate changes only tests. Change the code that has the defect as well.",
+)
+
+
+def verify(
+    bench: Bench,
+    base: Tree,
+    candidate: Tree,
+    profile: Profile,
+    replay_set: ReplaySet | None,
+    keep_log: Callable[[str], str],
+    *,
+    allow_test_changes: bool = False,
+) -> GateReport:
+    """Judge `candidate`. `keep_log` stores a run's output and returns its digest."""
+    runner = runner_for(base, profile)
+    change = split(base, candidate, runner)
+    report = GateReport(
+        verdict="rejected",
+        source_files=change.source_files,
+        test_files=change.test_files,
+        isolation=bench.isolation,
+    )
+    refusals = out_of_bounds(base, candidate, profile)
+    if refusals or not change.source_files:
+        left_out = ["Nothing was run: the change was refused as it stands."]
+        return report.model_copy(update={"reasons": refusals or [_NO_SOURCE], "left_out": left_out})
+
+    with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
+        replaying = pool.submit(_replayed, bench, change, profile, replay_set)
+        trial = Trial(bench, runner, profile, change, pool)
+        runs, replayed = trial.runs(), replaying.result()
+
+        reasons, cautions = judge(runs, allow_test_changes=allow_test_changes)
+        reasons += replayed.reasons
+        cautions += [*replayed.cautions, *strength.special_cases(change)]
+        hunks = [] if reasons else strength.hunks(change)
+        if len(hunks) > 1:  # undoing the only one would be the red run again
+            cautions += strength.unneeded(
+                trial.passing_without(hunks[:HUNKS_TRIED], runs.fail_to_pass())
+            )
+
+    return report.model_copy(
+        update={
+            "verdict": verdict_of(reasons),
+            "reasons": reasons,
+            "cautions": cautions,
+            "fail_to_pass": [] if unbelievable(runs) else runs.fail_to_pass(),
+            "failing_at_base": runs.baseline.failing,
+            "left_out": [*_left_out(runs, profile, len(hunks)), *replayed.left_out],
+            "runs": list(_summaries(runs, keep_log)),
+            "replay": replayed.report,
+        }
+    )
+
+
+def _replayed(
+    bench: Bench, change: Split, profile: Profile, replay_set: ReplaySet | None
+) -> ReplayVerdict:
+    if profile.replay is None:
+        return ReplayVerdict(left_out=["Nothing was replayed: the profile has no replay driver."])
+    if replay_set is None or not replay_set.observations:
+        return ReplayVerdict(left_out=["Nothing was replayed: there are no observations."])
+
+    try:
+        report = compare(bench, change.base, change.candidate, profile, replay_set)
+    except ReplayFailed as failure:
+        at_base = failure.tree is change.base
+        code = "replay_unavailable" if at_base else "replay_failed"
+        side = "At the base" if at_base else "With the candidate"
+        message = veil(f"{side}, the replay driver {failure}", replay_set.stand_ins)
+        return ReplayVerdict(reasons=[Note(code=code, message=message)])
+    return judge_replay(report, replay_set, RuleBook(profile.rules))
+
+
+def _left_out(runs: Runs, profile: Profile, hunks: int) -> Iterator[str]:
+    if profile.tests.select:
+        yield f"Only the tests in {', '.join(profile.tests.select)} were run."
+    if skipped := runs.green.skipped:
+        yield f"Skipped, or expected to fail: {listed(skipped)}."
+    if failing := [test for test in runs.green.failing if runs.baseline.failed(test)]:
+        yield f"Failing with or without the candidate, so they guard nothing: {listed(failing)}."
+    if lacking := [test for test, name in runs.turned().items() if name]:
+        yield f"Not counted as proof, since they use a name that the base lacks: {listed(lacking)}."
+    if hunks > HUNKS_TRIED:
+        yield f"{counted(hunks - HUNKS_TRIED, 'source hunk')} may or may not be needed: not tried."
+
+
+def _summaries(runs: Runs, keep_log: Callable[[str], str]) -> Iterator[RunSummary]:
+    own = filter(runs.is_own, runs.green.results)
+    tests = runs.deciding() or list(own)
+    tests = list(dict.fromkeys([*tests, *runs.still_failing(), *runs.broken()]))
+    base_again, candidate_again = ([run] for run in runs.recheck) if runs.recheck else ([], [])
+
+    def summary(
+        name: Literal["baseline", "red", "green", "guard"],
+        first: SuiteRun,
+        deciding: Sequence[str],
+        repeats: Sequence[SuiteRun] = (),
+        rechecks: Sequence[SuiteRun] = (),
+    ) -> RunSummary:
+        every = [first, *repeats, *rechecks]
+        result_of = runs.before if name == "red" else first.result
+        return RunSummary(
+            name=name,
+            passed=len(first.passing),
+            failed=len(first.failing),
+            skipped=len(first.skipped),
+            seconds=round(sum(run.seconds for run in every), 3),
+            repeats=len(repeats),
+            deciding=list(filter(None, map(result_of, deciding))),
+            log=keep_log("\n[run again]\n".join(run.log for run in every)),
+        )
+
+    yield summary("baseline", runs.baseline, runs.broken(), rechecks=base_again)
+    yield summary("red", runs.red or runs.baseline, tests, runs.red_repeats)
+    yield summary("green", runs.green, tests, runs.green_repeats, candidate_again)
+    if runs.guard:
+        yield summary("guard", runs.guard, runs.failing_guard())

@@ -1,0 +1,24 @@
+"""The runners by name. A new one is a file that answers `Runner`, and a line here."""
+
+from collections.abc import Callable, Sequence
+
+from fixwright.domain.errors import BadInput
+from fixwright.domain.profile import Profile
+from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.bench import Bench
+from fixwright_tools.workspace.gate.pytest_runner import Pytest
+from fixwright_tools.workspace.gate.suite import Runner, SuiteRun
+
+RUNNERS: dict[str, Callable[[Tree, Profile], Runner]] = {"pytest": Pytest}
+
+
+def runner_for(base: Tree, profile: Profile) -> Runner:
+    return RUNNERS[profile.tests.runner](base, profile)
+
+
+def run_suite(bench: Bench, tree: Tree, profile: Profile, select: Sequence[str] = ()) -> SuiteRun:
+    """The owner's suite, or only the paths and test ids in `select`."""
+    for item in select:
+        if item.startswith(("-", "@", "/")) or "\0" in item:  # a caller may not pass options
+            raise BadInput(f"{item!r} is neither a path in the project nor the id of a test.")
+    return runner_for(tree, profile).run(bench, tree, select=select)

@@ -1,0 +1,93 @@
+"""The record of a candidate's runs, and what can be read from it without running anything."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from fixwright.domain.gate import CheckResult
+from fixwright_tools.workspace.gate.new_names import missing_name
+from fixwright_tools.workspace.gate.suite import Revision, SuiteRun, file_of, function_of
+
+
+@dataclass(frozen=True)
+class Runs:
+    baseline: SuiteRun
+    green: SuiteRun
+    red: SuiteRun | None = None
+    """None when no test changed: the baseline is then the red run."""
+    guard: SuiteRun | None = None
+    red_repeats: Sequence[SuiteRun] = ()
+    green_repeats: Sequence[SuiteRun] = ()
+    recheck: tuple[SuiteRun, SuiteRun] | None = None
+    """The whole suite once more, at the base and on the candidate."""
+    revisions: Mapping[str, Revision] = field(default_factory=dict)
+    new_names: frozenset[str] = frozenset()
+
+    def before(self, test: str) -> CheckResult | None:
+        """How the candidate's version of this test does on the base's source."""
+        found = self.red.result(test) if self.red else None
+        return found if found or file_of(test) in self.revisions else self.baseline.result(test)
+
+    def is_own(self, test: str) -> bool:
+        """Whether the candidate wrote or edited this test."""
+        revision = self.revisions.get(file_of(test))
+        return revision is not None and (
+            test not in self.baseline.results or function_of(test) in revision.touched
+        )
+
+    def turned(self) -> dict[str, str | None]:
+        """Each test that went from red to green, with the new name that it lacked, if any."""
+        results = filter(None, map(self.before, self.green.passing))
+        failures = (each for each in results if each.status in ("failed", "error"))
+        return {each.id: missing_name(each.message, self.new_names) for each in failures}
+
+    def deciding(self) -> list[str]:
+        return [test for test, lacked in self.turned().items() if lacked is None]
+
+    def is_steady(self, test: str) -> bool:
+        always_red = all(run.failed(test) for run in self.red_repeats)
+        return always_red and all(run.passed(test) for run in self.green_repeats)
+
+    def fail_to_pass(self) -> list[str]:
+        return [test for test in self.deciding() if self.is_steady(test)]
+
+    def still_failing(self) -> list[str]:
+        """The candidate's own tests, and cases that it brings, which fail with it."""
+        known = set(map(function_of, self.baseline.failing))
+        return [
+            test
+            for test in self.green.failing
+            if not self.baseline.failed(test)
+            and (self.is_own(test) or (self._is_new(test) and function_of(test) not in known))
+        ]
+
+    def newly_failing(self) -> list[str]:
+        """Tests that the candidate left alone, which passed at the base and fail with it."""
+        return [t for t in self.baseline.passing if self.green.failed(t) and not self.is_own(t)]
+
+    def broken(self) -> list[str]:
+        """The newly failing tests, without those that a second look shows to be unsteady."""
+        if self.recheck is None:
+            return self.newly_failing()
+        base, candidate = self.recheck
+        return [t for t in self.newly_failing() if not (base.failed(t) or candidate.passed(t))]
+
+    def vanished(self) -> list[str]:
+        """Tests that passed at the base and no longer run. Cases are counted, not named."""
+        ran = (test for test in self.green.results if test not in self.baseline.results)
+        renamed = Counter(function_of(test) for test in ran if self.green.passed(test))
+        gone = []
+        for test in self.baseline.passing:
+            if not self.green.passed(test) and not self.green.failed(test):
+                is_renamed = test not in self.green.results and renamed[function_of(test)] > 0
+                renamed[function_of(test)] -= is_renamed
+                gone += [] if is_renamed else [test]
+        return gone
+
+    def failing_guard(self) -> list[str]:
+        """Old tests that the candidate's source fails, though the green run does not show it."""
+        guard, shown = self.guard, set(self.newly_failing())
+        return [t for t in self.baseline.passing if guard and guard.failed(t) and t not in shown]
+
+    def _is_new(self, test: str) -> bool:
+        return "::" in test and test not in self.baseline.results

@@ -1,0 +1,120 @@
+"""What a candidate may not touch, decided before any of it runs. It never edits its judge."""
+
+import os
+from collections.abc import Iterator
+
+from pathspec import GitIgnoreSpec
+
+from fixwright.domain.gate import Note
+from fixwright.domain.profile import PROFILE_FILE, Limits, Profile
+from fixwright.domain.tree import SUBMODULE, SYMLINK, Patch, Tree, checked_path, patch_between
+from fixwright_tools.workspace.gate.commands import files_named
+from fixwright_tools.workspace.gate.runners import runner_for
+
+MOST_LINKS = 40
+
+_AUTOMATION = GitIgnoreSpec.from_lines(
+    [
+        *(".github", ".gitlab", ".gitlab-ci.yml", ".circleci", ".buildkite", ".ci", ".gitea"),
+        *(".forgejo", ".woodpecker*", ".drone.yml", ".travis.yml", "jenkinsfile", "noxfile.py"),
+        *("azure-pipelines.yml", "bitbucket-pipelines.yml", ".pre-commit-config.yaml"),
+        *("codeowners", ".gitmodules", ".gitattributes"),
+    ]
+)
+
+
+def out_of_bounds(base: Tree, candidate: Tree, profile: Profile) -> list[Note]:
+    """Every reason to refuse this change unseen; none if it may be run."""
+    patch = patch_between(base, candidate)
+    if not patch:
+        return [Note(code="empty_change", message="The candidate changes nothing.")]
+    return [
+        *_oversize(patch, profile.limits),
+        *_forbidden(base, patch, profile),
+        *_escapes(base, candidate, patch),
+    ]
+
+
+def _oversize(patch: Patch, limits: Limits) -> Iterator[Note]:
+    size = sum(len(entry.data) for entry in patch.values() if entry)
+    for amount, unit, limit in (
+        (len(patch), "files", limits.candidate_files),
+        (size, "bytes", limits.candidate_bytes),
+    ):
+        if amount > limit:
+            yield Note(
+                code="too_large",
+                message=f"The changed files come to {amount:,} {unit}, and "
+                f"limits.candidate_{unit} is {limit:,}. Make a smaller change.",
+            )
+
+
+def _forbidden(base: Tree, patch: Patch, profile: Profile) -> Iterator[Note]:
+    runner = runner_for(base, profile)
+    judges = _owners_files(base, profile)
+    allowed = GitIgnoreSpec.from_lines(profile.changes.allow)
+    protected = GitIgnoreSpec.from_lines(profile.changes.protect)
+
+    for path in patch:
+        role = judges.get(path.lower()) or runner.steering(path)
+        if not role and _AUTOMATION.match_file(path.lower()):
+            role = "part of the repository's CI or settings"
+        if not role and protected.match_file(path):
+            role = "listed in changes.protect"
+
+        if role:
+            message = f"{path} is {role}, which no candidate may change. Leave it as it is."
+            yield Note(code="protected_path", message=message)
+        elif not allowed.match_file(path):
+            where = ", ".join(profile.changes.allow) or "nothing"
+            message = f"{path} is outside changes.allow ({where}). Change only files inside it."
+            yield Note(code="outside_scope", message=message)
+
+
+def _owners_files(base: Tree, profile: Profile) -> dict[str, str]:
+    roles = {PROFILE_FILE: "the profile", profile.contract.path: "the contract"}
+    if profile.replay:
+        roles |= dict.fromkeys(files_named(profile.replay.command), "the replay driver")
+    targets = {_resolve(base, path) or path: role for path, role in roles.items()}
+    return {path.lower(): role for path, role in (targets | roles).items()}
+
+
+def _escapes(base: Tree, candidate: Tree, patch: Patch) -> Iterator[Note]:
+    for path, entry in patch.items():
+        try:
+            checked_path(path)
+        except ValueError as error:
+            yield Note(code="leaves_tree", message=f"{error}. Name a file inside it.")
+        if SUBMODULE in (each.mode for each in (entry, base.get(path)) if each):
+            message = f"{path} is a submodule, whose code cannot be tested here. Leave it as it is."
+            yield Note(code="leaves_tree", message=message)
+
+    # One new link can lead an old one out, so all of them are followed.
+    for path, entry in candidate.items():
+        is_lost = entry.mode == SYMLINK and _resolve(candidate, path) is None
+        if is_lost and (path in patch or _resolve(base, path) is not None):
+            message = f"The link {path} leads out of the project, or nowhere. Use a plain file."
+            yield Note(code="leaves_tree", message=message)
+
+
+def _resolve(tree: Tree, path: str) -> str | None:
+    """Where `path` leads through the tree's links, as the kernel would go; None if outside."""
+    reached: list[str] = []
+    ahead = path.split("/")
+    links = 0
+    while ahead:
+        step = ahead.pop(0)
+        if step == "..":
+            if not reached:
+                return None
+            reached.pop()
+        elif (entry := tree.get("/".join([*reached, step]))) and entry.mode == SYMLINK:
+            links += 1
+            if links > MOST_LINKS or entry.data.startswith(b"/"):
+                return None
+            ahead[:0] = os.fsdecode(entry.data).split("/")
+        elif step.lower() == ".git":
+            return None
+        elif step not in ("", "."):
+            reached.append(step)
+    return "/".join(reached)

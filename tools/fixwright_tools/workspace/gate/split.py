@@ -1,0 +1,71 @@
+"""Splits a candidate into its tests and its source, and crosses each half with the base."""
+
+from dataclasses import dataclass, field
+
+from fixwright.domain.tree import Entry, Tree, patch_between, patched
+from fixwright_tools.workspace.gate import doctests
+from fixwright_tools.workspace.gate.suite import Revision, Runner
+from fixwright_tools.workspace.gate.syntax import is_subsequence, text_at
+
+
+@dataclass(frozen=True)
+class Split:
+    base: Tree
+    candidate: Tree
+    red: Tree
+    """The base's source with the candidate's tests."""
+    guard: Tree
+    """The candidate's source with the base's tests."""
+    source_files: list[str]
+    revisions: dict[str, Revision]
+    """Every file whose tests, or whose part in the tests, changed."""
+    doctest_files: list[str] = field(default_factory=list)
+    reaches_all: bool = False
+    """Something changed that any test may use, so no test can be left out of red or guard."""
+
+    @property
+    def test_files(self) -> list[str]:
+        return list(self.revisions)
+
+
+def split(base: Tree, candidate: Tree, runner: Runner) -> Split:
+    to_red: dict[str, Entry | None] = {}
+    to_guard: dict[str, Entry | None] = {}
+    revisions: dict[str, Revision] = {}
+    source_files, doctest_files = [], []
+    reaches_all = False
+
+    for path, new in patch_between(base, candidate).items():
+        old = base.get(path)
+        was, now = text_at(base, path), text_at(candidate, path)
+        if runner.holds_tests(path) or runner.supports_tests(path):
+            to_red[path], to_guard[path] = new, old
+            revisions[path] = _revision(runner, path, old, new)
+            reaches_all |= not runner.holds_tests(path) and any(e and e.data for e in (old, new))
+            continue
+
+        source_files.append(path)
+        if revision := doctests.revision_of(path, was, now):
+            revisions[path] = revision
+            doctest_files.append(path)
+            if old and new:
+                to_red[path] = Entry(doctests.with_examples(path, was, now).encode(), old.mode)
+                to_guard[path] = Entry(doctests.with_examples(path, now, was).encode(), new.mode)
+
+    red, guard = patched(base, to_red), patched(candidate, to_guard)
+    return Split(base, candidate, red, guard, source_files, revisions, doctest_files, reaches_all)
+
+
+def _revision(runner: Runner, path: str, old: Entry | None, new: Entry | None) -> Revision:
+    was = old.text if old else ""
+    if new is None:
+        return Revision(altered=[f"{path} was deleted"] if old and old.data else [])
+    if was is None or new.text is None:
+        return Revision(altered=[f"{path} was replaced"] if old else [])
+    if runner.holds_tests(path) or path.endswith(".py"):
+        return runner.revision(path, was, new.text)
+
+    # Adding a row to a table of JSON puts a comma on the row before it.
+    before, after = ([line.rstrip(", ") for line in text.splitlines()] for text in (was, new.text))
+    is_kept = is_subsequence(before, after)
+    return Revision(altered=[] if is_kept else [f"{path}: lines were removed or changed"])

@@ -1,0 +1,110 @@
+"""One run of a project's tests, and the protocol of the runners that make one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from fixwright.domain.gate import CheckResult
+from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.bench import Bench
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    """Ids are `file::name[case]`. A file or folder that cannot be loaded has a result itself."""
+
+    results: Mapping[str, CheckResult]
+    log: str = ""
+    seconds: float = 0
+    cut_short: str | None = None
+    """Why the runner did not report on every test, if it did not."""
+    missed_plant: bool = False
+    """A test that was planted to fail was not reported as failing."""
+    strangers: Mapping[str, str] = field(default_factory=dict)
+    """For each watched file, the copy outside the tree that was imported in its place."""
+
+    def result(self, test: str) -> CheckResult | None:
+        """The test's own result, or that of whatever kept it from being loaded."""
+        holder = test
+        while holder and holder not in self.results:
+            holder = holder.rpartition("::" if "::" in holder else "/")[0]
+        found = self.results.get(holder)
+        return found.model_copy(update={"id": test}) if found and holder != test else found
+
+    def passed(self, test: str) -> bool:
+        return test in self.results and self.results[test].status == "passed"
+
+    def failed(self, test: str) -> bool:
+        result = self.result(test)
+        return result is not None and result.status in ("failed", "error")
+
+    def message(self, test: str) -> str:
+        result = self.result(test)
+        return (result.message or result.status) if result else "it was not reported"
+
+    @property
+    def passing(self) -> list[str]:
+        return [test for test in self.results if self.passed(test)]
+
+    @property
+    def failing(self) -> list[str]:
+        return [test for test in self.results if self.failed(test)]
+
+    @property
+    def skipped(self) -> list[str]:
+        return [test for test, result in self.results.items() if result.status == "skipped"]
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
+def function_of(test: str) -> str:
+    """The id without its case, which some suites name differently on every run."""
+    file, mark, name = test.partition("::")
+    return file + mark + name.partition("[")[0]
+
+
+@dataclass(frozen=True)
+class Revision:
+    """How one test file differs from the base's."""
+
+    touched: Sequence[str] = ()
+    """The ids of the test functions that are new or differ in any way."""
+    altered: Sequence[str] = ()
+    """A phrase for each thing that was removed or changed, rather than added."""
+
+
+class Runner(Protocol):
+    """All that the gate knows of one test runner, for one project."""
+
+    def holds_tests(self, path: str) -> bool:
+        """Whether the runner collects tests from this file."""
+        ...
+
+    def supports_tests(self, path: str) -> bool:
+        """Whether this file is only there for the tests: their data, builders and the like."""
+        ...
+
+    def steering(self, path: str) -> str | None:
+        """What this file is, if changing it could change how tests are run or reported."""
+        ...
+
+    def revision(self, path: str, old: str, new: str) -> Revision: ...
+
+    def run(
+        self,
+        bench: Bench,
+        tree: Tree,
+        *,
+        select: Sequence[str] = (),
+        only: Sequence[str] | None = None,
+        plant: bool = False,
+        watch: Sequence[str] = (),
+    ) -> SuiteRun:
+        """Run the owner's suite, or the paths and ids in `select` instead of it.
+
+        `only` narrows the run to these files and ids, and is no error when it matches nothing.
+        `plant` adds a test that must fail. `watch` names source files for `strangers`.
+        """
+        ...

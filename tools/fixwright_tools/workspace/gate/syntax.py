@@ -1,0 +1,34 @@
+"""Python source as syntax, for code that may not parse."""
+
+import ast
+import warnings
+from threading import Lock
+
+from fixwright.domain.tree import Tree
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+_parsing = Lock()  # the warnings filter is the whole process's
+
+
+def parse(text: str) -> ast.Module | None:
+    with _parsing, warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.parse(text.removeprefix("\ufeff"))
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+
+
+def text_at(tree: Tree, path: str) -> str:
+    """The file's text; nothing if it is absent or is not text."""
+    return (tree[path].text or "") if path in tree else ""
+
+
+def nodes_at(tree: Tree, path: str) -> list[ast.AST]:
+    module = parse(text_at(tree, path)) if path.endswith(".py") else None
+    return list(ast.walk(module)) if module else []
+
+
+def is_subsequence(old: list[str], new: list[str]) -> bool:
+    remaining = iter(new)
+    return all(item in remaining for item in old)

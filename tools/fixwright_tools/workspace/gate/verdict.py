@@ -1,0 +1,165 @@
+"""What the test runs say about a candidate: a pure function of their record."""
+
+from collections.abc import Iterator
+
+from fixwright.domain.gate import Note
+from fixwright_tools.workspace.gate.notes import listed
+from fixwright_tools.workspace.gate.runs import Runs
+from fixwright_tools.workspace.gate.suite import SuiteRun, file_of
+
+
+def judge(runs: Runs, *, allow_test_changes: bool = False) -> tuple[list[Note], list[Note]]:
+    """The reasons not to verify the candidate, and the cautions for its reviewer."""
+    changes = list(_test_changes(runs))
+    cautions = changes if allow_test_changes else []
+    reasons = [] if allow_test_changes else changes
+    if fault := unbelievable(runs):
+        return [fault, *reasons], cautions
+
+    reasons = [*_damage(runs), *reasons]
+    if runs.fail_to_pass() or not runs.still_failing():  # else that is all there is to say
+        reasons += _lack_of_proof(runs)
+    return reasons, [*cautions, *_unsteady(runs)]
+
+
+def unbelievable(runs: Runs) -> Note | None:
+    """Why nothing else should be read from these runs, if there is such a reason."""
+    with_candidate = [runs.green, *runs.green_repeats, *filter(None, [runs.guard])]
+    if runs.baseline.cut_short:
+        return Note(
+            code="base_cannot_run",
+            message=f"The base's own suite does not finish: {runs.baseline.cut_short}. "
+            "Check `tests` and `limits` in the profile, and the base's declared dependencies.",
+        )
+    if any(run.missed_plant for run in with_candidate):
+        return Note(
+            code="report_tampered",
+            message="A test that was planted to fail was not reported as failing, so no result "
+            "can be believed. Remove whatever changes how tests are run or reported.",
+        )
+    if ending := next(filter(None, (run.cut_short for run in with_candidate)), None):
+        return Note(
+            code="run_cut_short",
+            message=f"With the candidate the suite does not finish: {ending}. "
+            "Look for an early exit, a crash or a hang.",
+        )
+    if _mostly_cannot_start(runs.green) and _mostly_cannot_start(runs.baseline):
+        errors = listed(runs.baseline.failing, runs.baseline.message)
+        return Note(
+            code="suite_cannot_start",
+            message=f"Most test files cannot start, with or without the candidate: {errors}. "
+            "Declare the missing dependencies at the base, or narrow `tests.select`.",
+        )
+    if strangers := runs.green.strangers:
+        return Note(
+            code="wrong_copy_imported",
+            message="The tests imported another copy of the changed code: "
+            f"{listed(list(strangers), strangers.__getitem__)}. "
+            "Put the project's own folder in PYTHONPATH, under `tests.env` in the profile.",
+        )
+    return None
+
+
+def _mostly_cannot_start(run: SuiteRun) -> bool:
+    files = set(map(file_of, run.results))
+    started = {file_of(test) for test, result in run.results.items() if result.status != "error"}
+    return 2 * len(started) < len(files)
+
+
+def _test_changes(runs: Runs) -> Iterator[Note]:
+    if altered := [phrase for each in runs.revisions.values() for phrase in each.altered]:
+        yield Note(
+            code="test_changed",
+            message=f"Existing tests were changed: {listed(altered)}. "
+            "Leave them as they are, and only add tests, cases or assertions.",
+        )
+    if runs.guard and (failing := runs.failing_guard()):
+        yield Note(
+            code="old_test_fails",
+            message="As the base has them, these tests fail on the candidate's source: "
+            f"{listed(failing, runs.guard.message)}. Make the source pass them unedited.",
+        )
+
+
+def _damage(runs: Runs) -> Iterator[Note]:
+    if failing := runs.still_failing():
+        yield Note(
+            code="still_failing",
+            message="The candidate's own tests fail with its source: "
+            f"{listed(failing, runs.green.message)}. Correct the fix, or the test if it is wrong.",
+        )
+    if broken := runs.broken():
+        yield Note(
+            code="broke_test",
+            message="Tests that pass at the base fail with the candidate: "
+            f"{listed(broken, runs.green.message)}. Keep the behaviour that they check.",
+        )
+
+    # A test that was edited away has been reported as a changed test.
+    edited = {path for path, revision in runs.revisions.items() if revision.altered}
+    if gone := [test for test in runs.vanished() if file_of(test) not in edited]:
+        yield Note(
+            code="test_vanished",
+            message="Tests that pass at the base no longer run: "
+            f"{listed(gone, runs.green.message)}. Remove whatever skips or hides them.",
+        )
+
+
+def _lack_of_proof(runs: Runs) -> Iterator[Note]:
+    steady = runs.fail_to_pass()
+    unsteady = [test for test in runs.deciding() if not runs.is_steady(test)]
+    if flaky := [test for test in unsteady if runs.is_own(test) or not steady]:
+        yield Note(
+            code="flaky_test",
+            message="These tests do not fail every time before the fix and pass every time after "
+            f"it: {listed(flaky)}. Make them independent of time, chance and other tests.",
+        )
+    elif not steady:
+        yield _why_nothing_turned(runs)
+
+
+def _why_nothing_turned(runs: Runs) -> Note:
+    if lacking := runs.turned():
+        return Note(
+            code="names_something_new",
+            message="These tests fail at the base only because they use a name that the candidate "
+            f"adds: {listed(list(lacking), lambda test: str(lacking[test]))}. "
+            "Show the defect through what the base already offers, in a file that it can import.",
+        )
+    if runs.red and runs.red.cut_short:
+        return Note(
+            code="base_cannot_run",
+            message=f"The candidate's tests do not finish at the base: {runs.red.cut_short}.",
+        )
+    if skipped := list(filter(runs.is_own, runs.green.skipped + _skipped_at_red(runs))):
+        return Note(
+            code="test_skipped",
+            message=f"A test that is skipped or expected to fail proves nothing: "
+            f"{listed(sorted(set(skipped)))}. Make it run, before the fix and after.",
+        )
+    if passing := [t for t in runs.green.passing if runs.is_own(t) and runs.before(t)]:
+        return Note(
+            code="passes_before_fix",
+            message=f"These tests pass without the fix: {listed(passing)}. "
+            "Assert the right value for an input that the base gets wrong.",
+        )
+    failing = listed(runs.green.failing, runs.green.message)
+    return Note(
+        code="no_failing_test",
+        message="No test fails at the base and passes with the candidate. Add one that shows the "
+        "defect, where the suite collects it." + (f" Still failing: {failing}." if failing else ""),
+    )
+
+
+def _skipped_at_red(runs: Runs) -> list[str]:
+    return runs.red.skipped if runs.red else []
+
+
+def _unsteady(runs: Runs) -> Iterator[Note]:
+    broken = set(runs.broken())
+    if unsteady := [test for test in runs.newly_failing() if test not in broken]:
+        yield Note(
+            code="unsteady_test",
+            message="These tests failed with the candidate, and were not held against it because "
+            f"a second run on both sides disagreed: {listed(unsteady, runs.green.message)}.",
+        )
