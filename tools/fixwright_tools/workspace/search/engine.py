@@ -26,7 +26,7 @@ from fixwright_tools.workspace.search.splices import edits_between, splices_betw
 from fixwright_tools.workspace.search.suite import Suite
 from fixwright_tools.workspace.search.tidy import Tidied, tidied
 
-FIRST_WAVE, LARGEST_WAVE = 24, 400
+FIRST_WAVE, LARGEST_WAVE = 24, 192
 SECOND_THOUGHTS = 500
 """How many more edits are run in the hope of bettering one that is only good enough."""
 TRYING_SHARE = 0.85
@@ -42,7 +42,7 @@ class Survivor:
     @property
     def demerit(self) -> tuple[float, ...]:
         size = sum(len(each.text) for each in self.candidate.marked)
-        mends = -len(self.fit.mended), -self.fit.varied_mended
+        mends = -len(self.fit.mended), -self.fit.varied_mended, self.fit.varied_disturbed
         return (*mends, len(self.tidy.renamed), self.candidate.cost, size)
 
 
@@ -90,12 +90,12 @@ class Search:
         for wave in _waves(candidates(self._sites)):
             patience -= len(wave) if survivors else 0
             survivors += self._survivors(wave)
-            settles = patience <= 0
-            ready = [each for each in survivors if settles or self._convinces(each)]
+            ready = list(filter(self._convinces, survivors))
+            if survivors and patience <= 0 and not ready:
+                ready, patience = [min(survivors, key=lambda e: e.demerit)], SECOND_THOUGHTS
             if result := self._first_proved(ready):
                 return result
             survivors = [each for each in survivors if each not in ready]
-            patience = SECOND_THOUGHTS if settles else patience
             if self._tally.out_of_time:
                 break
         return self._first_proved(survivors) or self._result(None)
@@ -117,7 +117,8 @@ class Search:
 
     def _convinces(self, survivor: Survivor) -> bool:
         fit, failing = survivor.fit, self._oracle.symptom.failing
-        return len(fit.mended) == len(failing) and fit.varied_mended == fit.varied_failing
+        general = fit.varied_mended == fit.varied_failing and not fit.varied_disturbed
+        return general and len(fit.mended) == len(failing)
 
     def _first_proved(self, survivors: Sequence[Survivor]) -> SearchResult | None:
         for survivor in sorted(survivors, key=lambda each: each.demerit):
@@ -136,6 +137,8 @@ class Search:
         repaired = apply_edits(self._base, edits)
         if out_of_bounds(self._base, repaired, self._profile):
             return Flaw.OUT_OF_SCOPE
+        if self._suite.breaks_again(repaired):
+            return Flaw.BREAKS_TESTS
         if survivor.tidy.removed or survivor.tidy.renamed:
             again = self._oracle.judge([splices_between(self._base, repaired)], self._deadline)
             if again != [survivor.fit]:

@@ -36,6 +36,8 @@ class Fit:
     varied_mended: int = 0
     varied_failing: int = 0
     """How many variations of what it mends fail in the same way on the base."""
+    varied_disturbed: int = 0
+    """How many variations that kept the rules get another result, which also keeps them."""
 
 
 @dataclass(frozen=True)

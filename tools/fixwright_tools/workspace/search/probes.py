@@ -1,21 +1,24 @@
 """Runs the suspects' variations, on the base and then on each edit that mends a suspect."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 
 from fixwright.domain.observation import Observation
 from fixwright.domain.profile import Profile
-from fixwright.domain.record import JsonObject, compact
+from fixwright.domain.record import JsonObject
 from fixwright.domain.rules import Judgement, RuleBook
-from fixwright_tools.workspace.search.driver import Driver, Results, as_input
+from fixwright_tools.workspace.search.driver import Driver, Results, as_input, changed_fields
 from fixwright_tools.workspace.search.oracle import Fit, Flaw
 from fixwright_tools.workspace.search.ranking import Spectrum
 from fixwright_tools.workspace.search.splices import Splice
 from fixwright_tools.workspace.search.trials import Trial
 from fixwright_tools.workspace.search.variations import identity_fields, unrelated
 
+SWEEP = "*"
+"""The `field` of a probe that may differ from its suspect in two."""
+ENOUGH_ALIKE, MOST_SWEPT = 3, 400
 MISSES_PER_HIT = 4
 """Rules may be wrong about requests that nobody sends, so a true repair can miss a few."""
 
@@ -28,97 +31,126 @@ class Probe:
     field: str
     session: Sequence[Observation]
     """What goes before the varied request, and then that request."""
-    at_base: Judgement | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one tree made of one probe."""
+
+    probe: Probe
+    result: JsonObject
+    judgement: Judgement
 
     @property
     def fails_alike(self) -> bool:
-        broken = set(self.at_base.broken_rules if self.at_base else ())
-        return bool(broken) and broken <= self.symptom
+        broken = set(self.judgement.broken_rules)
+        return bool(broken) and broken <= self.probe.symptom
 
 
 class Probing:
     def __init__(
-        self, driver: Driver, profile: Profile, probes: Sequence[Probe], deadline: float
+        self,
+        driver: Driver,
+        profile: Profile,
+        near: Sequence[Probe],
+        swept: Iterable[Probe],
+        deadline: float,
     ) -> None:
         self._driver, self._rules = driver, RuleBook(profile.rules)
-        self._probes: list[Probe] = []
-        self.spectra: list[Spectrum] = []
+        self._identity = identity_fields(profile)
+        self._runner = replace(driver.runner, usual_s=4 * driver.runner.usual_s)
 
         # Each is run alone first: that gives its coverage, and one that crashes harms no other.
-        patient = replace(driver.runner, usual_s=4 * driver.runner.usual_s)
-        alone = patient.run([Trial([], as_input(p.session), True) for p in probes], deadline)
-        for probe, outcome in zip(probes, alone, strict=False):
-            judgement = self._judge(probe, driver.results(outcome))
-            if judgement and not judgement.errors:
-                self._probes.append(probe := replace(probe, at_base=judgement))
-                if probe.fails_alike or judgement.standing == "healthy":
-                    self.spectra.append(Spectrum(probe.fails_alike, outcome.lines))
-
-        self._runner = patient
-        self._runs = [[probe] for probe in self._probes]
-        self._share_one_run(identity_fields(profile), deadline)
-
-    def _share_one_run(self, identity: Sequence[str], deadline: float) -> None:
-        together = [
-            replace(probe, session=[unrelated(each, identity, number) for each in probe.session])
-            for number, probe in enumerate(self._probes)
+        outcomes = self._runner.run([Trial([], as_input(p.session), True) for p in near], deadline)
+        alone = [
+            (reading, outcome.lines)
+            for probe, outcome in zip(near, outcomes, strict=False)
+            if (reading := self._read(probe, driver.results(outcome)))
         ]
-        for outcome in self._runner.run([_trial([], together)] if together else [], deadline):
+        self.spectra = [
+            Spectrum(reading.fails_alike, lines)
+            for reading, lines in alone
+            if reading.fails_alike or reading.judgement.standing == "healthy"
+        ]
+
+        readings = [reading for reading, _ in alone]
+        self._runs = [[reading] for reading in readings]
+        rare = sum(reading.fails_alike for reading in readings) < ENOUGH_ALIKE
+        for more in [list(islice(swept, MOST_SWEPT)), []] if rare else [[]]:
+            if readings and self._share_one_run(readings, more, deadline):
+                break
+
+    def _share_one_run(self, alone: list[Reading], more: list[Probe], deadline: float) -> bool:
+        """One replay for all is cheaper, and leaves room for `more`, if it changes no verdict."""
+        together = [
+            replace(probe, session=[unrelated(o, self._identity, number) for o in probe.session])
+            for number, probe in enumerate([*(reading.probe for reading in alone), *more])
+        ]
+        runner = replace(self._runner, usual_s=self._runner.usual_s * (1 + len(together) / 50))
+        for outcome in runner.run([_trial([], together)], deadline):
             results = self._driver.results(outcome)
-            if all(self._judge(probe, results) == probe.at_base for probe in together):
-                self._runs = [together]
-                self._runner = replace(self._runner, usual_s=self._runner.usual_s + outcome.seconds)
+            shared = [self._read(probe, results) for probe in together]
+            pairs = zip(alone, shared, strict=False)
+            if all(new and new.judgement == old.judgement for old, new in pairs):
+                self._runs = [list(filter(None, shared))]
+                self._runner = replace(runner, usual_s=self._runner.usual_s + outcome.seconds)
+                return True
+        return False
 
     def refine(self, fits: Sequence[tuple[Sequence[Splice], Fit]], deadline: float) -> list[Fit]:
         """Each fit with what the variations add to it, as far as time allows."""
-        trials = [_trial(splices, run) for splices, _ in fits for run in self._runs]
+        runs = [[reading.probe for reading in run] for run in self._runs]
+        trials = [_trial(splices, run) for splices, _ in fits for run in runs]
         outcomes = iter(self._runner.run(trials, deadline))
         refined = []
         for _, fit in fits:
-            ran = [
-                (run, self._driver.results(o)) for run, o in zip(self._runs, outcomes, strict=False)
-            ]
-            if len(ran) == len(self._runs):
-                judged = [(p, self._judge(p, results)) for run, results in ran for p in run]
-                refined.append(weighed(fit, judged))
+            answers = [self._driver.results(each) for each in islice(outcomes, len(runs))]
+            if len(answers) == len(runs):
+                pairs = (
+                    (before, self._read(before.probe, results))
+                    for run, results in zip(self._runs, answers, strict=True)
+                    for before in run
+                )
+                refined.append(weighed(fit, pairs, self._driver.noise))
         return refined
 
-    def _judge(self, probe: Probe, results: Results) -> Judgement | None:
-        request = probe.session[-1]
-        if request.id not in results:
+    def _read(self, probe: Probe, results: Results) -> Reading | None:
+        """None if there is no answer, or the rules cannot judge it."""
+        sent = probe.session[-1]
+        if (result := results.get(sent.id)) is None:
             return None
-        return self._rules.judge(request.model_copy(update={"result": results[request.id]}))
+        judgement = self._rules.judge(sent.model_copy(update={"result": result}))
+        return None if judgement.errors else Reading(probe, result, judgement)
 
 
-def probes_of(
-    session: Sequence[Observation], symptom: frozenset[str], varied: list[tuple[str, JsonObject]]
-) -> list[Probe]:
+def probe_of(
+    session: Sequence[Observation], symptom: frozenset[str], field: str, request: JsonObject
+) -> Probe:
     *earlier, suspect = session
-    distinct = {compact(request): (field, request) for field, request in varied}
-    return [
-        Probe(suspect.id, symptom, field, [*earlier, suspect.model_copy(update={"request": sent})])
-        for field, sent in distinct.values()
-    ]
+    varied = suspect.model_copy(update={"request": request})
+    return Probe(suspect.id, symptom, field, [*earlier, varied])
 
 
 def _trial(splices: Sequence[Splice], probes: Sequence[Probe]) -> Trial:
     return Trial(splices, as_input(list(chain.from_iterable(each.session for each in probes))))
 
 
-def weighed(fit: Fit, judged: Sequence[tuple[Probe, Judgement | None]]) -> Fit:
+def weighed(fit: Fit, pairs: Iterable[tuple[Reading, Reading | None]], noise: set[str]) -> Fit:
     """An edit that moves the neighbours' results, yet hardly ever to the right ones, was lucky."""
     hits: Counter[str] = Counter()
     misses: Counter[str] = Counter()
-    failing = 0
-    for probe, after in judged:
-        assert probe.at_base
-        if after is None or after.errors or (after.breaches and not probe.at_base.breaches):
+    failing = disturbed = 0
+    for before, after in pairs:
+        if after is None or (after.judgement.breaches and not before.judgement.breaches):
             return replace(fit, flaw=Flaw.BREAKS_VARIED)
-        if probe.fails_alike and probe.suspect in fit.mended:
+
+        field, wrong = before.probe.field, bool(after.judgement.breaches)
+        if before.fails_alike and before.probe.suspect in fit.mended:
             failing += 1
-            hits[probe.field] += not after.breaches
-            misses[probe.field] += bool(after.breaches) and after != probe.at_base
+            hits[field] += not wrong
+            misses[field] += wrong and after.judgement != before.judgement
+        elif before.judgement.standing == "healthy" and before.result != after.result:
+            disturbed += bool(changed_fields({"": before.result}, {"": after.result}) - noise)
 
     lucky = any(count > max(1, MISSES_PER_HIT * hits[field]) for field, count in misses.items())
-    flaw = Flaw.COINCIDENCE if lucky else None
-    return replace(fit, flaw=flaw, varied_mended=hits.total(), varied_failing=failing)
+    return Fit(Flaw.COINCIDENCE if lucky else None, fit.mended, hits.total(), failing, disturbed)

@@ -44,8 +44,8 @@ def last_result(observations):
         env={{**os.environ, "PYTHONPATH": os.pathsep.join(imports)}},
         text=True,
     )
-    lines = [line for line in output.splitlines() if line.startswith('{{"')]
-    answers = [each for each in map(json.loads, lines) if "result" in each]
+    lines = [line for line in output.splitlines() if line.startswith("{{")]
+    answers = [json.loads(line) for line in lines if '"result"' in line]
     return answers[-1]["result"]
 '''
 

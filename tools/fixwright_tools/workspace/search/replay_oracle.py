@@ -2,8 +2,10 @@
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain, starmap
 
 from fixwright.domain.edits import Edit
 from fixwright.domain.fields import leaves, lookup
@@ -23,7 +25,7 @@ from fixwright_tools.workspace.search.driver import (
     envelope,
 )
 from fixwright_tools.workspace.search.oracle import CannotSearch, Fit, Flaw, Symptom
-from fixwright_tools.workspace.search.probes import Probing, probes_of
+from fixwright_tools.workspace.search.probes import SWEEP, Probe, Probing, probe_of
 from fixwright_tools.workspace.search.ranking import Spectrum
 from fixwright_tools.workspace.search.regression import Example, assertions, regression_file
 from fixwright_tools.workspace.search.splices import Splice
@@ -31,6 +33,7 @@ from fixwright_tools.workspace.search.trials import Outcome, Trial
 from fixwright_tools.workspace.search.variations import (
     literals_in,
     rule_texts,
+    sweep,
     variations,
     with_field,
 )
@@ -70,6 +73,10 @@ class ReplayOracle:
     def _broken(self, name: str, results: Results) -> frozenset[str]:
         return frozenset(each.rule for each in self._set.breaches(self._rules, name, results[name]))
 
+    def _fails_as_at_base(self, name: str, results: Results) -> bool:
+        breaches = partial(self._set.breaches, self._rules, name)
+        return name in results and breaches(results[name]) == breaches(self._driver.at_base[name])
+
     def _sample(self, names: Sequence[str], limit: int) -> list[Observation]:
         return varied([self._set.observation(name) for name in names], limit)
 
@@ -78,7 +85,7 @@ class ReplayOracle:
         return self._sessions.get(name) or [o for o in self._set.observations if o.id in related]
 
     def _trace(self, deadline: float) -> list[Spectrum]:
-        """A suspect that is right when sent alone needs all that went before it."""
+        """A suspect that goes otherwise when sent alone needs all that went before it."""
         groups = list(self._failing), self._set.healthy
         names = [each.id for group in groups for each in self._sample(group, MOST_TRACED)]
         runner = replace(self._driver.runner, usual_s=10 * self._driver.runner.usual_s)
@@ -87,7 +94,7 @@ class ReplayOracle:
         spectra = []
         for name, outcome in zip(names, runner.run(trials, deadline), strict=False):
             results, lines = self._driver.results(outcome), outcome.lines
-            if name in self._failing and not (name in results and self._broken(name, results)):
+            if name in self._failing and not self._fails_as_at_base(name, results):
                 everything = self._set.observations
                 session = everything[: [each.id for each in everything].index(name) + 1]
                 self._sessions[name] = session
@@ -97,13 +104,19 @@ class ReplayOracle:
         return spectra
 
     def _probe(self, deadline: float) -> Probing:
-        suspects, probes = self._sample(list(self._failing), MOST_EXAMPLES), []
-        for suspect in suspects if self._profile.rules else ():
+        suspects = self._sample(list(self._failing), MOST_EXAMPLES) if self._profile.rules else []
+        near: list[Probe] = []
+        swept: list[Iterator[Probe]] = []
+        for suspect in suspects:
+            probe = partial(probe_of, self._session(suspect.id), self._failing[suspect.id])
             limit = MOST_PROBES // len(suspects)
             requests = variations(suspect, self._set.observations, self._profile, limit)
-            probes += probes_of(self._session(suspect.id), self._failing[suspect.id], requests)
+            near += starmap(probe, requests)
+            swept.append(map(partial(probe, SWEEP), sweep(suspect, requests)))
+
         now = time.monotonic()
-        return Probing(self._driver, self._profile, probes, now + PROBING_SHARE * (deadline - now))
+        until = now + PROBING_SHARE * (deadline - now)
+        return Probing(self._driver, self._profile, near, chain(*swept), until)
 
     def judge(self, edits: Sequence[Sequence[Splice]], deadline: float) -> list[Fit]:
         # The base runs last, so that a clock which ticked during the batch is known for noise.

@@ -66,8 +66,11 @@ class Site:
         ]
         reads.sort(key=lambda node: abs(node.lineno - self.statement.lineno))
         constants = sorted(name for name in names_read(self.module.root) if name.isupper())
-        every = [*map(self.module.source, reads), *self.variables, *constants]
-        return [term for term in dict.fromkeys(every) if term not in ("self", "cls")][:MOST_TERMS]
+        every = dict.fromkeys([*map(self.module.source, reads), *self.variables, *constants])
+
+        # A record is no substitute for one of its own fields.
+        records = {name for name in known for term in every if _reads_field(term, name)}
+        return [term for term in every if term not in {"self", "cls", *records}][:MOST_TERMS]
 
     def _is_called(self, node: ast.AST) -> bool:
         parent = self.module.parents[node]
@@ -133,6 +136,10 @@ def is_term(node: ast.AST) -> bool:
         case ast.Call(func=ast.Name(id="len"), args=[value]):
             return is_term(value)
     return False
+
+
+def _reads_field(term: str, name: str) -> bool:
+    return term.startswith((f"{name}.", f'{name}["', f"{name}['"))
 
 
 def is_number(value: object) -> bool:

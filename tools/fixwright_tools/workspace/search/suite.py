@@ -10,10 +10,18 @@ from fixwright_tools.workspace.bench import Bench
 from fixwright_tools.workspace.gate import SuiteRun, run_suite
 from fixwright_tools.workspace.search.oracle import Flaw
 
+MOST_TELLING = 5
+
 
 class Suite:
     def __init__(self, bench: Bench, base: Tree, profile: Profile) -> None:
         self._bench, self._base, self._profile = bench, base, profile
+        self._telling: list[str] = []
+
+    def breaks_again(self, repaired: Tree) -> bool:
+        """Near misses tend to break the same tests, and those few are quick to run."""
+        run = self._run(repaired, *self._telling) if self._telling else None
+        return run is not None and any(map(run.failed, self._telling))
 
     def flaw(self, repaired: Tree, test: Edit) -> Flaw | None:
         with ThreadPoolExecutor(1) as pool:
@@ -24,6 +32,7 @@ class Suite:
         if not red.failing or not all(map(green.passed, red.results)):
             return Flaw.UNPROVED
         if (green.failing or green.cut_short) and not all(map(green.passed, self._passing_at_base)):
+            self._telling = list(filter(green.failed, self._passing_at_base))[:MOST_TELLING]
             return Flaw.BREAKS_TESTS
         return None
 

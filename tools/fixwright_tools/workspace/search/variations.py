@@ -7,7 +7,7 @@ the edit that mends the behaviour from those that happen to hit one number.
 import copy
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, product, zip_longest
 from typing import Any
 
 from fixwright.domain.expressions import Expression
@@ -15,6 +15,8 @@ from fixwright.domain.fields import MISSING, child, leaves, lookup, same
 from fixwright.domain.observation import Observation
 from fixwright.domain.profile import Profile, Rule
 from fixwright.domain.record import JsonObject
+
+SWEPT = 64
 
 _LITERAL = re.compile(r""""([^"\\]*)"|'([^'\\]*)'|(?<![\w.])(\d+(?:\.\d+)?)""")
 _COLLECTION = re.compile(r"\[[^\[\]]*\]|\{[^{}]*\}")
@@ -60,6 +62,15 @@ def variations(
                 others.append(other)
         columns.append([(field, with_field(suspect.request, field, other)) for other in others])
     return list(islice(filter(None, chain.from_iterable(zip_longest(*columns))), limit))
+
+
+def sweep(suspect: Observation, near: Sequence[tuple[str, JsonObject]]) -> Iterator[JsonObject]:
+    """Every small value of each count, alone and together with each other choice of a text."""
+    starts = [suspect.request]
+    starts += [sent for field, sent in near if isinstance(lookup({"request": sent}, field), str)]
+    counts = dict.fromkeys(f for f, _ in near if type(lookup(vars(suspect), f)) is int)
+    for value, field, start in product(range(1, SWEPT + 1), counts, starts):
+        yield with_field(start, field, value)
 
 
 def _near(value: Any, texts: Sequence[str]) -> Iterator[Any]:

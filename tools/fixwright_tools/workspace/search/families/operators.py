@@ -104,11 +104,17 @@ def _parts(node: ast.expr) -> list[ast.expr]:
             return [node.body, node.orelse]
         case ast.UnaryOp(operand=only) | ast.Subscript(value=only, slice=ast.Slice()):
             return [only]
-        case ast.Call(func=ast.Attribute(value=only), args=[], keywords=[]):
-            return [only]
-        case ast.Call():
-            return [each for each in node.args if not isinstance(each, ast.Constant | ast.Starred)]
     return []
+
+
+def dropped_calls(site: Site) -> Iterator[list[Splice]]:
+    """`x` for `f(x)` or `x.f()`."""
+    for node in site.expressions:
+        if isinstance(node, ast.Call) and not isinstance(site.module.parents[node], ast.Expr):
+            receiver = [node.func.value] if isinstance(node.func, ast.Attribute) else []
+            for kept in node.args or receiver:
+                if not isinstance(kept, ast.Constant | ast.Starred):
+                    yield [site.rewrite(node, site.source(kept))]
 
 
 def opposites(site: Site) -> Iterator[list[Splice]]:

@@ -46,14 +46,23 @@ def wrappings(site: Site) -> Iterator[list[Splice]]:
 
 
 def longer_lists(site: Site) -> Iterator[list[Splice]]:
-    """One more element in a list or tuple, or one more argument in a call."""
     for node in site.expressions:
-        items = node.args if isinstance(node, ast.Call) else getattr(node, "elts", [])
-        if items and not isinstance(items[-1], ast.GeneratorExp):
-            present, last = set(map(site.source, items)), items[-1]
-            for term in site.terms[: NEAREST if isinstance(node, ast.Call) else None]:
-                if term not in present:
-                    yield [site.module.replace(last, f"{site.source(last)}, {term}")]
+        if isinstance(node, ast.List | ast.Tuple | ast.Set):
+            yield from _one_more(site, node.elts, site.terms)
+
+
+def more_arguments(site: Site) -> Iterator[list[Splice]]:
+    for node in site.expressions:
+        if isinstance(node, ast.Call):
+            yield from _one_more(site, node.args, site.terms[:NEAREST])
+
+
+def _one_more(site: Site, items: list[ast.expr], terms: list[str]) -> Iterator[list[Splice]]:
+    if items and not isinstance(last := items[-1], ast.GeneratorExp):
+        present = set(map(site.source, items))
+        for term in terms:
+            if term not in present:
+                yield [site.module.replace(last, f"{site.source(last)}, {term}")]
 
 
 def added_terms(site: Site) -> Iterator[list[Splice]]:
