@@ -46,7 +46,7 @@ class Parked(Refusal):
         self.wait_s = wait_s
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence to append to an error, or nothing when no known name is close."""
-    close = get_close_matches(name, sorted(known), n=1)
+    close = get_close_matches(name, sorted(known), n=1, cutoff=cutoff)
     return f" Did you mean {close[0]}?" if close else ""

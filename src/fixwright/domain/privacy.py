@@ -54,13 +54,15 @@ def stand_ins_for(
     }
 
 
-def masked(value: Any, path: str, private: Sequence[str], secret: bytes) -> Any:
-    """`value`, found at `path`, with a stand-in for each private field under it."""
+def masked(
+    value: Any, path: str, private: Sequence[str], secret: bytes, stand_ins: Mapping[str, str]
+) -> Any:
+    """`value`, found at `path`, with stand-ins for its private fields and for known values."""
     if isinstance(value, dict):
-        return {key: masked(item, f"{path}.{key}", private, secret) for key, item in value.items()}
+        return {k: masked(v, f"{path}.{k}", private, secret, stand_ins) for k, v in value.items()}
     if isinstance(value, list):
-        return [masked(item, f"{path}.{n}", private, secret) for n, item in enumerate(value)]
-    return stand_in(value, secret) if _is_private(path, private) else value
+        return [masked(v, f"{path}.{n}", private, secret, stand_ins) for n, v in enumerate(value)]
+    return stand_in(value, secret) if _is_private(path, private) else veil(value, stand_ins)
 
 
 def veil(value: Any, stand_ins: Mapping[str, str]) -> Any:

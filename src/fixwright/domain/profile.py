@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
+from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from fixwright.domain.expressions import Expression
@@ -20,7 +21,9 @@ def _compiles(source: str) -> str:
 
 
 def _as_source(value: Any) -> Any:
-    """YAML reads `1` and `true` as values, and they are CEL for the same."""
+    """A bare number, boolean or null is CEL for that value."""
+    if value in ("True", "False", "TRUE", "FALSE"):
+        return value.lower()
     return compact(value) if value is None or isinstance(value, bool | int | float) else value
 
 
@@ -48,7 +51,11 @@ def _matching(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-Cel = Annotated[str, BeforeValidator(_as_source), AfterValidator(_compiles)]
+Cel = Annotated[
+    str,
+    BeforeValidator(_as_source, json_schema_input_type=str | float | bool | None),
+    AfterValidator(_compiles),
+]
 Command = Annotated[str, AfterValidator(_splits)]
 Inside = Annotated[str, AfterValidator(_inside)]
 Patterns = Annotated[list[str], BeforeValidator(_as_list)]
@@ -112,6 +119,12 @@ class Changes(Record):
     allow: Patterns = Field(["**"], description="What a candidate may change, as in .gitignore.")
     protect: Patterns = Field([], description="What it may not, whatever `allow` says.")
 
+    def allows(self, path: str) -> bool:
+        return GitIgnoreSpec.from_lines(self.allow).match_file(path)
+
+    def protects(self, path: str) -> bool:
+        return GitIgnoreSpec.from_lines(self.protect).match_file(path)
+
 
 class Budget(Record):
     tokens_per_case: Count = 200_000
@@ -140,7 +153,7 @@ class Limits(Record):
 
 
 class Profile(Record):
-    version: Literal[1]
+    version: Annotated[int, Field(ge=1, le=1)]
     service: Slug
     repository: str | None = Field(None, description="A git remote. Default: this file's folder.")
     base_branch: Revision | None = Field(None, description="Default: the repository's own.")

@@ -1,6 +1,6 @@
 """Judges an observation against the owner's rules, with no model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from fixwright.domain.expressions import Expression
 from fixwright.domain.fields import MISSING, lookup, same
 from fixwright.domain.observation import Observation
+from fixwright.domain.privacy import veil
 from fixwright.domain.profile import Rule
 from fixwright.domain.record import Record, compact
 from fixwright.domain.text import one_line
@@ -26,6 +27,10 @@ class Breach(Record):
     expected: Any = None
     got: Any = None
     missing: str | None = None
+
+    def veiled(self, stand_ins: Mapping[str, str]) -> "Breach":
+        values = {"expected": self.expected, "got": self.got}
+        return self.model_copy(update=veil(values, stand_ins))
 
     def __str__(self) -> str:
         if self.missing:

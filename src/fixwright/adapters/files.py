@@ -1,0 +1,73 @@
+"""Reading text as people save it, and writing so that no reader sees half a file."""
+
+import codecs
+import fcntl
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from fixwright.domain.errors import BadInput
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def open_text(path: Path) -> TextIO:
+    """UTF-8, or UTF-16 if marked so; `-` is standard input. Bad bytes become lone surrogates."""
+    try:
+        stream = io.BufferedReader(io.FileIO(sys.stdin.fileno() if str(path) == "-" else path))
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}.") from None
+    encoding = _encoding(stream.peek(2))
+    return io.TextIOWrapper(
+        stream, encoding, "replace" if encoding == "utf-16" else "surrogateescape"
+    )
+
+
+def decoded(data: bytes) -> str:
+    """Text that is only for reading, so a stray byte is no reason to refuse it."""
+    text = data.decode(_encoding(data), errors="replace")
+    return text.replace("\r\n", "\n")
+
+
+def _encoding(start: bytes) -> str:
+    return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as stream:
+        text = stream.read()
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        line = text.count("\n", 0, error.start) + 1
+        raise BadInput(f"{path}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
+    return text
+
+
+def write_whole(path: Path, text: str, mode: int = 0o644) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, part = tempfile.mkstemp(dir=path.parent, suffix=".part")
+    with os.fdopen(descriptor, "w", encoding="utf-8") as stream:
+        os.fchmod(descriptor, mode)
+        stream.write(text)
+    Path(part).replace(path)
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Exclusive among threads and processes. Without `wait`, raises BlockingIOError if taken."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+
+
+def bundled(name: str) -> Path:
+    """The `skills` or `examples` folder: inside the wheel, or at the top of a checkout."""
+    installed = _PACKAGE / "bundled" / name
+    return installed if installed.is_dir() else _PACKAGE.parents[1] / name

@@ -1,0 +1,175 @@
+"""Git, through a private bare mirror, so that nobody's work tree or index is ever touched."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from fixwright.adapters.files import locked
+from fixwright.domain.errors import Refusal
+from fixwright.domain.record import digest
+from fixwright.domain.text import one_line
+from fixwright.domain.tree import SUBMODULE, Entry, Patch, Tree
+
+TIMEOUT_S = 300
+AUTHOR = "fixwright", "fixwright@localhost"
+
+_KEPT = ("GIT_SSH", "GIT_SSL", "GIT_CONFIG", "GIT_ASKPASS", "GIT_EXEC_PATH")
+
+
+def git(
+    folder: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    allow: tuple[int, ...] = (0,),
+) -> bytes:
+    """Run git in `folder`, deaf to variables such as GIT_DIR that point at another repository."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(_KEPT)
+    }
+    fixed = {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
+    settings = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.quotePath=false")
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(folder), *settings, *arguments],
+            input=stdin,
+            capture_output=True,
+            env={**inherited, **fixed, **(env or {})},
+            timeout=TIMEOUT_S,
+        )
+    except FileNotFoundError:
+        raise Refusal("git_failed", "git is not installed.") from None
+    except subprocess.TimeoutExpired:
+        message = f"git {arguments[0]} took more than {TIMEOUT_S} s."
+        raise Refusal("git_failed", message, retryable=True) from None
+    if done.returncode not in allow:
+        said = one_line(done.stderr.decode(errors="replace"), 400)
+        raise Refusal("git_failed", f"git {arguments[0]}: {said}")
+    return done.stdout
+
+
+def authored(at: float) -> dict[str, str]:
+    """Git's variables for a commit by fixwright. A fixed time makes the commit repeatable."""
+    name, email = AUTHOR
+    values = {"NAME": name, "EMAIL": email, "DATE": f"@{int(at)} +0000"}
+    return {f"GIT_{who}_{key}": values[key] for who in ("AUTHOR", "COMMITTER") for key in values}
+
+
+@dataclass(frozen=True)
+class Mirror:
+    cache: Path
+    remote: str
+
+    @property
+    def _folder(self) -> Path:
+        return self.cache / f"{digest(self.remote.encode())[:16]}.git"
+
+    def run(self, *arguments: str, allow: tuple[int, ...] = (0,)) -> str:
+        return git(self._folder, *arguments, allow=allow).decode(errors="replace")
+
+    def fetch(self) -> None:
+        with locked(self._folder.with_suffix(".lock")):
+            if not (self._folder / "objects").exists():
+                git(self._folder.parent, "init", "--bare", "--quiet", self._folder.name)
+            refs = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
+            self._reach("fetch", "--prune", "--quiet", "--", self.remote, *refs)
+
+    def _reach(self, *arguments: str) -> str:
+        try:
+            return self.run(*arguments)
+        except Refusal as error:
+            raise self._unavailable(error) from None
+
+    def _unavailable(self, error: Refusal) -> Refusal:
+        message = f"Cannot reach the repository {self.remote}. {error}"
+        return Refusal("repository_unavailable", message, retryable=True)
+
+    def default_branch(self) -> str:
+        for line in self._reach("ls-remote", "--symref", "--", self.remote, "HEAD").splitlines():
+            if line.startswith("ref: refs/heads/"):
+                return line.removeprefix("ref: refs/heads/").partition("\t")[0]
+        raise Refusal("no_revision", f"{self.remote} has no default branch; set `base_branch`.")
+
+    def commit_of(self, revision: str) -> str | None:
+        if not self._folder.exists():
+            return None
+        arguments = "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
+        return self.run("rev-parse", *arguments, allow=(0, 1, 128)).strip() or None
+
+    def ensure(self, commit: str) -> None:
+        """Have that commit here, fetching only if it is not."""
+        if not self.commit_of(commit):
+            self.fetch()
+        if not self.commit_of(commit):
+            raise Refusal("no_revision", f"{self.remote} has no commit {commit}.")
+
+    def merge_base(self, left: str, right: str) -> str | None:
+        return self.run("merge-base", left, right, allow=(0, 1)).strip() or None
+
+    def contains(self, head: str, commit: str) -> bool:
+        return self.merge_base(head, commit) == commit
+
+    def tree_id(self, commit: str, root: str) -> str:
+        name = f"{commit}:{inside(root, '')}"
+        if found := self.run("rev-parse", "--verify", "--quiet", name, allow=(0, 1)).strip():
+            return found
+        raise Refusal("no_revision", f"Commit {commit[:12]} has no folder {root}.")
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        return git(self._folder, "cat-file", "blob", f"{commit}:{path}", allow=(0, 128)) or None
+
+    def tree(self, tree_id: str) -> Tree:
+        """Every file as it is stored: unlike `git archive`, no attribute drops or rewrites one."""
+        listing = git(self._folder, "ls-tree", "-r", "-z", tree_id).split(b"\0")[:-1]
+        rows = [(*info.split(), path) for info, path in (row.split(b"\t", 1) for row in listing)]
+        wanted = b"".join(name + b"\n" for _, kind, name, _ in rows if kind == b"blob")
+        blobs = git(self._folder, "cat-file", "--batch", stdin=wanted)
+
+        tree, position = {}, 0
+        for mode, _, data, path in rows:
+            if mode.decode() != SUBMODULE:
+                start = blobs.index(b"\n", position) + 1
+                end = start + int(blobs[position:start].split()[2])
+                data, position = blobs[start:end], end + 1
+            tree[path.decode(errors="surrogateescape")] = Entry(data, mode.decode())
+        return tree
+
+    def commit(self, parent: str, root: str, patch: Patch, message: str, at: float) -> str:
+        """A commit that is `parent` with `patch` laid over `root`."""
+        rows = []
+        for path, entry in patch.items():
+            mode, name = "0", "0" * len(parent)
+            if entry:
+                written = git(self._folder, "hash-object", "-w", "--stdin", stdin=entry.data)
+                mode, name = entry.mode, written.decode().strip()
+            rows.append(f"{mode} {name}\t{inside(root, path)}\0")
+
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index", **authored(at)}
+            changes = "".join(rows).encode(errors="surrogateescape")
+            git(self._folder, "read-tree", parent, env=env)
+            git(self._folder, "update-index", "-z", "--index-info", stdin=changes, env=env)
+            tree = git(self._folder, "write-tree", env=env).decode().strip()
+            arguments = "commit-tree", "--no-gpg-sign", "-p", parent, tree
+            return git(self._folder, *arguments, stdin=message.encode(), env=env).decode().strip()
+
+    def create_branch(self, branch: str, commit: str, *options: str) -> None:
+        """Push a branch that must not exist yet, so that nobody's commit can be overwritten."""
+        ref = f"refs/heads/{branch}"
+        options = f"--force-with-lease={ref}:", *options
+        try:
+            self.run("push", *options, "--", self.remote, f"{commit}:{ref}")
+        except Refusal as error:
+            if "rejected]" in str(error):  # it was heard and refused, so waiting will not help
+                raise Refusal("push_refused", f"{self.remote} refused {branch}. {error}") from None
+            raise self._unavailable(error) from None
+
+
+def inside(root: str, path: str) -> str:
+    """A path under the profile's `root`, as the repository spells it."""
+    return "/".join(part for part in (root, path.strip("/")) if part not in ("", "."))

@@ -1,0 +1,115 @@
+"""Reads `fixwright.yaml`, and names the line of whatever is wrong with it."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from fixwright.adapters.files import read_text
+from fixwright.domain.errors import BadInput, did_you_mean
+from fixwright.domain.profile import Profile
+from fixwright.domain.schemas import schema_of
+
+_REMOTE = re.compile(r"[a-z+]+://|[\w.-]+@[\w.-]+:")
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text, for the profile's own types to read: `revision: 1.10` is not 1.1."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice", key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+for _tag in ("bool", "int", "float", "timestamp"):
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
+def load_yaml(path: Path) -> Any:
+    try:
+        documents = [each for each in yaml.load_all(read_text(path), _TextLoader) if each]
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise BadInput(f"{path}:{line}: {error.problem}.{hint}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise BadInput(f"{path}: this is not YAML ({str(error).splitlines()[0]}).") from None
+    if len(documents) > 1:
+        raise BadInput(f"{path}: it holds {len(documents)} YAML documents; keep one.")
+    return documents[0] if documents else {}
+
+
+def load_profile(path: Path) -> Profile:
+    """The profile at `path`, with a relative `repository` resolved against the file's folder."""
+    data = load_yaml(path)
+    if not isinstance(data, dict):
+        raise BadInput(f"{path}:1: a profile starts with `version: 1` and `service: NAME`.")
+    try:
+        profile = Profile.model_validate(_without_blanks(data))
+    except ValidationError as error:
+        faults = (f"{path}:{line_of(path, f['loc'])}: {_describe(f)}" for f in error.errors())
+        raise BadInput("\n".join(faults)) from None
+
+    if profile.repository and _REMOTE.match(profile.repository):
+        return profile
+    folder = (path.resolve().parent / Path(profile.repository or ".").expanduser()).resolve()
+    if profile.repository is None and folder.match(profile.root if profile.root != "." else "/"):
+        folder = folder.parents[profile.root.count("/")]  # the profile lies in the service's folder
+    return profile.model_copy(update={"repository": str(folder)})
+
+
+def _without_blanks(value: Any) -> Any:
+    """A key with nothing after it is a key left out, except where null is an expected value."""
+    if isinstance(value, list):
+        return [_without_blanks(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: item if key == "expect" else _without_blanks(item)
+        for key, item in value.items()
+        if item is not None
+    }
+
+
+def line_of(path: Path, location: Sequence[str | int]) -> int:
+    """The line of the deepest part of `location` that the file has."""
+    node = next(yaml.compose_all(read_text(path), _TextLoader), None)
+    line = 0
+    for part in location:
+        if isinstance(node, yaml.SequenceNode) and isinstance(part, int):
+            named = node = node.value[part]
+        elif isinstance(node, yaml.MappingNode) and any(k.value == part for k, _ in node.value):
+            named, node = next(pair for pair in node.value if pair[0].value == part)
+        else:
+            break
+        line = named.start_mark.line
+    return line + 1
+
+
+def _describe(fault: ErrorDetails) -> str:
+    location = [part for part in fault["loc"] if part != "[key]"]
+    field = ".".join(map(str, location))
+    if fault["type"] == "extra_forbidden":
+        hint = did_you_mean(str(location[-1]), _fields_at(location[:-1]))
+        return f"{field} is not a setting.{hint}"
+    if fault["type"] == "missing":
+        return f"{field} is required."
+    if fault["type"] == "model_type":
+        return f"{field} takes these keys: {', '.join(_fields_at(location))}."
+    return f"{field}: {fault['msg'].removeprefix('Value error, ')}"
+
+
+def _fields_at(location: Sequence[str | int]) -> list[str]:
+    schema = schema_of(Profile)
+    for part in location:
+        schema = schema["items"] if isinstance(part, int) else schema["properties"][part]
+        schema = schema.get("anyOf", [schema])[0]
+    return list(schema["properties"])

@@ -1,0 +1,107 @@
+"""Ed25519 signatures in DSSE envelopes, for calls and for in-toto statements.
+
+DSSE signs the payload's type with the payload, so one key can serve both without a signed call
+ever passing for a receipt.
+"""
+
+import base64
+import json
+from pathlib import Path
+from typing import TypeVar
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from fixwright.adapters.files import write_whole
+from fixwright.domain.errors import Refusal
+from fixwright.domain.proofs import Envelope, Proof, Signature
+from fixwright.domain.record import canonical, digest
+
+IN_TOTO = "application/vnd.in-toto+json"
+STATEMENT = "https://in-toto.io/Statement/v1"
+
+ProofT = TypeVar("ProofT", bound=Proof)
+
+
+class SigningKey:
+    def __init__(self, private: Ed25519PrivateKey | None = None) -> None:
+        self._private = private or Ed25519PrivateKey.generate()
+        self.public = self._private.public_key().public_bytes_raw().hex()
+
+    @classmethod
+    def load(cls, path: Path) -> "SigningKey":
+        try:
+            private = serialization.load_pem_private_key(path.read_bytes(), password=None)
+        except (OSError, ValueError, TypeError):
+            private = None
+        if not isinstance(private, Ed25519PrivateKey):
+            raise Refusal("no_key", f"{path} does not hold an Ed25519 private key.")
+        return cls(private)
+
+    def save(self, path: Path) -> None:
+        pem = self._private.private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.PKCS8,
+            serialization.NoEncryption(),
+        )
+        write_whole(path, pem.decode(), mode=0o600)
+
+    def secret(self, purpose: str) -> bytes:
+        """Stable bytes that only this key's holder can make."""
+        return self._private.sign(signed_bytes("urn:fixwright:secret", purpose.encode()))
+
+    def seal(self, payload_type: str, payload: bytes) -> Envelope:
+        signature = self._private.sign(signed_bytes(payload_type, payload))
+        return Envelope(
+            payloadType=payload_type,
+            payload=base64.b64encode(payload).decode(),
+            signatures=[
+                Signature(keyid=key_id(self.public), sig=base64.b64encode(signature).decode())
+            ],
+        )
+
+    def attest(self, proof: Proof) -> Envelope:
+        statement = {
+            "_type": STATEMENT,
+            "subject": [{"name": proof.case, "digest": {"gitTree": proof.tree}}],
+            "predicateType": proof.predicate_type,
+            "predicate": proof.plain(),
+        }
+        return self.seal(IN_TOTO, canonical(statement))
+
+
+def key_id(public: str) -> str:
+    return digest(bytes.fromhex(public))[:16]
+
+
+def signed_bytes(payload_type: str, payload: bytes) -> bytes:
+    """DSSE's pre-authentication encoding."""
+    kind = payload_type.encode()
+    return b"DSSEv1 %d %s %d %s" % (len(kind), kind, len(payload), payload)
+
+
+def decode(text: str) -> bytes:
+    """DSSE allows either base64 alphabet."""
+    return base64.b64decode(text.replace("-", "+").replace("_", "/"), validate=True)
+
+
+def unseal(envelope: Envelope, payload_type: str, public: str) -> bytes:
+    """The payload, if the holder of that key signed it as that type."""
+    for signature in envelope.signatures if envelope.payloadType == payload_type else ():
+        try:
+            payload = decode(envelope.payload)
+            Ed25519PublicKey.from_public_bytes(bytes.fromhex(public)).verify(
+                decode(signature.sig), signed_bytes(payload_type, payload)
+            )
+        except (InvalidSignature, ValueError):
+            continue
+        return payload
+    raise Refusal("bad_signature", "The signature is not that of the configured key.")
+
+
+def open_proof(envelope: Envelope, kind: type[ProofT], public: str) -> ProofT:
+    statement = json.loads(unseal(envelope, IN_TOTO, public))
+    if statement["predicateType"] != kind.predicate_type:
+        raise Refusal("bad_signature", f"The statement is not a {kind.kind()}.")
+    return kind.model_validate(statement["predicate"])

@@ -1,0 +1,97 @@
+"""What the running service says and what it stored."""
+
+from typing import Any
+
+from fixwright.capabilities.contract import Ask
+from fixwright.domain.errors import Refusal
+from fixwright.domain.fields import lookup, same
+from fixwright.domain.observation import Observation
+from fixwright.domain.record import JsonObject, Record
+from fixwright.domain.rules import Breach
+from fixwright.domain.suspects import CONTRACT_READING, Finding, ReplaySet
+
+
+class FeedPage(Record):
+    observations: list[Observation]
+    invalid: list[str]
+    next: str | None
+
+
+class ReadFeed(Ask[FeedPage]):
+    after: str | None = None
+    limit: int = 500
+
+
+class Suspect(Record):
+    """An observation with stand-ins for its private fields, and the checks that it failed."""
+
+    id: str
+    operation: str
+    request: JsonObject
+    result: JsonObject
+    breaches: list[Breach]
+
+
+class Suspects(Record):
+    count: int
+    """All that the case holds; `sample` is a bounded, varied part of them."""
+    sample: list[Suspect]
+    through: str | None
+    """The newest observation that the sample was drawn from."""
+
+    def admissible(self, findings: list[Finding]) -> list[Finding]:
+        """Where a rule is broken, it alone says what is right. Otherwise findings must."""
+        if any(each.rule != CONTRACT_READING for seen in self.sample for each in seen.breaches):
+            return []
+        if not findings:
+            raise Refusal("no_findings", "No rule is broken, so say what is wrong in `findings`.")
+
+        results = {seen.id: {"result": seen.result} for seen in self.sample}
+        for finding in findings:
+            if finding.observation not in results:
+                raise Refusal("bad_finding", f"This case has no observation {finding.observation}.")
+            if same(lookup(results[finding.observation], finding.field), finding.expected):
+                message = f"{finding.observation} already has that {finding.field}."
+                raise Refusal("bad_finding", message)
+        return findings
+
+
+class Sample(Record):
+    """The ids behind `Suspects`, as they are filed with the case."""
+
+    suspects: list[str]
+    healthy: list[str]
+    through: str | None
+
+
+class GetSuspects(Ask[Suspects]):
+    pass
+
+
+class GetReplaySet(Ask[ReplaySet]):
+    pass
+
+
+class StoredRecord(Record):
+    observation: str
+    stored: Any
+
+
+class GetStoredRecord(Ask[StoredRecord]):
+    observation: str
+
+
+class Release(Record):
+    reported: Any
+
+
+class GetRelease(Ask[Release]):
+    pass
+
+
+class ServiceRules(Record):
+    rules: list[JsonObject]
+
+
+class GetRules(Ask[ServiceRules]):
+    pass

@@ -1,0 +1,42 @@
+"""A component that can check its part of a profile offers `preflight_NAME` to the operator."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from fixwright.capabilities.contract import Ask
+from fixwright.domain.errors import Refusal
+from fixwright.domain.record import Record
+
+PREFIX = "preflight_"
+
+
+class Check(Record):
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+class Preflight(Record):
+    pass
+
+
+class Checks(Record):
+    checks: list[Check]
+
+
+class ProbeSandbox(Ask[Check]):
+    pass
+
+
+class Doubt(Exception):
+    """Work can go on, but the owner should know."""
+
+
+def check(name: str, examine: Callable[[], str]) -> Check:
+    """`examine` says what it found, or raises a `Doubt` or a `Refusal`."""
+    try:
+        return Check(name=name, status="ok", detail=examine())
+    except Doubt as doubt:
+        return Check(name=name, status="warning", detail=str(doubt))
+    except Refusal as refusal:
+        return Check(name=name, status="failed", detail=str(refusal))

@@ -1,0 +1,69 @@
+"""Finding components, and the skills that their roles are given."""
+
+from fixwright.capabilities.contract import Ask, Done, Offer, ReplyT
+from fixwright.domain.record import Record
+from fixwright.domain.skill import Skill
+
+
+class RegistryAsk(Ask[ReplyT]):
+    """Goes to the configured address, since the registry cannot be found through itself."""
+
+
+class Register(RegistryAsk[Done]):
+    instance: str
+    url: str
+    pid: int
+    offers: list[Offer]
+
+
+class Heartbeat(RegistryAsk[Done]):
+    instance: str
+
+
+class Deregister(RegistryAsk[Done]):
+    instance: str
+
+
+class Instance(Record):
+    component: str
+    instance: str
+    url: str
+    pid: int
+    offers: list[Offer]
+
+
+class Catalog(Record):
+    instances: list[Instance]
+
+    def planned_for(self, role: str) -> dict[str, Offer]:
+        """What that role's planner may use, in an order that keeps its prompt cacheable."""
+        instances = sorted(self.instances, key=lambda instance: instance.component)
+        offers = (offer for instance in instances for offer in instance.offers)
+        return {offer.name: offer for offer in offers if offer.planned and offer.serves(role)}
+
+
+class Discover(RegistryAsk[Catalog]):
+    pass
+
+
+class SkillVersion(Record):
+    skill: Skill
+    version: int
+
+
+class PublishSkill(RegistryAsk[SkillVersion]):
+    text: str
+
+
+class BindSkills(RegistryAsk[Done]):
+    role: str
+    versions: dict[str, int]
+
+
+class Skills(Record):
+    latest: list[SkillVersion]
+    bound: dict[str, list[SkillVersion]]
+
+
+class ListSkills(RegistryAsk[Skills]):
+    pass

@@ -1,0 +1,77 @@
+"""Reading the repository. Paths are relative to the profile's `root`."""
+
+from pydantic import Field
+
+from fixwright.capabilities.contract import Ask
+from fixwright.domain.record import Record
+
+
+class Revisions(Record):
+    """The commits that a case is pinned to when it first asks."""
+
+    branch: str
+    base: str
+    contract: str
+    reported: str | None
+    """The revision that the service says it runs."""
+    serving: str | None
+    """The commit of that name, if the repository has one."""
+
+
+class ResolveRevisions(Ask[Revisions]):
+    pass
+
+
+class ContractText(Record):
+    path: str
+    text: str | None
+
+
+class ReadContract(Ask[ContractText]):
+    pass
+
+
+class Listing(Record):
+    text: str
+    omitted: int = 0
+
+
+class ListFiles(Ask[Listing]):
+    under: str = ""
+
+
+class FileText(Record):
+    path: str
+    lines: str
+    text: str
+
+
+class ReadFile(Ask[FileText]):
+    path: str
+    start: int = Field(1, ge=1)
+    end: int | None = Field(None, ge=1)
+
+
+class SearchCode(Ask[Listing]):
+    pattern: str = Field(min_length=1, description="extended regex")
+    under: str = ""
+
+
+class OutlineFile(Ask[Listing]):
+    path: str
+
+
+class ReadHistory(Ask[Listing]):
+    path: str = ""
+    commit: str | None = Field(None, pattern=r"^[0-9a-f]{4,40}$", description="show its diff")
+
+
+class Snapshot(Record):
+    commit: str
+    tree: str
+    blob: str
+
+
+class TakeSnapshot(Ask[Snapshot]):
+    commit: str | None = Field(None, pattern=r"^[0-9a-f]{40}$")
+    """Default: the case's base."""

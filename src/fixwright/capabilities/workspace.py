@@ -1,0 +1,133 @@
+"""Making candidates and running them."""
+
+from pydantic import Field
+
+from fixwright.capabilities.contract import Ask
+from fixwright.domain.edits import Edit
+from fixwright.domain.gate import Note, Replayed, Verdict
+from fixwright.domain.record import JsonObject, Record
+from fixwright.domain.rules import Breach
+from fixwright.domain.suspects import Finding
+
+
+class Candidate(Record):
+    """A change to the case's base. It never changes: another edit makes another candidate."""
+
+    base: str
+    tree: str
+    written: str
+    """The digest of the blob that holds the files it adds or alters."""
+    deleted: list[str]
+
+
+class Staged(Record):
+    candidate: str
+    files: list[str]
+
+
+class StageCandidate(Ask[Staged]):
+    edits: list[Edit]
+    delete: list[str] = []
+    on: str | None = Field(None, description="a candidate to build on; default: the base")
+
+
+class Verification(Record):
+    """What an agent needs of a receipt."""
+
+    candidate: str
+    verdict: Verdict
+    reasons: list[Note]
+    cautions: list[Note]
+    fail_to_pass: list[str]
+    logs: dict[str, str]
+
+
+class VerifyCandidate(Ask[Verification]):
+    candidate: str
+
+
+class Experiment(Record):
+    summary: str
+    output: str
+
+
+class RunExperiment(Ask[Experiment]):
+    script: str | None = Field(None, description="Python, run at the project's root")
+    tests: list[str] = Field([], description="test files or ids, instead of a script")
+    candidate: str | None = Field(None, description="default: the base")
+
+
+class ReplayedResult(Record):
+    observation: str
+    result: JsonObject
+    breaches: list[Breach]
+
+
+class ReplayedResults(Record):
+    results: list[ReplayedResult]
+
+
+class ReplaySuspects(Ask[ReplayedResults]):
+    candidate: str | None = None
+
+
+class Found(Record):
+    candidate: str | None
+    title: str
+    cause: str
+    tried: str
+    diff: str
+
+
+class SearchForRepair(Ask[Found]):
+    pass
+
+
+class Artifact(Record):
+    size: int
+    text: str
+
+
+class ReadArtifact(Ask[Artifact]):
+    digest: str = Field(pattern=r"^[0-9a-f]{12,64}$")
+    start: int = Field(0, ge=0)
+
+
+class ReviewBundle(Record):
+    diff: str
+    tree: str
+
+
+class GetReviewBundle(Ask[ReviewBundle]):
+    candidate: str
+    context: int = Field(20, ge=0)
+    """Unchanged lines around each change."""
+
+
+class Covered(Record):
+    """What an agent needs of a `Coverage`, whose signed form is filed with the case."""
+
+    covers: bool
+    suspects: list[Replayed]
+    fail_to_pass: list[str]
+    still_failing: list[str]
+
+
+class ReproducingTest(Record):
+    path: str
+    content: str
+
+
+class CheckRemediation(Ask[Covered]):
+    pull_request: int
+    findings: list[Finding] = Field([], description="needed when no rule is broken")
+    test: ReproducingTest | None = Field(None, description="needed when there is no replay driver")
+
+
+class CheckDuplicate(Ask[Covered]):
+    pull_request: int
+    candidate: str
+
+
+class CheckBase(Ask[Covered]):
+    pass

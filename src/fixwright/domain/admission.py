@@ -1,0 +1,54 @@
+"""Which observations are worth a look, and when waiting ones become a case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from fixwright.domain.case import Case, Group
+from fixwright.domain.rules import Standing
+
+_ROUNDING = 1e-9
+
+
+def sample(standings: Sequence[Standing], share: float, credit: float) -> tuple[set[int], float]:
+    """Pick `share` of those that break no rule; return their indices and the credit left.
+
+    The credit carries over, so that the share holds however the feed is cut into pages. An
+    observation that no rule vouches for may borrow against it, and so goes before healthy ones.
+    """
+    rest = [index for index, standing in enumerate(standings) if standing != "violating"]
+    credit += share * len(rest)
+    chosen = set()
+    for index in sorted(rest, key=lambda index: standings[index] == "healthy"):
+        needed = 1 - _ROUNDING if standings[index] == "healthy" else _ROUNDING
+        if share and credit >= needed:
+            chosen.add(index)
+            credit -= 1
+    return chosen, credit
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """A group with observations that belong to no case yet."""
+
+    group: Group
+    latest: Case | None
+    new_revision: bool
+    """Some come from a revision that the latest case never saw."""
+    retry_asked: bool
+
+
+def admit(
+    backlog: Backlog, *, profile: str, assessment_stands: bool, room: bool
+) -> Literal["join", "open", "wait"]:
+    """`join` adds them to the latest case; if that has ended, they only raise its count."""
+    latest, sampled = backlog.latest, backlog.group.sampled
+    if latest and latest.ending is None:
+        return "wait" if sampled else "join"
+
+    if latest and latest.ending and not sampled:
+        leaves_work = latest.ending.outcome == "draft_pr_opened" or latest.ending.settles
+        changed = backlog.new_revision or backlog.retry_asked or latest.profile != profile
+        if assessment_stands and not leaves_work and not changed:
+            return "join"
+    return "open" if room else "wait"

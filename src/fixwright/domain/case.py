@@ -1,0 +1,96 @@
+"""A case: one group of observations, looked into once, with one outcome."""
+
+from typing import Literal
+
+from fixwright.domain.record import Record, digest_of
+
+Outcome = Literal[
+    "draft_pr_opened",
+    "existing_remediation",
+    "no_defect",
+    "already_fixed",
+    "not_reproduced",
+    "needs_human",
+    "over_budget",
+    "failed",
+    "declined",
+]
+
+
+class Group(Record):
+    """Observations that go wrong in the same way. Input values play no part in it."""
+
+    service: str
+    operation: str
+    rules: list[str]
+    """The broken rules; none for observations that were sampled for a model to judge."""
+
+    @property
+    def key(self) -> str:
+        return digest_of([self.service, self.operation, self.rules])[:24]
+
+    @property
+    def sampled(self) -> bool:
+        return not self.rules
+
+    def __str__(self) -> str:
+        if self.sampled:
+            return f"{self.operation}, sampled"
+        return f"{self.operation} breaks {', '.join(self.rules)}"
+
+
+class Usage(Record):
+    model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float | None = 0
+    """None when some call had no known price."""
+
+
+class PullRequest(Record):
+    number: int
+    url: str
+    repository: str
+    base: str
+    branch: str
+    title: str
+    body: str
+
+
+class Ending(Record):
+    outcome: Outcome
+    reason: str
+    pull_request: PullRequest | None = None
+    linked_case: str | None = None
+    """The case that opened `pull_request`, if this one did not."""
+    settles: list[str] | None = None
+    """When it answers for only part of the group: those observations. The rest go on."""
+
+
+class Case(Record):
+    id: str
+    group: Group
+    profile: str
+    """The digest of the profile that admitted it."""
+    planner: str
+    trace_id: str
+    opened_at: float
+    retry_of: str | None = None
+    closed_at: float | None = None
+    ending: Ending | None = None
+
+    @property
+    def service(self) -> str:
+        return self.group.service
+
+
+class Assessment(Record):
+    id: int
+    case: str
+    group: str
+    author: str
+    decision: str
+    facts: list[str]
+    decided_at: str
+    recheck_at: str
+    expired: bool

@@ -1,0 +1,115 @@
+"""The signed statements: a receipt, a review, and proof that a remedy already exists."""
+
+from typing import ClassVar, Literal
+
+from fixwright.domain.errors import Refusal
+from fixwright.domain.gate import GateReport, Replayed
+from fixwright.domain.record import Record, digest_of
+
+
+class Signature(Record):
+    keyid: str
+    sig: str
+
+
+class Envelope(Record):
+    """DSSE. Until its signature is checked, it is only bytes that someone stored."""
+
+    payloadType: str  # noqa: N815
+    payload: str
+    signatures: list[Signature]
+
+    @property
+    def digest(self) -> str:
+        return digest_of([self.payloadType, self.payload])
+
+
+class Proof(Record):
+    """The predicate of an in-toto statement whose subject is `tree`."""
+
+    predicate_type: ClassVar[str]
+    signer: ClassVar[str]
+
+    case: str
+    base: str
+    tree: str
+    """Git's id for the tree at the profile's `root`."""
+
+    @classmethod
+    def kind(cls) -> str:
+        """What its envelopes are filed under."""
+        return cls.__name__.lower()
+
+
+class Receipt(Proof):
+    predicate_type = "urn:fixwright:verification:1"
+    signer = "workspace"
+
+    candidate: str
+    root: str
+    profile: str
+    at: str
+    report: GateReport
+
+
+class Answer(Record):
+    caution: str
+    answer: str
+
+
+ReviewVerdict = Literal["approve", "request_changes", "reject"]
+
+
+class Review(Proof):
+    predicate_type = "urn:fixwright:review:1"
+    signer = "review"
+
+    candidate: str
+    receipt: str
+    """The digest of the receipt's envelope: a review is of one run, and never transfers."""
+    planner: str
+    verdict: ReviewVerdict
+    summary: str
+    answers: list[Answer] = []
+
+
+class Coverage(Proof):
+    """The same check on the commit `base` and on a later one, `head`."""
+
+    predicate_type = "urn:fixwright:coverage:1"
+    signer = "workspace"
+
+    head: str
+    pull_request: int | None = None
+    suspects: list[Replayed] = []
+    fail_to_pass: list[str] = []
+    still_failing: list[str] = []
+
+    @property
+    def mended(self) -> list[str]:
+        return [suspect.id for suspect in self.suspects if suspect.mended]
+
+    @property
+    def covers(self) -> bool:
+        """Something was wrong on `base`, and nothing is on `head`."""
+        unmended = self.still_failing or any(suspect.after for suspect in self.suspects)
+        return bool(self.mended or self.fail_to_pass) and not unmended
+
+
+def require_verified(receipt: Receipt, case: str, candidate: str) -> None:
+    if (receipt.case, receipt.candidate) != (case, candidate):
+        message = f"The receipt is of candidate {receipt.candidate} in case {receipt.case}."
+        raise Refusal("wrong_receipt", message)
+    if receipt.report.verdict != "verified":
+        reasons = " ".join(reason.message for reason in receipt.report.reasons)
+        message = f"Candidate {receipt.candidate} is {receipt.report.verdict}. {reasons}"
+        raise Refusal("not_verified", message)
+
+
+def require_approved(review: Review, receipt: Receipt, receipt_digest: str) -> None:
+    reviewed = review.case, review.base, review.tree, review.receipt
+    if reviewed != (receipt.case, receipt.base, receipt.tree, receipt_digest):
+        message = f"The review is not of this run of candidate {receipt.candidate}."
+        raise Refusal("wrong_review", message)
+    if review.verdict != "approve":
+        raise Refusal("not_approved", f"The review says {review.verdict}: {review.summary}")

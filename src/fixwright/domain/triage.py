@@ -1,0 +1,124 @@
+"""Counts how a stream of observations fares against the rules, in constant memory."""
+
+from collections import Counter
+
+from fixwright.domain.errors import did_you_mean
+from fixwright.domain.fields import leaves
+from fixwright.domain.observation import Observation
+from fixwright.domain.profile import Profile
+from fixwright.domain.record import Record
+from fixwright.domain.rules import RuleBook
+
+INVALID_SHOWN = 100
+FIELDS_LEARNED_FROM = 200
+
+
+class GroupCount(Record):
+    operation: str
+    rules: list[str]
+    count: int
+    example: str
+
+
+class RuleErrors(Record):
+    rule: str
+    count: int
+    example: str
+
+
+class InvalidRecord(Record):
+    line: int
+    message: str
+
+
+class TriageReport(Record):
+    total: int
+    healthy: int
+    violating: int
+    uncovered: int
+    errored: int
+    invalid: int
+    groups: list[GroupCount]
+    errors: list[RuleErrors]
+    invalid_records: list[InvalidRecord]
+    """The first `INVALID_SHOWN` of them."""
+
+
+class Triage:
+    def __init__(self, profile: Profile) -> None:
+        self._rules = RuleBook(profile.rules)
+        self._standings: Counter[str] = Counter()
+        self._groups: Counter[tuple[str, ...]] = Counter()
+        self._errors: Counter[str] = Counter()
+        self._examples: dict[tuple[str, ...] | str, str] = {}
+        self._invalid: list[InvalidRecord] = []
+
+    def add(self, line: int, observation: Observation) -> None:
+        judgement = self._rules.judge(observation)
+        self._standings[judgement.standing] += 1
+        if judgement.breaches:
+            group = (observation.operation, *judgement.broken_rules)
+            self._groups[group] += 1
+            if group not in self._examples:
+                self._examples[group] = f"line {line}: {judgement.breaches[0]}"
+        for rule, error in judgement.errors.items():
+            self._errors[rule] += 1
+            if rule not in self._examples:
+                self._examples[rule] = f"line {line}: {error}.{self._hint(rule, observation)}"
+
+    def add_invalid(self, line: int, message: str) -> None:
+        self._standings["invalid"] += 1
+        if len(self._invalid) < INVALID_SHOWN:
+            self._invalid.append(InvalidRecord(line=line, message=message))
+
+    def _hint(self, rule: str, observation: Observation) -> str:
+        return misspelt_field(self._rules.fields_read()[rule], fields_of([observation]))
+
+    def report(self) -> TriageReport:
+        counts = self._standings
+        return TriageReport(
+            total=counts.total(),
+            healthy=counts["healthy"],
+            violating=counts["violating"],
+            uncovered=counts["uncovered"],
+            errored=counts["errored"],
+            invalid=counts["invalid"],
+            groups=[
+                GroupCount(
+                    operation=group[0],
+                    rules=list(group[1:]),
+                    count=n,
+                    example=self._examples[group],
+                )
+                for group, n in self._groups.most_common()
+            ],
+            errors=[
+                RuleErrors(rule=rule, count=n, example=self._examples[rule])
+                for rule, n in self._errors.most_common()
+            ],
+            invalid_records=self._invalid,
+        )
+
+
+def fields_of(observations: list[Observation]) -> set[str]:
+    """Every path that some of these observations has, with `*` as well as each list index."""
+    found: set[str] = set()
+    for observation in observations[:FIELDS_LEARNED_FROM]:
+        for part in ("request", "result"):
+            for path, _ in leaves(getattr(observation, part), part):
+                steps = path.split(".")
+                for spelling in (steps, ["*" if step.isdecimal() else step for step in steps]):
+                    found.update(".".join(spelling[: n + 1]) for n in range(len(steps)))
+    return found
+
+
+def misspelt_field(read: set[str], present: set[str]) -> str:
+    """A sentence about the first field that is read but not present, or nothing."""
+    for field in sorted(read - present):
+        parent, _, name = field.rpartition(".")
+        siblings = [
+            path.rpartition(".")[2] for path in present if path.rpartition(".")[0] == parent
+        ]
+        hint = did_you_mean(name, siblings, cutoff=0.5).replace("mean ", f"mean {parent}.")
+        return f" It reads {field}, which is not there.{hint}"
+    return ""

@@ -1,0 +1,107 @@
+"""How this installation runs: read from the environment, and never from a repository."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, AliasChoices, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from fixwright.domain.errors import BadInput
+from fixwright.domain.profile import Count, Dollars, Seconds, Url
+from fixwright.domain.redaction import conceal
+
+PlannerName = Literal["model", "offline", "replay"]
+SandboxName = Literal["auto", "bubblewrap", "none"]
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+def _default_home() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "fixwright"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FIXWRIGHT_", env_ignore_empty=True, frozen=True, str_strip_whitespace=True
+    )
+
+    home: Folder = Field(default_factory=_default_home)
+    cache_dir: Folder | None = None
+    database_url: SecretStr | None = None
+    registry_url: Url | None = None
+
+    planner: PlannerName | None = None
+    recording: Folder | None = None
+    model_api_key: SecretStr | None = Field(
+        None, validation_alias=AliasChoices("FIXWRIGHT_MODEL_API_KEY", "OPENROUTER_API_KEY")
+    )
+    model_base_url: Url = "https://openrouter.ai/api/v1"
+    model_timeout_s: Seconds = 180
+    model_max_tokens: Count = 8_000
+    model_prices: dict[str, tuple[Dollars, Dollars]] = {}
+    """Dollars for a million input and output tokens, where the provider lists none."""
+    model_routing: bool = True
+    """Send OpenRouter's `provider` field, which some other endpoints refuse."""
+    plan_model: str = "openai/gpt-6.1-sol"
+    auxiliary_model: str = "openai/gpt-6-luna"
+    synthesis_model: str = "deepseek/deepseek-v4.1-flash"
+
+    lease_s: Seconds = 30
+    retry_s: Seconds = 0.5
+    """The wait before a first retry; each later one waits twice as long."""
+    park_s: Seconds = 30
+    workers: Count = 4
+    request_bytes: Count = 8 * 1024 * 1024
+
+    # Commands set these two; `load_settings` never takes them from the environment.
+    sandbox: SandboxName = "auto"
+    one_shot: bool = False
+    """Someone is waiting at a terminal, so work that would park ends with its reason instead."""
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+    @property
+    def planner_name(self) -> PlannerName:
+        return self.planner or ("model" if self.model_api_key else "offline")
+
+    @property
+    def database(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{self.home / 'fixwright.db'}"
+
+    @property
+    def cache(self) -> Path:
+        return self.cache_dir or self.home / "cache"
+
+    @property
+    def config(self) -> Path:
+        """Public keys and profiles. Components only read it."""
+        return self.home / "config"
+
+    @property
+    def registry_file(self) -> Path:
+        """Where `up` leaves the registry's address for a later `serve`."""
+        return self.home / "registry.url"
+
+    def conceal_secrets(self) -> None:
+        conceal(self.model_api_key.get_secret_value() if self.model_api_key else None)
+        for name in ("GITHUB_TOKEN", "GITHUB_READ_TOKEN"):
+            conceal(os.environ.get(name))
+
+
+def load_settings(**flags: Any) -> Settings:
+    """The environment's settings, overridden by those `flags` that are not None."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        settings = Settings(**{"sandbox": "auto", "one_shot": False, **given})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = str(fault["loc"][0])
+        name = f"--{field}" if field in given else f"FIXWRIGHT_{field.upper()}"
+        raise BadInput(f"{name}: {fault['msg'].removeprefix('Value error, ')}") from None
+    except SettingsError:
+        raise BadInput('FIXWRIGHT_MODEL_PRICES: write JSON such as {"a/b": [2, 8]}') from None
+    settings.conceal_secrets()
+    return settings

@@ -1,0 +1,144 @@
+"""Cases, and which observations belong to each."""
+
+import time
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, Connection, exists, func, insert, select, update
+
+from fixwright.domain.admission import Backlog
+from fixwright.domain.case import Case, Ending, Group
+from fixwright.domain.errors import BadInput, Refusal
+from fixwright.store.database import AnyRow, Database
+from fixwright.store.queue import Queue, Work
+from fixwright.store.tables import cases, groups, observations
+
+_WITH_GROUP = select(cases, groups.c.body).join(groups, groups.c.key == cases.c.group_key)
+
+
+class Cases:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, case_id: str) -> Case:
+        if row := self._database.row(_WITH_GROUP.where(cases.c.id == case_id)):
+            return _case(row)
+        raise Refusal("not_found", f"There is no case {case_id}.")
+
+    def find(self, prefix: str) -> Case:
+        """The one case whose id starts so."""
+        query = _WITH_GROUP.where(cases.c.id.startswith(prefix, autoescape=True)).limit(2)
+        match self._database.rows(query):
+            case [row]:
+                return _case(row)
+            case []:
+                raise BadInput(f"There is no case {prefix}. `fixwright cases` lists them.")
+        raise BadInput(f"More than one case starts with {prefix}.")
+
+    def listed(
+        self, service: str | None = None, *, active: bool = False, limit: int | None = None
+    ) -> list[Case]:
+        """The newest `limit` cases, oldest first."""
+        query = _WITH_GROUP.order_by(cases.c.opened_at.desc()).limit(limit)
+        if service:
+            query = query.where(cases.c.service == service)
+        if active:
+            query = query.where(cases.c.closed_at.is_(None))
+        return [_case(row) for row in reversed(self._database.rows(query))]
+
+    def opened_since(self, service: str, since: float) -> int:
+        recent = select(func.count()).where(cases.c.service == service, cases.c.opened_at > since)
+        row = self._database.row(recent)
+        return int(row[0]) if row else 0
+
+    def backlogs(self, service: str) -> list[Backlog]:
+        waiting = exists().where(_waiting(groups.c.key))
+        query = select(groups).where(groups.c.service == service, waiting).order_by(groups.c.key)
+        return [
+            Backlog(
+                group=Group(**row.body),
+                latest=self.get(row.latest_case) if row.latest_case else None,
+                new_revision=not self._revisions(row.key, None)
+                <= self._revisions(row.key, row.latest_case),
+                retry_asked=row.retry_asked,
+            )
+            for row in self._database.rows(query)
+        ]
+
+    def _revisions(self, group_key: str, case_id: str | None) -> set[str]:
+        members = observations.c.group_key == group_key, observations.c.case_id == case_id
+        query = select(observations.c.revision).where(*members).distinct()
+        return {row.revision for row in self._database.rows(query)}
+
+    def open(self, backlog: Backlog, case: Case, component: str, work: Work) -> bool:
+        """Make the case, give it the backlog and queue its work; False if another did first."""
+        key = backlog.group.key
+        with self._database.write(lock=case.service) as connection:
+            if not _unchanged(connection, backlog):
+                return False
+            kept = {"id", "profile", "planner", "trace_id", "opened_at", "retry_of"}
+            values = case.model_dump(include=kept)
+            connection.execute(insert(cases).values(service=case.service, group_key=key, **values))
+            latest = update(groups).where(groups.c.key == key)
+            connection.execute(latest.values(latest_case=case.id, retry_asked=False))
+            connection.execute(update(observations).where(_waiting(key)).values(case_id=case.id))
+            Queue(self._database).put_within(connection, component, work)
+        return True
+
+    def join(self, backlog: Backlog) -> None:
+        with self._database.write(lock=backlog.group.service) as connection:
+            if backlog.latest and _unchanged(connection, backlog):
+                joining = update(observations).where(_waiting(backlog.group.key))
+                connection.execute(joining.values(case_id=backlog.latest.id))
+
+    def close(
+        self,
+        case: Case,
+        ending: Ending,
+        *,
+        keep_only: Collection[str] | None = None,
+        keep_through: str | None = None,
+    ) -> None:
+        """End the case, once. Observations that it does not keep wait for another."""
+        own = observations.c.case_id == case.id
+        release = update(observations).where(own).values(case_id=None)
+        with self._database.write(lock=case.service) as connection:
+            closing = update(cases).where(cases.c.id == case.id, cases.c.closed_at.is_(None))
+            values = {"closed_at": time.time(), "outcome": ending.outcome, "ending": ending.plain()}
+            if not connection.execute(closing.values(**values)).rowcount:
+                return
+            if keep_only is not None:
+                connection.execute(release.where(observations.c.id.not_in(keep_only)))
+            elif keep_through is not None:
+                last = select(observations.c.seq).where(own, observations.c.id == keep_through)
+                connection.execute(release.where(observations.c.seq > connection.scalar(last)))
+
+    def retry(self, case: Case) -> None:
+        """A person asks for the case's observations to be looked at again, in a new case."""
+        if case.ending is None:
+            raise BadInput(f"Case {case.id} has not ended yet.")
+        with self._database.write(lock=case.service) as connection:
+            own = update(observations).where(observations.c.case_id == case.id)
+            if not connection.execute(own.values(case_id=None)).rowcount:
+                raise BadInput(f"Case {case.id} has already been retried.")
+            asked = update(groups).where(groups.c.key == case.group.key)
+            connection.execute(asked.values(retry_asked=True))
+
+
+def _waiting(group_key: object) -> ColumnElement[bool]:
+    return (observations.c.group_key == group_key) & observations.c.case_id.is_(None)
+
+
+def _unchanged(connection: Connection, backlog: Backlog) -> bool:
+    """Whether the facts on which admission decided still hold."""
+    now = connection.execute(
+        select(groups.c.latest_case, cases.c.closed_at, groups.c.retry_asked)
+        .outerjoin(cases, cases.c.id == groups.c.latest_case)
+        .where(groups.c.key == backlog.group.key)
+    ).one()
+    latest = (backlog.latest.id, backlog.latest.closed_at) if backlog.latest else (None, None)
+    return tuple(now) == (*latest, backlog.retry_asked)
+
+
+def _case(row: AnyRow) -> Case:
+    fields = {name: getattr(row, name) for name in Case.model_fields if name != "group"}
+    return Case(group=Group(**row.body), **fields)

@@ -1,0 +1,87 @@
+"""The registry's state: who is alive, and which skills each role is given."""
+
+import time
+
+from sqlalchemy import ColumnElement, delete, insert, select, update
+
+from fixwright.capabilities.registry import Instance, Skills, SkillVersion
+from fixwright.domain.errors import Refusal
+from fixwright.domain.skill import Skill
+from fixwright.store.database import Database
+from fixwright.store.tables import registrations, skill_bindings, skills
+
+
+class Registrations:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, instance: Instance, lease_s: float) -> None:
+        now = time.time()
+        names = {"component": instance.component, "instance": instance.instance}
+        row = self._database.upsert(
+            registrations, body=instance.plain(), expires_at=now + lease_s, **names
+        )
+        with self._database.write() as connection:
+            connection.execute(delete(registrations).where(registrations.c.expires_at <= now))
+            connection.execute(row)
+
+    def renew(self, component: str, instance: str, lease_s: float) -> bool:
+        renewal = update(registrations).where(_named(component, instance))
+        return bool(self._database.change(renewal.values(expires_at=time.time() + lease_s)))
+
+    def remove(self, component: str, instance: str) -> None:
+        self._database.change(delete(registrations).where(_named(component, instance)))
+
+    def alive(self) -> list[Instance]:
+        """The most recently heard from come first."""
+        query = select(registrations.c.body).where(registrations.c.expires_at > time.time())
+        rows = self._database.rows(query.order_by(registrations.c.expires_at.desc()))
+        return [Instance(**row.body) for row in rows]
+
+
+def _named(component: str, instance: str) -> ColumnElement[bool]:
+    return (registrations.c.component == component) & (registrations.c.instance == instance)
+
+
+class SkillShelf:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def publish(self, skill: Skill) -> SkillVersion:
+        """A new version, unless the text is that of the latest one."""
+        query = select(skills).where(skills.c.name == skill.name).order_by(skills.c.version.desc())
+        with self._database.write(lock="skills") as connection:
+            latest = connection.execute(query).first()
+            if latest and latest.body["digest"] == skill.digest:
+                return SkillVersion(skill=skill, version=latest.version)
+            version = latest.version + 1 if latest else 1
+            connection.execute(
+                insert(skills).values(name=skill.name, version=version, body=skill.plain())
+            )
+            return SkillVersion(skill=skill, version=version)
+
+    def bind(self, role: str, versions: dict[str, int]) -> None:
+        """Give the role exactly these."""
+        published = self._versions()
+        with self._database.write(lock="skills") as connection:
+            connection.execute(delete(skill_bindings).where(skill_bindings.c.role == role))
+            for name, version in versions.items():
+                if (name, version) not in published:
+                    raise Refusal("not_found", f"Skill {name} has no version {version}.")
+                binding = insert(skill_bindings).values(role=role, name=name, version=version)
+                connection.execute(binding)
+
+    def listed(self) -> Skills:
+        bindings = self._database.rows(select(skill_bindings).order_by(*skill_bindings.primary_key))
+        published = self._versions()
+        bound: dict[str, list[SkillVersion]] = {}
+        for row in bindings:
+            bound.setdefault(row.role, []).append(published[row.name, row.version])
+        latest = {name: version for (name, _), version in published.items()}
+        return Skills(latest=list(latest.values()), bound=bound)
+
+    def _versions(self) -> dict[tuple[str, int], SkillVersion]:
+        return {
+            (row.name, row.version): SkillVersion(skill=Skill(**row.body), version=row.version)
+            for row in self._database.rows(select(skills).order_by(*skills.primary_key))
+        }

@@ -1,0 +1,77 @@
+"""What is filed with a case, and the blobs that those records name. None of it ever changes."""
+
+import time
+import zlib
+from collections.abc import Callable
+from typing import TypeVar
+
+from sqlalchemy import select
+
+from fixwright.capabilities.workspace import Candidate
+from fixwright.domain.errors import Refusal
+from fixwright.domain.record import Record, digest
+from fixwright.domain.tree import Patch, unpack
+from fixwright.store.database import Database
+from fixwright.store.tables import blobs, files
+
+RecordT = TypeVar("RecordT", bound=Record)
+
+
+class Dossier:
+    """One case's records, each under a kind and a name. The first to be filed stays."""
+
+    def __init__(self, database: Database, case_id: str) -> None:
+        self._database = database
+        self._case_id = case_id
+
+    def file(self, kind: str, name: str, record: RecordT) -> RecordT:
+        """Returns what is on file, which is an earlier record if there was one."""
+        values = {"kind": kind, "name": name, "body": record.plain(), "at": time.time()}
+        self._database.change(self._database.insert_new(files, case_id=self._case_id, **values))
+        return self.get(kind, name, type(record)) or record
+
+    def once(self, kind: str, shape: type[RecordT], make: Callable[[], RecordT]) -> RecordT:
+        """The case's only record of that kind, made on first use."""
+        return self.get(kind, "", shape) or self.file(kind, "", make())
+
+    def get(self, kind: str, name: str, shape: type[RecordT]) -> RecordT | None:
+        query = select(files.c.body).where(files.c.case_id == self._case_id)
+        row = self._database.row(query.where(files.c.kind == kind, files.c.name == name))
+        return shape.model_validate(row.body) if row else None
+
+    def all(self, kind: str, shape: type[RecordT]) -> dict[str, RecordT]:
+        """By name, oldest first."""
+        query = select(*files.c["name", "body"]).order_by(files.c.seq)
+        rows = self._database.rows(
+            query.where(files.c.case_id == self._case_id, files.c.kind == kind)
+        )
+        return {row.name: shape.model_validate(row.body) for row in rows}
+
+    def patch(self, candidate_id: str) -> Patch:
+        candidates = self.all("candidate", Candidate)
+        if (candidate := candidates.get(candidate_id)) is None:
+            known = ", ".join(candidates) or "none yet"
+            raise Refusal("not_found", f"There is no candidate {candidate_id}. Staged: {known}.")
+        written = unpack(Blobs(self._database).get(candidate.written))
+        return {**dict.fromkeys(candidate.deleted), **written}
+
+
+class Blobs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def put(self, data: bytes) -> str:
+        name = digest(data)
+        if self._database.row(select(blobs.c.digest).where(blobs.c.digest == name)) is None:
+            packed = zlib.compress(data, 1)
+            self._database.change(self._database.insert_new(blobs, digest=name, data=packed))
+        return name
+
+    def get(self, name: str) -> bytes:
+        row = self._database.row(select(blobs.c.data).where(blobs.c.digest == name))
+        if row is None:
+            raise Refusal("not_found", f"There is no blob {name}.")
+        data = zlib.decompress(row.data)
+        if digest(data) != name:
+            raise Refusal("corrupt_blob", f"Blob {name} does not match its digest.")
+        return data

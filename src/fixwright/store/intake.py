@@ -1,0 +1,171 @@
+"""Observations as they come in. A page and its cursor are saved together, or not at all."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import ColumnElement, Connection, func, select, update
+
+from fixwright.domain.case import Group
+from fixwright.domain.observation import Observation
+from fixwright.domain.record import Record
+from fixwright.domain.rules import Standing
+from fixwright.store.database import Database
+from fixwright.store.tables import groups, observations, services, tallies
+
+
+class Tally(Record):
+    kind: str
+    name: str
+    total: int
+    example: str
+
+
+class Feed(Record):
+    """How the collection of one service stands."""
+
+    name: str
+    paused: bool = False
+    sample_credit: float = 0
+    cursor: str | None = None
+    collected_at: float | None = None
+    problem: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    observation: Observation
+    standing: Standing
+    related: str | None
+    group: Group | None
+
+
+@dataclass
+class Page:
+    cursor: str | None
+    sample_credit: float
+    judged: list[Judged] = field(default_factory=list)
+    faults: list[tuple[str, str, str]] = field(default_factory=list)
+    """Kind, name and message of each invalid record and each rule that could not be evaluated."""
+
+
+class Intake:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def feed(self, service: str) -> Feed:
+        row = self._database.row(select(services).where(services.c.name == service))
+        return Feed(**row._mapping) if row else Feed(name=service)
+
+    def feeds(self) -> list[Feed]:
+        rows = self._database.rows(select(services).order_by(services.c.name))
+        return [Feed(**row._mapping) for row in rows]
+
+    def pause(self, service: str, paused: bool) -> None:
+        with self._database.write() as connection:
+            self._set(connection, service, paused=paused)
+
+    def report_problem(self, service: str, problem: str) -> None:
+        with self._database.write() as connection:
+            self._set(connection, service, problem=problem)
+
+    def known(self, service: str, ids: Collection[str]) -> set[str]:
+        query = select(observations.c.id).where(_of(service), observations.c.id.in_(ids))
+        return {row.id for row in self._database.rows(query)}
+
+    def save(self, before: Feed, page: Page) -> bool:
+        """Returns False, saving nothing, if another collector has moved the cursor meanwhile."""
+        service = before.name
+        with self._database.write(lock=service) as connection:
+            cursor = select(services.c.cursor).where(services.c.name == service)
+            if connection.scalar(cursor) != before.cursor:
+                return False
+
+            self._add_observations(connection, service, page.judged)
+            self._add_tallies(connection, service, page)
+            progress = {"cursor": page.cursor, "sample_credit": page.sample_credit}
+            self._set(connection, service, collected_at=time.time(), problem=None, **progress)
+        return True
+
+    def tallies(self, service: str) -> list[Tally]:
+        query = select(*tallies.c["kind", "name", "total", "example"])
+        query = query.where(tallies.c.service == service).order_by(*tallies.primary_key)
+        return [Tally(**row._mapping) for row in self._database.rows(query)]
+
+    def get(self, service: str, ids: Collection[str]) -> list[Observation]:
+        """Those observations, in the order they came."""
+        return self._oldest(_of(service) & observations.c.id.in_(ids), len(ids))
+
+    def count(self, case_id: str) -> int:
+        row = self._database.row(select(func.count()).where(observations.c.case_id == case_id))
+        return int(row[0]) if row else 0
+
+    def of_case(self, case_id: str, limit: int) -> list[Observation]:
+        """Up to `limit` of the case's observations: the oldest half, and the newest."""
+        own = observations.c.case_id == case_id
+        both = [*self._oldest(own, limit - limit // 2), *self._newest(own, limit // 2)]
+        return list({each.id: each for each in both}.values())
+
+    def healthy(self, service: str, limit: int) -> list[Observation]:
+        return self._newest(_of(service) & (observations.c.standing == "healthy"), limit)
+
+    def earlier(self, service: str, observation_id: str, limit: int) -> list[Observation]:
+        """Those before it for which the profile's `related_by` gave the same value."""
+        own = select(*observations.c["seq", "related"])
+        row = self._database.row(own.where(_of(service), observations.c.id == observation_id))
+        if row is None or row.related is None:
+            return []
+        related = (observations.c.related == row.related) & (observations.c.seq < row.seq)
+        return self._oldest(_of(service) & related, limit)
+
+    def _oldest(self, condition: ColumnElement[bool], limit: int) -> list[Observation]:
+        query = select(observations.c.body).where(condition).order_by(observations.c.seq)
+        return [Observation(**row.body) for row in self._database.rows(query.limit(limit))]
+
+    def _newest(self, condition: ColumnElement[bool], limit: int) -> list[Observation]:
+        query = select(observations.c.body).where(condition).order_by(observations.c.seq.desc())
+        return [Observation(**row.body) for row in self._database.rows(query.limit(limit))][::-1]
+
+    def _set(self, connection: Connection, service: str, **values: object) -> None:
+        connection.execute(self._database.insert_new(services, **Feed(name=service).plain()))
+        connection.execute(update(services).where(services.c.name == service).values(**values))
+
+    def _add_observations(
+        self, connection: Connection, service: str, judged: Sequence[Judged]
+    ) -> None:
+        for key, group in {each.group.key: each.group for each in judged if each.group}.items():
+            values = {"key": key, "service": service, "body": group.plain(), "retry_asked": False}
+            connection.execute(self._database.insert_new(groups, **values))
+
+        rows = [
+            {
+                "service": service,
+                "id": each.observation.id,
+                "revision": each.observation.revision,
+                "standing": each.standing,
+                "body": vars(each.observation),
+                "related": each.related,
+                "group_key": each.group.key if each.group else None,
+            }
+            for each in judged
+        ]
+        if rows:
+            connection.execute(self._database.insert(observations).on_conflict_do_nothing(), rows)
+
+    def _add_tallies(self, connection: Connection, service: str, page: Page) -> None:
+        noted = [("standing", str(each.standing), "") for each in page.judged] + page.faults
+        examples = {(kind, name): example for kind, name, example in noted}
+        for (kind, name), total in Counter((kind, name) for kind, name, _ in noted).items():
+            example = examples[kind, name]
+            statement = self._database.insert(tallies).values(
+                service=service, kind=kind, name=name, total=total, example=example
+            )
+            more = {"total": tallies.c.total + total, "example": example}
+            connection.execute(
+                statement.on_conflict_do_update(index_elements=tallies.primary_key, set_=more)
+            )
+
+
+def _of(service: str) -> ColumnElement[bool]:
+    return observations.c.service == service

@@ -1,0 +1,1 @@
+"""Alembic's environment. A version file's name starts with its revision number."""

@@ -1,0 +1,110 @@
+"""Every prompt and reply. A call's row is also its reservation, so spend cannot go unrecorded."""
+
+import time
+
+from sqlalchemy import func, insert, select, update
+
+from fixwright.domain.case import Case, Usage
+from fixwright.domain.errors import Problem
+from fixwright.domain.profile import Budget
+from fixwright.domain.record import JsonObject, Record
+from fixwright.domain.spend import Cost, Reply, require_room, start_of_day
+from fixwright.store.database import Database
+from fixwright.store.tables import model_calls
+
+_COLUMNS = model_calls.c
+_SPEND = (
+    func.coalesce(func.sum(_COLUMNS.input_tokens), 0).label("input_tokens"),
+    func.coalesce(func.sum(_COLUMNS.output_tokens), 0).label("output_tokens"),
+    func.coalesce(func.sum(_COLUMNS.usd), 0.0).label("usd"),
+)
+
+
+class ModelCall(Record):
+    execution: str
+    name: str
+    model: str
+    prompt: JsonObject
+    billed: bool
+    input_tokens: int
+    output_tokens: int
+    usd: float | None
+    at: float
+    reply: Reply | None
+    problem: Problem | None
+    ended_at: float | None
+
+
+class ModelCalls:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def saved_reply(self, execution: str, name: str) -> Reply | None:
+        answered = (
+            _COLUMNS.execution == execution,
+            _COLUMNS.name == name,
+            _COLUMNS.reply.is_not(None),
+        )
+        row = self._database.row(select(_COLUMNS.reply).where(*answered))
+        return Reply(**row.reply) if row else None
+
+    def reserve(
+        self,
+        case: Case,
+        budget: Budget,
+        wanted: Cost | None,
+        *,
+        execution: str,
+        name: str,
+        model: str,
+        prompt: JsonObject,
+    ) -> int:
+        """Record a call that is about to be made. `wanted` is None when no model will see it."""
+        now = time.time()
+        with self._database.write(lock=case.service) as connection:
+            if wanted:
+                spent = connection.execute(select(*_SPEND).where(_COLUMNS.case_id == case.id)).one()
+                today = _COLUMNS.service == case.service, _COLUMNS.at >= start_of_day(now)
+                usd_today = connection.execute(select(*_SPEND).where(*today)).one().usd
+                require_room(budget, wanted, Cost(**spent._mapping), usd_today, now)
+
+            row = insert(model_calls).values(
+                case_id=case.id,
+                service=case.service,
+                execution=execution,
+                name=name,
+                model=model,
+                prompt=prompt,
+                billed=wanted is not None,
+                at=now,
+                **(wanted or Cost()).plain(),
+            )
+            return int(connection.execute(row.returning(_COLUMNS.seq)).scalar_one())
+
+    def settle(
+        self, call: int, cost: Cost | None, reply: Reply | None, problem: Problem | None = None
+    ) -> None:
+        """Without a `cost` the reservation stands: the provider may have charged all of it."""
+        values = {
+            "reply": reply.plain() if reply else None,
+            "problem": problem.plain() if problem else None,
+            "ended_at": time.time(),
+            **(cost.plain() if cost else {}),
+        }
+        self._database.change(update(model_calls).where(_COLUMNS.seq == call).values(**values))
+
+    def usage(self, case_id: str) -> Usage:
+        counts = func.count().label("calls"), func.count(_COLUMNS.usd).label("priced")
+        query = select(*_SPEND, *counts).where(_COLUMNS.case_id == case_id, _COLUMNS.billed)
+        (row,) = self._database.rows(query)
+        return Usage(
+            model_calls=row.calls,
+            input_tokens=row.input_tokens,
+            output_tokens=row.output_tokens,
+            usd=round(row.usd, 8) if row.priced == row.calls else None,
+        )
+
+    def of_execution(self, execution: str) -> list[ModelCall]:
+        query = select(*_COLUMNS[*ModelCall.model_fields]).where(_COLUMNS.execution == execution)
+        rows = self._database.rows(query.order_by(_COLUMNS.seq))
+        return [ModelCall(**row._mapping) for row in rows]

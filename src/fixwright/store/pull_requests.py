@@ -1,0 +1,75 @@
+"""Pull requests of the local forge. Each is recorded as an intent before its branch is pushed."""
+
+from collections.abc import Callable
+
+from sqlalchemy import ColumnElement, func, insert, select, update
+
+from fixwright.domain.case import Case, PullRequest
+from fixwright.domain.errors import Refusal
+from fixwright.domain.record import Record
+from fixwright.store.database import Database
+from fixwright.store.tables import cases, pull_requests
+
+
+class Publication(Record):
+    case: str
+    group: str
+    candidate: str
+    commit: str
+    files: list[str]
+    pull_request: PullRequest
+
+
+class Overtaken(Refusal):
+    def __init__(self) -> None:
+        super().__init__("unavailable", "Another case is publishing first.", retryable=True)
+
+
+class PullRequests:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def intend(self, case: Case, known: int, numbered: Callable[[int], Publication]) -> Publication:
+        """The case's one publication: an earlier intent, or a new one with the next number.
+
+        The caller has ruled out `known` pull requests as duplicates. If another case has opened
+        one since, or is about to, it must look again.
+        """
+        with self._database.write(lock=case.service) as connection:
+            own = select(pull_requests.c.body).where(pull_requests.c.case_id == case.id)
+            if earlier := connection.scalar(own):
+                return Publication(**earlier)
+
+            active = select(cases.c.id).where(cases.c.closed_at.is_(None))
+            live = pull_requests.c.opened | pull_requests.c.case_id.in_(active)
+            if connection.scalar(select(func.count()).where(_of(case.service), live)) != known:
+                raise Overtaken
+
+            last = select(func.max(pull_requests.c.number))
+            number = 1 + (connection.scalar(last.where(_of(case.service))) or 0)
+            publication = numbered(number)
+            values = {"service": case.service, "number": number, "body": publication.plain()}
+            connection.execute(
+                insert(pull_requests).values(case_id=case.id, opened=False, **values)
+            )
+            return publication
+
+    def mark_opened(self, case_id: str) -> None:
+        own = update(pull_requests).where(pull_requests.c.case_id == case_id)
+        self._database.change(own.values(opened=True))
+
+    def intended(self, case_id: str) -> Publication | None:
+        return next(iter(self._where(pull_requests.c.case_id == case_id)), None)
+
+    def opened(self, service: str) -> list[Publication]:
+        """The newest first."""
+        return self._where(_of(service) & pull_requests.c.opened)
+
+    def _where(self, condition: ColumnElement[bool]) -> list[Publication]:
+        query = select(pull_requests.c.body).where(condition)
+        rows = self._database.rows(query.order_by(pull_requests.c.number.desc()))
+        return [Publication(**row.body) for row in rows]
+
+
+def _of(service: str) -> ColumnElement[bool]:
+    return pull_requests.c.service == service

@@ -1,0 +1,39 @@
+"""All of the state, by subject."""
+
+from fixwright.store.assessments import AssessmentLog
+from fixwright.store.cases import Cases
+from fixwright.store.database import Database
+from fixwright.store.directory import Registrations, SkillShelf
+from fixwright.store.dossier import Blobs, Dossier
+from fixwright.store.intake import Intake
+from fixwright.store.journal import Journal
+from fixwright.store.memory import Memory
+from fixwright.store.model_calls import ModelCalls
+from fixwright.store.pull_requests import PullRequests
+from fixwright.store.queue import Queue
+from fixwright.store.schema import migrate
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.assessments = AssessmentLog(database)
+        self.blobs = Blobs(database)
+        self.cases = Cases(database)
+        self.intake = Intake(database)
+        self.journal = Journal(database)
+        self.memory = Memory(database)
+        self.model_calls = ModelCalls(database)
+        self.pull_requests = PullRequests(database)
+        self.queue = Queue(database)
+        self.registrations = Registrations(database)
+        self.skills = SkillShelf(database)
+
+    @classmethod
+    def open(cls, address: str) -> "Store":
+        database = Database(address)
+        migrate(database)
+        return cls(database)
+
+    def dossier(self, case_id: str) -> Dossier:
+        return Dossier(self.database, case_id)

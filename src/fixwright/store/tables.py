@@ -1,0 +1,273 @@
+"""The schema. Times are Unix seconds; every constraint is named, so that SQLite can migrate it."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+class Prose(TypeDecorator[str]):
+    """Text from outside, which may hold a NUL or half a character. PostgreSQL takes neither."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Any) -> str | None:
+        return value and value.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+Json = JSON(none_as_null=True)
+Serial = BigInteger().with_variant(Integer(), "sqlite")
+
+
+def _key(name: str, kind: Any = Text) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=kind is Serial)
+
+
+def _required(name: str, kind: Any = Text) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+services = Table(
+    "services",
+    metadata,
+    _key("name"),
+    _required("paused", Boolean),
+    _required("sample_credit", Double),
+    Column("cursor", Text),
+    Column("collected_at", Double),
+    Column("problem", Prose),
+)
+tallies = Table(
+    "tallies",
+    metadata,
+    _key("service"),
+    _key("kind"),
+    _key("name"),
+    _required("total", BigInteger),
+    _required("example", Prose),
+)
+observations = Table(
+    "observations",
+    metadata,
+    _key("seq", Serial),
+    _required("service"),
+    _required("id"),
+    _required("revision"),
+    _required("standing"),
+    _required("body", Json),
+    Column("related", Text),
+    Column("group_key", Text),
+    Column("case_id", Text),
+    UniqueConstraint("service", "id"),
+    Index(None, "service", "standing", "seq"),
+    Index(None, "service", "related", "seq"),
+    Index(None, "group_key", "case_id", "revision"),
+    Index(None, "case_id", "seq"),
+)
+groups = Table(
+    "groups",
+    metadata,
+    _key("key"),
+    _required("service"),
+    _required("body", Json),
+    _required("retry_asked", Boolean),
+    Column("latest_case", Text),
+)
+cases = Table(
+    "cases",
+    metadata,
+    _key("id"),
+    _required("service"),
+    _required("group_key"),
+    _required("profile"),
+    _required("planner"),
+    _required("trace_id"),
+    _required("opened_at", Double),
+    Column("retry_of", Text),
+    Column("closed_at", Double),
+    Column("outcome", Text),
+    Column("ending", Json),
+    Index(None, "service", "opened_at"),
+)
+jobs = Table(
+    "jobs",
+    metadata,
+    _key("id"),
+    _required("component"),
+    _required("work", Json),
+    _required("state"),
+    _required("available_at", Double),
+    _required("fence", Integer),
+    _required("lapses", Integer),
+    Column("result", Json),
+    Column("problem", Json),
+    Index(None, "component", "state", "available_at"),
+)
+files = Table(
+    "files",
+    metadata,
+    _key("seq", Serial),
+    _required("case_id"),
+    _required("kind"),
+    _required("name"),
+    _required("body", Json),
+    _required("at", Double),
+    UniqueConstraint("case_id", "kind", "name"),
+)
+blobs = Table("blobs", metadata, _key("digest"), _required("data", LargeBinary))
+executions = Table(
+    "executions",
+    metadata,
+    _key("id"),
+    _required("case_id"),
+    _required("role"),
+    _required("ordinal", Integer),
+    _required("planner"),
+    _required("opening", Json),
+    _required("status"),
+    _required("started_at", Double),
+    Column("parent", Text),
+    Column("result", Json),
+    Column("problem", Json),
+    Column("ended_at", Double),
+    Index(None, "case_id"),
+)
+phases = Table(
+    "phases",
+    metadata,
+    _key("execution"),
+    _key("number", Integer),
+    _required("plan", Json),
+    _required("at", Double),
+)
+attempts = Table(
+    "attempts",
+    metadata,
+    _key("seq", Serial),
+    _required("execution"),
+    _required("phase", Integer),
+    _required("step"),
+    _required("capability"),
+    _required("arguments", Json),
+    _required("started_at", Double),
+    _required("ended_at", Double),
+    Column("result", Json),
+    Column("problem", Json),
+    Index(None, "execution", "phase", "step"),
+)
+model_calls = Table(
+    "model_calls",
+    metadata,
+    _key("seq", Serial),
+    _required("execution"),
+    _required("case_id"),
+    _required("service"),
+    _required("name"),
+    _required("model"),
+    _required("prompt", Json),
+    _required("billed", Boolean),
+    _required("input_tokens", Integer),
+    _required("output_tokens", Integer),
+    _required("at", Double),
+    Column("usd", Double),
+    Column("reply", Json),
+    Column("problem", Json),
+    Column("ended_at", Double),
+    Index(None, "execution", "name"),
+    Index(None, "case_id"),
+    Index(None, "service", "at"),
+)
+events = Table(
+    "events",
+    metadata,
+    _key("seq", Serial),
+    _required("case_id"),
+    _required("component"),
+    _required("kind"),
+    _required("text", Prose),
+    _required("at", Double),
+    Column("execution", Text),
+    Index(None, "case_id", "seq"),
+)
+episodes = Table(
+    "episodes",
+    metadata,
+    _key("execution"),
+    _required("case_id"),
+    _required("service"),
+    _required("group_key"),
+    _required("role"),
+    _required("summary", Prose),
+    _required("at", Double),
+    Index(None, "service", "role", "at"),
+)
+activities = Table(
+    "activities",
+    metadata,
+    _key("execution"),
+    _required("case_id"),
+    _required("service"),
+    _required("role"),
+    _required("doing", Prose),
+    _required("expires_at", Double),
+)
+assessments = Table(
+    "assessments",
+    metadata,
+    _key("id", Serial),
+    _required("call"),
+    _required("service"),
+    _required("group_key"),
+    _required("case_id"),
+    _required("author"),
+    _required("decision", Prose),
+    _required("facts", Json),
+    _required("decided_at", Double),
+    _required("recheck_at", Double),
+    UniqueConstraint("call"),
+    Index(None, "service", "group_key"),
+)
+pull_requests = Table(
+    "pull_requests",
+    metadata,
+    _key("case_id"),
+    _required("service"),
+    _required("number", Integer),
+    _required("body", Json),
+    _required("opened", Boolean),
+    UniqueConstraint("service", "number"),
+)
+registrations = Table(
+    "registrations",
+    metadata,
+    _key("component"),
+    _key("instance"),
+    _required("body", Json),
+    _required("expires_at", Double),
+)
+skills = Table("skills", metadata, _key("name"), _key("version", Integer), _required("body", Json))
+skill_bindings = Table(
+    "skill_bindings", metadata, _key("role"), _key("name"), _required("version", Integer)
+)
