@@ -1,0 +1,62 @@
+"""What an agent hands the harness, and what it may ask of its execution so far."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from fixwright.capabilities.contract import Ask, ReplyT
+from fixwright.domain.errors import Problem
+from fixwright.domain.plan import Plan, Step, StepResult
+from fixwright.domain.record import Record
+
+ResultT = TypeVar("ResultT", bound=Record)
+
+
+@dataclass
+class History:
+    """The phases that have run: each plan, with the result of each of its steps."""
+
+    phases: list[tuple[Plan, list[StepResult]]] = field(default_factory=list)
+
+    @property
+    def results(self) -> list[StepResult]:
+        return [result for _, results in self.phases for result in results]
+
+    @property
+    def by_id(self) -> dict[str, StepResult]:
+        """An id that was used twice means the later step."""
+        return {result.step.id: result for result in self.results}
+
+    def latest(self, ask: type[Ask[ReplyT]]) -> ReplyT | None:
+        """The last successful reply of that capability."""
+        for result in reversed(self.results):
+            if result.step.capability == ask.capability() and result.value is not None:
+                return ask.reply_type().model_validate(result.value)
+        return None
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [result.problem for result in self.results if result.problem]
+
+
+@dataclass(frozen=True)
+class Agent(Generic[ResultT]):
+    """An agent at work on one call. The functions may close over that call."""
+
+    instructions: str
+    result: type[ResultT]
+    brief: Callable[[], str]
+    """The task and its first facts. Asked for once; a restart reads the saved text."""
+    policy: Callable[[History], Sequence[Step] | ResultT]
+    """What the offline planner does next."""
+    needs: Sequence[type[Ask[Any]]] = ()
+    """While one of these is missing from the catalog, the execution parks before it spends."""
+    objection: Callable[[ResultT], str | None] = lambda result: None
+    """Why a result cannot stand. It goes back to the planner, like an invalid plan."""
+    settled: Callable[[History], ResultT | None] = lambda history: None
+    """The result, if receipts already decide it, so that no model call is spent saying so."""
+
+
+def step(name: str, ask: Ask[Any], after: Sequence[str] = ()) -> Step:
+    arguments = ask.model_dump(mode="json", exclude_defaults=True)
+    return Step(id=name, capability=ask.capability(), arguments=arguments, after=list(after))

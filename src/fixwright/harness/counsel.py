@@ -1,0 +1,88 @@
+"""Every question to the planner: reserved first, retried a little, saved, and never asked twice."""
+
+import time
+from collections.abc import Callable
+
+from opentelemetry.trace import SpanKind
+
+from fixwright.domain.errors import Parked, Refusal
+from fixwright.domain.record import JsonObject
+from fixwright.domain.redaction import redact
+from fixwright.domain.spend import Reply
+from fixwright.mesh.node import Call
+from fixwright.planners.planner import MODEL_UNAVAILABLE, Message, NoReply, Planner, Prompt, Purpose
+from fixwright.store.journal import Execution
+
+TRIES = 3
+LONGEST_WAIT_S = 30
+
+
+class Counsel:
+    def __init__(self, call: Call, execution: Execution, planner: Planner) -> None:
+        self._call, self._execution, self._planner = call, execution, planner
+        self._ledger = call.store.model_calls
+
+    def ask(
+        self,
+        name: str,
+        purpose: Purpose,
+        messages: list[Message],
+        schema: JsonObject | None,
+        offline: Callable[[], str],
+    ) -> Reply:
+        """`name` is unique within the execution: after a restart it finds the saved reply."""
+        if saved := self._ledger.saved_reply(self._execution.id, name):
+            return saved
+
+        role, ordinal = self._execution.role, self._execution.ordinal
+        messages = [Message(role=each.role, content=redact(each.content)) for each in messages]
+        prompt = Prompt(role, ordinal, name, purpose, messages, schema, offline)
+        tries = 1
+        while True:
+            try:
+                return self._try(prompt)
+            except NoReply as fault:
+                if not fault.problem.retryable or tries == TRIES or fault.wait_s > LONGEST_WAIT_S:
+                    raise self._give_up(fault) from None
+                self._call.note("retry", str(fault))
+                time.sleep(fault.wait_s or self._call.node.settings.retry_s * 2 ** (tries - 1))
+                tries += 1
+
+    def _give_up(self, fault: NoReply) -> Refusal:
+        if fault.code == MODEL_UNAVAILABLE:
+            return Parked(fault.code, str(fault), fault.wait_s or self._call.node.settings.park_s)
+        return Refusal(fault.code, str(fault))
+
+    def _try(self, prompt: Prompt) -> Reply:
+        call, model = self._call, self._planner.model_for(prompt)
+        quote = self._planner.quote(prompt)
+        reservation = self._ledger.reserve(
+            call.case,
+            call.profile.budget,
+            quote,
+            execution=self._execution.id,
+            name=prompt.name,
+            model=model,
+            prompt={
+                "messages": [each.plain() for each in prompt.messages],
+                "schema": prompt.schema,
+            },
+        )
+
+        attributes = {"gen_ai.operation.name": "chat", "gen_ai.request.model": model}
+        with call.node.telemetry.span(
+            f"chat {model}", call.case.id, kind=SpanKind.CLIENT, attributes=attributes
+        ) as span:
+            try:
+                reply = self._planner.answer(prompt)
+            except NoReply as fault:
+                self._ledger.settle(reservation, fault.cost, None, fault.problem)
+                raise
+            self._ledger.settle(reservation, reply.cost, reply)
+
+            if cost := reply.cost or quote:
+                span.set_attribute("gen_ai.usage.input_tokens", cost.input_tokens)
+                span.set_attribute("gen_ai.usage.output_tokens", cost.output_tokens)
+                span.set_attribute("gen_ai.response.finish_reasons", [reply.finish_reason or ""])
+                call.note("model", f"{model}: {cost.input_tokens:,} in, {cost.output_tokens:,} out")
+        return reply

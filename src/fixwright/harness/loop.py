@@ -1,0 +1,193 @@
+"""The loop that every agent runs: plan, validate, execute, until the planner gives a result.
+
+Every reply, plan and attempt is saved before the next begins, under a name that depends only on
+its place in the loop. So there is no recovery code: a restart runs the same loop from the top,
+finds each piece already saved, and pays for none of them again.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import Generic
+
+from pydantic import ValidationError
+
+from fixwright.capabilities.contract import Offer
+from fixwright.domain.errors import Problem, Refusal
+from fixwright.domain.plan import InvalidPlan, Plan, StepResult, check_graph, fingerprint
+from fixwright.domain.record import Record, compact, digest, explain
+from fixwright.domain.schemas import schema_of
+from fixwright.domain.text import excerpt
+from fixwright.harness.agent import Agent, History, ResultT
+from fixwright.harness.choice import planner_for
+from fixwright.harness.counsel import Counsel
+from fixwright.harness.hooks import HOOKS, Hook
+from fixwright.harness.replies import plan_schema, read_plan
+from fixwright.harness.results import READ_RESULT, show
+from fixwright.harness.steps import Phase
+from fixwright.harness.templates import render
+from fixwright.mesh.node import Call
+from fixwright.planners.planner import Message
+from fixwright.store.journal import Execution, Opening
+
+CORRECTIONS = 2
+REJECTED_REPLY_CHARACTERS = 6_000
+AGENT_FAILED = "agent_failed"
+
+
+class Harness(Generic[ResultT]):
+    """One execution of one agent. Called from another's step, it is that one's child."""
+
+    def __init__(self, agent: Agent[ResultT], call: Call, hooks: Sequence[Hook] = HOOKS) -> None:
+        execution_id = digest(call.id.encode())[:12]
+        self._agent, self._hooks, self._journal = agent, hooks, call.store.journal
+        self._call = call.within(execution_id)
+        self._limits = call.profile.limits
+        self._history = History()
+
+        planner = planner_for(call.node.settings)
+        self.execution = self._journal.execution(execution_id) or self._begin(
+            execution_id, parent=call.scope.execution, planner=planner.name
+        )
+        self.counsel = Counsel(self._call, self.execution, planner)
+
+    def _begin(self, execution_id: str, parent: str | None, planner: str) -> Execution:
+        opening = Opening(brief=self._agent.brief(), guidance="", skills={}, recalled=[])
+        for hook in self._hooks:
+            opening = hook.before_planning(self._call, opening)
+        execution = Execution(
+            id=execution_id,
+            case_id=self._call.case.id,
+            role=self._call.node.name,
+            ordinal=0,
+            planner=planner,
+            opening=opening,
+            status="running",
+            started_at=time.time(),
+            parent=parent,
+        )
+        return self._journal.begin(execution)
+
+    def run(self) -> ResultT:
+        """Raises a `Refusal` if there is no result. A retryable one leaves the execution open."""
+        if self.execution.problem:
+            raise Refusal.of(self.execution.problem)
+        if self.execution.result is not None:
+            return self._agent.result.model_validate(self.execution.result)
+
+        call, role = self._call, self.execution.role
+        attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": role}
+        with call.node.telemetry.span(f"invoke_agent {role}", call.case.id, attributes=attributes):
+            try:
+                result = self._loop()
+            except Refusal as refusal:
+                if not refusal.problem.retryable:
+                    self._end(None, refusal.problem)
+                raise
+            self._end(result, None)
+        return result
+
+    def _loop(self) -> ResultT:
+        saved, history, seen = self._journal.plans(self.execution.id), self._history, set()
+        conversation = [Message(role="user", content=self.execution.opening.brief)]
+
+        for number in range(1, self._limits.phases + 1):
+            self._working("planning")
+            plan = saved[number - 1] if number <= len(saved) else self._plan(number, conversation)
+            if plan.result is not None:
+                return self._agent.result.model_validate(plan.result)
+
+            if (mark := fingerprint(plan, history.by_id)) in seen:
+                raise Refusal(AGENT_FAILED, f"The {self.execution.role} agent repeated a plan.")
+            seen.add(mark)
+
+            results = self._execute(number, plan)
+            history.phases.append((plan, results))
+            if settled := self._agent.settled(history):
+                return settled
+            conversation += [
+                Message(role="assistant", content=compact(plan.plain())),
+                Message(role="user", content=show(number, plan, results, self.counsel)),
+            ]
+
+        limit = f"limits.phases ({self._limits.phases})"
+        raise Refusal(
+            AGENT_FAILED, f"The {self.execution.role} agent had no result within {limit}."
+        )
+
+    def _plan(self, number: int, conversation: list[Message]) -> Plan:
+        """The next valid plan, saved. An invalid one goes back with the reason."""
+        offers, result = self._offers(), schema_of(self._agent.result)
+        system = render(
+            "fixwright.harness",
+            "system",
+            instructions=self._agent.instructions,
+            result=result,
+            phases=self._limits.phases,
+            offers=offers.values(),
+            guidance=self.execution.opening.guidance,
+        )
+        messages = [Message(role="system", content=system), *conversation]
+        schema = plan_schema(offers.values(), result)
+
+        for attempt in range(1, CORRECTIONS + 2):
+            name = f"plan-{number}.{attempt}"
+            reply = self.counsel.ask(name, "plan", messages, schema, self._offline_plan)
+            try:
+                plan = read_plan(reply, offers, result)
+                self._check(plan)
+            except InvalidPlan as invalid:
+                reason = str(invalid)
+                self._call.note("invalid", reason)
+                rejected = excerpt(reply.text, REJECTED_REPLY_CHARACTERS) or "(empty)"
+                messages += [
+                    Message(role="assistant", content=rejected),
+                    Message(role="user", content=f"Nothing was run. {reason}"),
+                ]
+            else:
+                self._journal.add_plan(self.execution.id, number, plan)
+                return plan
+        message = (
+            f"The {self.execution.role} agent gave no valid reply in {attempt} tries. {reason}"
+        )
+        raise Refusal(AGENT_FAILED, message)
+
+    def _offers(self) -> dict[str, Offer]:
+        """Asked afresh for each plan, so that a tool started a moment ago can be used."""
+        offers = self._call.node.mesh.catalog(self._call.scope).planned_for(self.execution.role)
+        for needed in (ask.capability() for ask in self._agent.needs):
+            if needed not in offers:
+                raise Refusal("unavailable", f"No component offers {needed}.", retryable=True)
+        return offers | {READ_RESULT.name: READ_RESULT}
+
+    def _offline_plan(self) -> str:
+        choice = self._agent.policy(self._history)
+        plan = Plan(result=choice.plain()) if isinstance(choice, Record) else Plan(steps=[*choice])
+        return compact(plan.plain())
+
+    def _check(self, plan: Plan) -> None:
+        check_graph(plan, self._history.by_id, self._limits.plan_steps)
+        if plan.result is None:
+            return
+        try:
+            objection = self._agent.objection(self._agent.result.model_validate(plan.result))
+        except ValidationError as error:
+            objection = f"The result does not have the right shape: {explain(error)}"
+        if objection:
+            raise InvalidPlan(objection)
+
+    def _execute(self, number: int, plan: Plan) -> list[StepResult]:
+        doing = "running " + ", ".join(dict.fromkeys(step.capability for step in plan.steps))
+        self._working(doing)
+        phase = Phase(self._call, self.execution.id, number, lambda: self._working(doing))
+        return phase.run(plan, self._history.by_id)
+
+    def _working(self, doing: str) -> None:
+        for hook in self._hooks:
+            hook.while_working(self._call, self.execution, doing)
+
+    def _end(self, result: ResultT | None, problem: Problem | None) -> None:
+        plain = result.plain() if result else None
+        ended = self.execution.model_copy(update={"result": plain, "problem": problem})
+        for hook in self._hooks:
+            hook.after(self._call, ended)
+        self._journal.end(ended.id, plain, problem)

@@ -1,0 +1,105 @@
+"""How step results are shown to a planner: briefly, and saying whatever was left out."""
+
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from fixwright.capabilities.contract import ANYONE, Offer
+from fixwright.domain.errors import Refusal
+from fixwright.domain.plan import Plan, StepResult
+from fixwright.domain.record import JsonObject, Record, compact, explain
+from fixwright.domain.schemas import schema_of
+from fixwright.domain.text import excerpt, fenced
+from fixwright.harness.counsel import Counsel
+from fixwright.harness.templates import render
+from fixwright.planners.planner import Message
+
+TEXT_CHARACTERS = 16_000
+RESULT_CHARACTERS = 24_000
+DISTILLED_FROM_CHARACTERS = 48_000
+DISTILLED_WORDS = 500
+
+
+class ReadResult(Record):
+    step: str
+    start: int = Field(0, ge=0)
+
+
+READ_RESULT = Offer(
+    name="read_result",
+    description="A shortened step output as it really was, from character `start`.",
+    effect="read",
+    roles=[ANYONE],
+    planned=True,
+    input_schema=schema_of(ReadResult),
+    output_schema={},
+)
+
+
+def read_result(arguments: JsonObject, results: dict[str, StepResult]) -> JsonObject:
+    try:
+        ask = ReadResult.model_validate(arguments)
+    except ValidationError as error:
+        raise Refusal("invalid_arguments", explain(error)) from None
+    if ask.step not in results:
+        raise Refusal("not_found", f"No earlier step has the id {ask.step}.")
+    whole = spell(results[ask.step].value)
+    return {"size": len(whole), "text": whole[ask.start : ask.start + TEXT_CHARACTERS]}
+
+
+def spell(value: Any, limit: int | None = None) -> str:
+    """JSON, with each text of several lines set out below it: escaped code is hard to copy."""
+    blocks: list[str] = []
+
+    def lift(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: lift(each) for key, each in item.items()}
+        if isinstance(item, list):
+            return [lift(each) for each in item]
+        if isinstance(item, str) and limit:
+            item = excerpt(item, limit)
+        if not isinstance(item, str) or "\n" not in item:
+            return item
+        blocks.append(fenced(item, f"text-{len(blocks) + 1}"))
+        return f"<text-{len(blocks)}>"
+
+    return "\n".join([compact(lift(value)), *blocks])
+
+
+def show(number: int, plan: Plan, results: list[StepResult], counsel: Counsel) -> str:
+    """One phase's results, as the next message to the planner."""
+    parts = []
+    for result in results:
+        step = result.step
+        if problem := result.problem:
+            body = f"error {problem.code}: {excerpt(problem.message, TEXT_CHARACTERS)}"
+        else:
+            body = _shortened(f"distil-{number}.{step.id}", plan, result, counsel)
+        parts.append(f"## {step.id} ({step.capability})\n{body}")
+    return "\n\n".join(parts)
+
+
+def _shortened(name: str, plan: Plan, result: StepResult, counsel: Counsel) -> str:
+    text, whole = spell(result.value, TEXT_CHARACTERS), spell(result.value)
+    original = f"read_result has all {len(whole):,} characters"
+    if len(text) <= RESULT_CHARACTERS:
+        return text if text == whole else f"[Excerpt; {original}.]\n{text}"
+
+    question = render(
+        "fixwright.harness",
+        "distil",
+        capability=result.step.capability,
+        arguments=result.step.arguments,
+        reasoning=plan.reasoning,
+        words=DISTILLED_WORDS,
+        text=excerpt(text, DISTILLED_FROM_CHARACTERS),
+    )
+    reply = counsel.ask(
+        name,
+        "auxiliary",
+        [Message(role="user", content=question)],
+        schema=None,
+        offline=lambda: excerpt(text, TEXT_CHARACTERS),
+    )
+    lossy = ", and lossy: the summary was itself cut at the length limit" if reply.cut_short else ""
+    return f"[Summary{lossy}; {original}.]\n{excerpt(reply.text, TEXT_CHARACTERS)}"

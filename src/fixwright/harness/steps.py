@@ -1,0 +1,145 @@
+"""Runs one plan. Ready steps go together, and each attempt is saved before it is built on."""
+
+import contextvars
+import queue
+import threading
+import time
+from collections.abc import Callable
+
+from fixwright.domain.errors import Parked, Problem, Refusal
+from fixwright.domain.plan import Plan, Step, StepResult, ordering, resolve
+from fixwright.domain.record import JsonObject
+from fixwright.domain.spend import OVER_BUDGET
+from fixwright.domain.text import one_line
+from fixwright.harness.results import READ_RESULT, read_result
+from fixwright.mesh.node import Call
+from fixwright.planners.planner import MODEL_FAILED, MODEL_UNAVAILABLE
+from fixwright.store.journal import Attempt
+
+TRIES = 3
+
+# No plan can get round these, so they end or park the execution and the planner never sees them.
+BEYOND_PLANNING = {
+    OVER_BUDGET,
+    MODEL_FAILED,
+    MODEL_UNAVAILABLE,
+    "unavailable",
+    "database_unavailable",
+    "repository_unavailable",
+}
+
+
+class Phase:
+    def __init__(
+        self, call: Call, execution: str, number: int, still_working: Callable[[], None]
+    ) -> None:
+        self._call, self._execution, self._number = call, execution, number
+        self._still_working = still_working
+        self._saved = {each.step: each for each in call.store.journal.attempts(execution, number)}
+
+    def run(self, plan: Plan, earlier: dict[str, StepResult]) -> list[StepResult]:
+        """If a step raises, those already running finish first, and no other starts."""
+        steps, known, order = {step.id: step for step in plan.steps}, dict(earlier), ordering(plan)
+        finished: queue.SimpleQueue[StepResult | Exception] = queue.SimpleQueue()
+        running, failure = 0, None
+
+        def work(step: Step, results: dict[str, StepResult]) -> None:
+            try:
+                finished.put(self._result(step, results))
+            except Exception as error:
+                finished.put(error)
+
+        order.prepare()
+        while running or (order.is_active() and not failure):
+            for name in () if failure else order.get_ready():
+                # Daemon threads: a process that is told to stop does not wait for a long step.
+                traced = contextvars.copy_context().run
+                threading.Thread(
+                    target=traced, args=[work, steps[name], dict(known)], daemon=True
+                ).start()
+                running += 1
+
+            outcome, running = finished.get(), running - 1
+            if isinstance(outcome, Exception):
+                failure = failure or outcome
+            else:
+                known[outcome.step.id] = outcome
+                order.done(outcome.step.id)
+        if failure:
+            raise failure
+        return [known[name] for name in steps]
+
+    def _result(self, step: Step, known: dict[str, StepResult]) -> StepResult:
+        attempt = self._saved.get(step.id)
+        if attempt is None or (attempt.problem and attempt.problem.retryable):
+            attempt = self._attempt(step, known)
+        if attempt.problem and attempt.problem.code in BEYOND_PLANNING:
+            raise Refusal.of(attempt.problem)
+        return StepResult(step=step, value=attempt.result, problem=attempt.problem)
+
+    def _attempt(self, step: Step, known: dict[str, StepResult]) -> Attempt:
+        self._call.note("step", _described(step))
+        tries = 1
+        while True:
+            started_at, arguments = time.time(), step.arguments
+            try:
+                arguments = resolve(step, known)
+                result = self._invoke(step, arguments, known)
+            except Parked as parked:
+                self._save(step, arguments, started_at, None, parked.problem)
+                raise
+            except Refusal as refusal:
+                problem = refusal.problem
+            else:
+                return self._save(step, arguments, started_at, result, None)
+
+            last = tries == TRIES or not problem.retryable
+            if last and problem.code not in BEYOND_PLANNING:
+                problem = problem.model_copy(update={"retryable": False})  # the planner's turn
+            attempt = self._save(step, arguments, started_at, None, problem)
+            self._call.note("error", f"{step.capability}: {one_line(problem.message)}")
+            if last:
+                return attempt
+            time.sleep(self._call.node.settings.retry_s * 2 ** (tries - 1))
+            tries += 1
+
+    def _invoke(
+        self, step: Step, arguments: JsonObject, known: dict[str, StepResult]
+    ) -> JsonObject:
+        if step.capability == READ_RESULT.name:
+            return read_result(arguments, known)
+        return self._call.node.mesh.call(
+            step.capability,
+            arguments,
+            self._call.scope,
+            call_id=f"{self._execution}.{self._number}.{step.id}",  # a retry rejoins its job
+            while_waiting=self._still_working,
+        )
+
+    def _save(
+        self,
+        step: Step,
+        arguments: JsonObject,
+        started_at: float,
+        result: JsonObject | None,
+        problem: Problem | None,
+    ) -> Attempt:
+        attempt = Attempt(
+            execution=self._execution,
+            phase=self._number,
+            step=step.id,
+            capability=step.capability,
+            arguments=arguments,
+            started_at=started_at,
+            ended_at=time.time(),
+            result=result,
+            problem=problem,
+        )
+        self._call.store.journal.add_attempt(attempt)
+        return attempt
+
+
+def _described(step: Step) -> str:
+    plain = (value for value in step.arguments.values() if isinstance(value, str | int))
+    shown = " ".join(str(value) for value in plain if not str(value).startswith("${"))
+    return one_line(f"{step.capability} {shown}", 90)

@@ -1,0 +1,29 @@
+"""Has the synthesis model put an agent's result into prose for people."""
+
+from pydantic import ValidationError
+
+from fixwright.domain.errors import Refusal
+from fixwright.domain.plan import InvalidPlan
+from fixwright.domain.record import compact
+from fixwright.domain.schemas import schema_of, strict
+from fixwright.harness.agent import ResultT
+from fixwright.harness.counsel import Counsel
+from fixwright.harness.replies import read_json
+from fixwright.planners.planner import Message
+
+
+def synthesise(counsel: Counsel, request: str, draft: ResultT) -> ResultT:
+    """A better `draft`, or the draft itself: finished work is not lost for want of polish."""
+    shape = type(draft)
+    messages = [Message(role="user", content=request)]
+    try:
+        reply = counsel.ask(
+            "synthesis",
+            "synthesis",
+            messages,
+            strict(schema_of(shape)),
+            lambda: compact(draft.plain()),
+        )
+        return shape.model_validate(read_json(reply))
+    except (Refusal, InvalidPlan, ValidationError):
+        return draft

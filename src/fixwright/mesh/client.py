@@ -1,0 +1,143 @@
+"""Calls a capability by name, wherever the registry says that it lives."""
+
+import time
+import uuid
+from collections.abc import Callable
+from http import HTTPStatus
+
+import httpx
+
+from fixwright.adapters.signing import SigningKey
+from fixwright.capabilities.contract import Ask, ReplyT
+from fixwright.capabilities.registry import Catalog, Discover, RegistryAsk
+from fixwright.domain.errors import Parked, Problem, Refusal
+from fixwright.domain.record import JsonObject, canonical, digest
+from fixwright.mesh import tokens
+from fixwright.mesh.telemetry import carrier
+from fixwright.mesh.tokens import Claims, Scope
+from fixwright.mesh.trust import Trust
+
+REGISTRY = "registry"
+COMPONENT_HEADER = "Fixwright-Component"
+CATALOG_FRESH_S = 2
+TIMEOUT = httpx.Timeout(360, connect=5)  # longer than git may take behind a capability
+NO_SCOPE = Scope()
+
+
+class Mesh:
+    def __init__(
+        self,
+        name: str,
+        key: SigningKey,
+        trust: Trust,
+        registry_url: Callable[[], str],
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self._name, self._key, self._trust, self._registry_url = name, key, trust, registry_url
+        self._http = httpx.Client(transport=transport, timeout=TIMEOUT, trust_env=False)
+        self._catalog = Catalog(instances=[])
+        self._catalog_at = -float("inf")
+
+    def ask(
+        self, ask: Ask[ReplyT], scope: Scope = NO_SCOPE, *, call_id: str | None = None
+    ) -> ReplyT:
+        name, arguments = ask.capability(), ask.plain()
+        if isinstance(ask, RegistryAsk):
+            call_id = call_id or uuid.uuid4().hex
+            reply = _read(
+                self._post(REGISTRY, self._registry_url(), name, arguments, scope, call_id)
+            )
+        else:
+            reply = self.call(name, arguments, scope, call_id=call_id)
+        return ask.reply_type().model_validate(reply)
+
+    def call(
+        self,
+        capability: str,
+        arguments: JsonObject,
+        scope: Scope,
+        *,
+        call_id: str | None = None,
+        while_waiting: Callable[[], None] = lambda: None,
+    ) -> JsonObject:
+        """Call it, and if it answers that a job is under way, ask again until that has ended."""
+        call_id = call_id or uuid.uuid4().hex
+        while True:
+            response = self._post_to_any(capability, arguments, scope, call_id)
+            if response.status_code != HTTPStatus.ACCEPTED:
+                return _read(response)
+            while_waiting()
+
+    def catalog(self, scope: Scope = NO_SCOPE, *, fresh: bool = True) -> Catalog:
+        if fresh or time.monotonic() - self._catalog_at > CATALOG_FRESH_S:
+            self._catalog, self._catalog_at = self.ask(Discover(), scope), time.monotonic()
+        return self._catalog
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _post_to_any(
+        self, capability: str, arguments: JsonObject, scope: Scope, call_id: str
+    ) -> httpx.Response:
+        """Try each replica that is listed, and then any that a fresh catalog adds."""
+        failure = Refusal("unavailable", f"No component offers {capability}.", retryable=True)
+        tried = set()
+        for fresh in (False, True):
+            for instance in self.catalog(fresh=fresh).instances:
+                offered = any(offer.name == capability for offer in instance.offers)
+                component, url = instance.component, instance.url
+                if offered and url not in tried and self._trust.may_offer(component, capability):
+                    tried.add(url)
+                    try:
+                        return self._post(component, url, capability, arguments, scope, call_id)
+                    except _Unreached as error:
+                        failure = error
+        raise failure
+
+    def _post(
+        self,
+        audience: str,
+        url: str,
+        capability: str,
+        arguments: JsonObject,
+        scope: Scope,
+        call_id: str,
+    ) -> httpx.Response:
+        body = canonical(arguments)
+        claims = Claims(
+            id=call_id,
+            caller=self._name,
+            audience=audience,
+            capability=capability,
+            body=digest(body),
+            scope=scope,
+            expires_at=time.time() + tokens.VALID_S,
+        )
+        headers = {
+            "Authorization": tokens.sign(self._key, claims),
+            "Content-Type": "application/json",
+            **carrier(),
+        }
+        try:
+            answer = self._http.post(
+                f"{url}/capabilities/{capability}", content=body, headers=headers
+            )
+        except httpx.TransportError as error:
+            raise _Unreached(audience, str(error) or type(error).__name__) from None
+        if answer.headers.get(COMPONENT_HEADER) != audience:
+            raise _Unreached(audience, f"something else listens at {url}")
+        return answer
+
+
+class _Unreached(Refusal):
+    def __init__(self, component: str, why: str) -> None:
+        super().__init__("unavailable", f"{component} did not answer: {why}", retryable=True)
+
+
+def _read(response: httpx.Response) -> JsonObject:
+    if response.status_code == HTTPStatus.OK:
+        return dict(response.json())
+    problem = Problem.model_validate_json(response.content)
+    if wait := response.headers.get("Retry-After"):
+        raise Parked(problem.code, problem.message, float(wait))
+    raise Refusal.of(problem)

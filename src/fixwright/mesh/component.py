@@ -1,0 +1,110 @@
+"""Declaring a component. A capability's route, schema, listing and span all follow from this."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.metadata import entry_points
+from typing import Any, TypeVar, get_type_hints
+
+from pydantic import ValidationError
+
+from fixwright.capabilities.contract import Ask, Effect, Offer
+from fixwright.domain.errors import BadInput, Refusal, did_you_mean
+from fixwright.domain.record import JsonObject, Record, explain
+from fixwright.domain.schemas import schema_of
+from fixwright.mesh.node import Call, Node
+
+ENTRY_POINTS = "fixwright.components"
+
+FunctionT = TypeVar("FunctionT", bound=Callable[[Call, Any], Record])
+Background = Callable[[Node], AbstractContextManager[object]]
+
+
+@dataclass(frozen=True)
+class Capability:
+    function: Callable[[Call, Any], Record]
+    takes: type[Record]
+    gives: type[Record]
+    effect: Effect
+    roles: Sequence[str]
+    planned: bool
+    job: bool
+
+    @cached_property
+    def offer(self) -> Offer:
+        return Offer(
+            name=self.function.__name__,
+            description=" ".join((self.function.__doc__ or "").split()),
+            effect=self.effect,
+            roles=list(self.roles),
+            planned=self.planned,
+            input_schema=schema_of(self.takes),
+            output_schema=schema_of(self.gives),
+        )
+
+    def read(self, body: bytes) -> Record:
+        try:
+            return self.takes.model_validate_json(body)
+        except ValidationError as error:
+            raise Refusal("invalid_arguments", explain(error)) from None
+
+    def run(self, call: Call, ask: Record) -> JsonObject:
+        return self.function(call, ask).plain()
+
+
+@dataclass
+class Component:
+    name: str
+    capabilities: dict[str, Capability] = field(default_factory=dict)
+    backgrounds: list[Background] = field(default_factory=list)
+
+    def capability(
+        self,
+        *,
+        roles: Sequence[str],
+        effect: Effect = "destructive",
+        planned: bool = True,
+        job: bool = False,
+    ) -> Callable[[FunctionT], FunctionT]:
+        """Offer `def name(call: Call, ask: Input) -> Output`; planners read its docstring.
+
+        Only callers in `roles` are served, and their planners hear of it only if `planned`.
+        A `job` runs under a lease and starts again if its process dies, so it must be idempotent.
+        """
+
+        def declare(function: FunctionT) -> FunctionT:
+            name, hints = function.__name__, get_type_hints(function)
+            takes, gives = hints[list(inspect.signature(function).parameters)[1]], hints["return"]
+            if not (function.__doc__ and issubclass(takes, Record) and issubclass(gives, Record)):
+                raise TypeError(f"{name} needs a docstring, and must take and return a Record")
+            if issubclass(takes, Ask) and (takes.capability(), takes.reply_type()) != (name, gives):
+                raise TypeError(f"{name} does not match what {takes.__name__} asks for")
+            self.capabilities[name] = Capability(
+                function, takes, gives, effect, roles, planned, job
+            )
+            return function
+
+        return declare
+
+    def background(self, start: Background) -> Background:
+        """Keep this context open for as long as the component serves."""
+        self.backgrounds.append(start)
+        return start
+
+
+def installed_components() -> dict[str, str]:
+    """The module of each installed component, by name. Nothing is imported."""
+    return {point.name: point.module for point in entry_points(group=ENTRY_POINTS)}
+
+
+def load_component(name: str) -> Component:
+    for point in entry_points(group=ENTRY_POINTS, name=name):
+        component = point.load()
+        if not isinstance(component, Component) or component.name != name:
+            raise BadInput(f"The entry point {point.value} is not a Component named {name}.")
+        return component
+    known = installed_components()
+    hint = did_you_mean(name, known) or f" There are: {', '.join(sorted(known))}."
+    raise BadInput(f"No component named {name} is installed.{hint}")

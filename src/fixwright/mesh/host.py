@@ -1,0 +1,192 @@
+"""Serves one component as a FastAPI app. Every call passes the same checks, in this order:
+
+the token, the caller's role, the effect, the body's size, its digest, and its shape.
+"""
+
+import logging
+import math
+import os
+import threading
+import uuid
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from http import HTTPStatus
+from importlib.metadata import version
+
+import anyio
+from fastapi import FastAPI, Request, Response
+from opentelemetry.trace import SpanKind
+from starlette.exceptions import HTTPException
+
+from fixwright.capabilities.registry import Deregister, Heartbeat, Register
+from fixwright.domain.errors import Parked, Problem, Refusal
+from fixwright.domain.record import JsonObject, canonical
+from fixwright.mesh import tokens
+from fixwright.mesh.client import COMPONENT_HEADER, REGISTRY
+from fixwright.mesh.component import Capability, Component
+from fixwright.mesh.node import Call, Node
+from fixwright.mesh.telemetry import carrier
+from fixwright.mesh.tokens import Claims
+from fixwright.mesh.workers import Workers, as_refusal
+from fixwright.store.queue import Work
+
+log = logging.getLogger(__name__)
+
+LONG_POLL_S = 10
+CONCURRENT_CALLS = 200
+REGISTER_RETRY_S = 0.2
+
+_STATUS = {
+    "unauthenticated": HTTPStatus.UNAUTHORIZED,
+    "forbidden": HTTPStatus.FORBIDDEN,
+    "approval_required": HTTPStatus.FORBIDDEN,
+    "not_found": HTTPStatus.NOT_FOUND,
+    "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    "invalid_arguments": HTTPStatus.UNPROCESSABLE_ENTITY,
+    "internal": HTTPStatus.INTERNAL_SERVER_ERROR,
+}
+
+
+class Host:
+    def __init__(self, component: Component, node: Node) -> None:
+        self.component, self.node = component, node
+        self.workers = Workers(component, node)
+        self._threads = anyio.CapacityLimiter(CONCURRENT_CALLS)
+
+        self.app = FastAPI(
+            title=f"fixwright {component.name}",
+            version=version("fixwright"),
+            docs_url=None,
+            redoc_url=None,
+            telemetry={"tracing": False, "metrics": False, "logs": False},
+            exception_handlers={HTTPException: _no_such_route},
+        )
+        self.app.get("/healthz")(lambda: {"component": component.name})
+        for name, capability in component.capabilities.items():
+            body = {"application/json": {"schema": capability.offer.input_schema}}
+            self.app.post(
+                f"/capabilities/{name}",
+                operation_id=name,
+                description=capability.offer.description,
+                response_model=capability.gives,
+                responses={"default": {"model": Problem}},
+                openapi_extra={"requestBody": {"required": True, "content": body}},
+            )(self._route(capability))
+
+    def _route(self, capability: Capability) -> Callable[[Request], Awaitable[Response]]:
+        async def route(request: Request) -> Response:
+            try:
+                claims = self._admit(capability, request.headers.get("Authorization", ""))
+                body = await _read_body(request, self.node.settings.request_bytes)
+                tokens.check_body(claims, body)
+                arguments = capability, claims, body, dict(request.headers)
+                result = await anyio.to_thread.run_sync(
+                    self._answer, *arguments, limiter=self._threads, abandon_on_cancel=True
+                )
+            except Exception as error:
+                response = _refuse(as_refusal(error))
+            else:
+                status = HTTPStatus.ACCEPTED if result is None else HTTPStatus.OK
+                response = Response(canonical(result or {}), status, media_type="application/json")
+            response.headers[COMPONENT_HEADER] = self.component.name
+            return response
+
+        return route
+
+    def _admit(self, capability: Capability, header: str) -> Claims:
+        offer = capability.offer
+        claims = tokens.authenticate(header, self.node.trust, self.component.name, offer.name)
+        if not offer.serves(claims.caller):
+            raise Refusal("forbidden", f"{offer.name} does not serve {claims.caller}.")
+        if offer.effect == "destructive":
+            message = f"{offer.name} is destructive, and no person has approved this call."
+            raise Refusal("approval_required", message)
+        return claims
+
+    def _answer(
+        self, capability: Capability, claims: Claims, body: bytes, headers: dict[str, str]
+    ) -> JsonObject | None:
+        name, scope = capability.offer.name, claims.scope
+        attributes = {"gen_ai.tool.name": name, "fixwright.caller": claims.caller}
+        with self.node.telemetry.span(
+            name, scope.case, parent=headers, kind=SpanKind.SERVER, attributes=attributes
+        ):
+            ask = capability.read(body)
+            call = Call(self.node, self.node.store, claims.id, claims.caller, scope)
+            if scope.case:
+                log.info("%s called by %s", name, claims.caller)
+            if not capability.job:
+                try:
+                    return capability.run(call, ask)
+                except Exception as error:
+                    raise as_refusal(error) from None  # here, so that its log line has the trace
+
+            work = Work(
+                id=claims.id,
+                capability=name,
+                arguments=ask.plain(),
+                caller=claims.caller,
+                trace=carrier(),
+                **scope.plain(),
+            )
+            return self.workers.submit(work, LONG_POLL_S)
+
+    @contextmanager
+    def running(self, url: str) -> Iterator[None]:
+        """Everything but the HTTP server: workers, the listing in the registry, backgrounds."""
+        with ExitStack() as stack:
+            stack.callback(self.node.close)
+            if any(capability.job for capability in self.component.capabilities.values()):
+                stack.enter_context(self.workers.running())
+            if self.component.name != REGISTRY:
+                stack.enter_context(self._listed(url))
+            for start in self.component.backgrounds:
+                stack.enter_context(start(self.node))
+            yield
+
+    @contextmanager
+    def _listed(self, url: str) -> Iterator[None]:
+        instance, stop = uuid.uuid4().hex[:12], threading.Event()
+        offers = [capability.offer for capability in self.component.capabilities.values()]
+        register = Register(instance=instance, url=url, pid=os.getpid(), offers=offers)
+
+        def keep_listed() -> None:
+            listed, wait_s, last_problem = False, 0.0, ""
+            while not stop.wait(wait_s):
+                try:
+                    self.node.mesh.ask(Heartbeat(instance=instance) if listed else register)
+                    listed, wait_s, last_problem = True, self.node.settings.lease_s / 3, ""
+                except Refusal as error:
+                    if str(error) != last_problem:
+                        log.warning("not in the registry: %s", error)
+                    listed, wait_s, last_problem = False, REGISTER_RETRY_S, str(error)
+
+        heart = threading.Thread(target=keep_listed, name="heartbeat", daemon=True)
+        heart.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            heart.join()
+            with suppress(Refusal):
+                self.node.mesh.ask(Deregister(instance=instance))
+
+
+async def _read_body(request: Request, limit: int) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise Refusal("too_large", f"The request is over FIXWRIGHT_REQUEST_BYTES ({limit:,}).")
+    return bytes(body)
+
+
+def _refuse(error: Refusal) -> Response:
+    otherwise = HTTPStatus.SERVICE_UNAVAILABLE if error.problem.retryable else HTTPStatus.CONFLICT
+    headers = {"Retry-After": str(math.ceil(error.wait_s))} if isinstance(error, Parked) else None
+    body = canonical(error.problem.plain())
+    return Response(body, _STATUS.get(error.code, otherwise), headers, "application/json")
+
+
+async def _no_such_route(request: Request, _error: Exception) -> Response:
+    return _refuse(Refusal("not_found", f"There is no {request.method} {request.url.path}."))

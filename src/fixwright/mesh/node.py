@@ -1,0 +1,109 @@
+"""What a running component has to work with, and what it knows of the call in hand."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import httpx
+
+from fixwright.adapters.signing import ProofT, SigningKey
+from fixwright.capabilities.contract import Ask, ReplyT
+from fixwright.domain.case import Case
+from fixwright.domain.errors import Refusal
+from fixwright.domain.profile import Profile
+from fixwright.domain.proofs import Envelope, Receipt, require_verified
+from fixwright.domain.redaction import redact
+from fixwright.mesh.client import Mesh
+from fixwright.mesh.telemetry import Telemetry
+from fixwright.mesh.tokens import Scope
+from fixwright.mesh.trust import Trust, key_file
+from fixwright.settings import Settings
+from fixwright.store.dossier import Dossier
+from fixwright.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class Node:
+    def __init__(
+        self, name: str, settings: Settings, transport: httpx.BaseTransport | None = None
+    ) -> None:
+        settings.conceal_secrets()
+        self.name = name
+        self.settings = settings
+        self.key = SigningKey.load(key_file(settings, name))
+        self.trust = Trust(settings.config)
+        self.store = Store.open(settings.database)
+        self.telemetry = Telemetry(name, settings.home)
+        self.mesh = Mesh(name, self.key, self.trust, self._registry_url, transport)
+
+    def _registry_url(self) -> str:
+        try:
+            return self.settings.registry_url or self.settings.registry_file.read_text().strip()
+        except FileNotFoundError:
+            message = "No registry is known. Run `fixwright up`, or set FIXWRIGHT_REGISTRY_URL."
+            raise Refusal("unavailable", message, retryable=True) from None
+
+    def close(self) -> None:
+        self.mesh.close()
+        self.telemetry.close()
+        self.store.database.close()
+
+
+@dataclass(frozen=True)
+class Call:
+    """An authenticated call. In a job, `store` takes writes only while the lease is held."""
+
+    node: Node
+    store: Store
+    id: str
+    caller: str
+    scope: Scope
+
+    @cached_property
+    def case(self) -> Case:
+        if self.scope.case is None:
+            raise Refusal("forbidden", "This capability works within a case.")
+        return self.store.cases.get(self.scope.case)
+
+    @cached_property
+    def profile(self) -> Profile:
+        outside_a_case = self.scope.service if self.scope.case is None else None
+        return self.node.trust.profile(outside_a_case or self.case.service)
+
+    @property
+    def dossier(self) -> Dossier:
+        return self.store.dossier(self.case.id)
+
+    def ask(self, ask: Ask[ReplyT], *, call_id: str | None = None) -> ReplyT:
+        """Call another component about the same case."""
+        return self.node.mesh.ask(ask, self.scope, call_id=call_id)
+
+    def within(self, execution: str) -> "Call":
+        return replace(self, scope=self.scope.model_copy(update={"execution": execution}))
+
+    def note(self, kind: str, text: str) -> None:
+        """Add a line to the case's progress, and to the log."""
+        text = redact(text)
+        self.store.journal.note(self.case.id, self.node.name, kind, text, self.scope.execution)
+        log.info("%s: %s", kind, text)
+
+    def verified(self, candidate: str) -> tuple[Receipt, Envelope]:
+        """That candidate's receipt, or a refusal unless it is genuine and says `verified`."""
+        envelope = self.dossier.get(Receipt.kind(), candidate, Envelope)
+        if envelope is None:
+            raise Refusal("no_receipt", f"Candidate {candidate} has no verification receipt.")
+        receipt = self.node.trust.open(envelope, Receipt)
+        require_verified(receipt, self.case.id, candidate)
+        return receipt, envelope
+
+    def attest(self, name: str, proof: ProofT) -> ProofT:
+        """Sign a proof and file it with the case. If one is there by that name, it stands."""
+        filed = self.dossier.file(proof.kind(), name, self.node.key.attest(proof))
+        return self.node.trust.open(filed, type(proof))
+
+    def proofs(self, kind: type[ProofT]) -> dict[str, ProofT]:
+        """The proofs of that kind filed with the case, each checked against its signer's key."""
+        filed = self.dossier.all(kind.kind(), Envelope)
+        opened = {name: self.node.trust.open(envelope, kind) for name, envelope in filed.items()}
+        return {name: proof for name, proof in opened.items() if proof.case == self.case.id}

@@ -1,0 +1,63 @@
+"""The signed header on every call: who asks whom for what, about which case, until when."""
+
+import base64
+import time
+
+from pydantic import ValidationError
+
+from fixwright.adapters.signing import SigningKey, decode, unseal
+from fixwright.domain.errors import Refusal
+from fixwright.domain.proofs import Envelope
+from fixwright.domain.record import Record, canonical, digest
+from fixwright.mesh.trust import Trust
+
+SCHEME = "Fixwright "
+PAYLOAD_TYPE = "application/vnd.fixwright.call+json"
+VALID_S = 60
+
+
+class Scope(Record):
+    """What a call is about. A case fixes the service; only calls outside one name it."""
+
+    case: str | None = None
+    service: str | None = None
+    execution: str | None = None
+
+
+class Claims(Record):
+    id: str
+    """The same for every repeat of one call, so that it takes effect once."""
+    caller: str
+    audience: str
+    capability: str
+    body: str
+    scope: Scope
+    expires_at: float
+
+
+def sign(key: SigningKey, claims: Claims) -> str:
+    envelope = key.seal(PAYLOAD_TYPE, canonical(claims.plain()))
+    return SCHEME + base64.b64encode(envelope.model_dump_json().encode()).decode()
+
+
+def authenticate(header: str, trust: Trust, audience: str, capability: str) -> Claims:
+    try:
+        envelope = Envelope.model_validate_json(decode(header.removeprefix(SCHEME)))
+        claims = Claims.model_validate_json(decode(envelope.payload))
+    except (ValueError, ValidationError):
+        raise Refusal("unauthenticated", "The call carries no signed token.") from None
+
+    try:
+        unseal(envelope, PAYLOAD_TYPE, trust.identity(claims.caller).public_key)
+    except Refusal as error:
+        raise Refusal("unauthenticated", str(error)) from None
+    if (claims.audience, claims.capability) != (audience, capability):
+        raise Refusal("unauthenticated", "The token was made for another capability.")
+    if not 0 < claims.expires_at - time.time() <= 2 * VALID_S:
+        raise Refusal("unauthenticated", "The token has expired, or the clocks disagree.")
+    return claims
+
+
+def check_body(claims: Claims, body: bytes) -> None:
+    if digest(body) != claims.body:
+        raise Refusal("unauthenticated", "The token was made for another request.")

@@ -1,0 +1,144 @@
+"""Who may call, and under which profile: read-only configuration, reread when it changes.
+
+None of this comes from the database, so a row cannot make anyone trusted.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import ValidationError
+
+from fixwright.adapters.files import locked, read_text, write_whole
+from fixwright.adapters.profile_file import load_profile
+from fixwright.adapters.signing import ProofT, SigningKey, open_proof
+from fixwright.domain.errors import BadInput, Refusal
+from fixwright.domain.profile import Profile
+from fixwright.domain.proofs import Envelope
+from fixwright.domain.record import Record, explain
+from fixwright.settings import Settings
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Identity(Record):
+    public_key: str
+    registers: list[str]
+    """The capabilities that it may offer."""
+
+
+class _Watched(Generic[T]):
+    """The files of one folder, by stem. A file that turns bad keeps its last good reading."""
+
+    def __init__(self, folder: Path, suffix: str, load: Callable[[Path], T]) -> None:
+        self._folder, self._suffix, self._load = folder, suffix, load
+        self._read: dict[str, tuple[tuple[int, ...], T]] = {}
+        self._lock = threading.Lock()
+
+    def names(self) -> list[str]:
+        return sorted(path.stem for path in self._folder.glob(f"*{self._suffix}"))
+
+    def get(self, name: str) -> T | None:
+        path = self._folder / f"{name}{self._suffix}"
+        try:
+            status = path.stat() if "/" not in name else None
+        except (OSError, ValueError):
+            status = None
+        if status is None:
+            return None
+
+        stamp = status.st_ino, status.st_mtime_ns, status.st_size
+        with self._lock:
+            last = self._read.get(name)
+            if last is None or last[0] != stamp:
+                try:
+                    self._read[name] = stamp, self._load(path)
+                except BadInput as error:
+                    if last is None:
+                        raise
+                    log.error("keeping the last good version: %s", error)
+                    self._read[name] = stamp, last[1]
+            return self._read[name][1]
+
+
+class Trust:
+    def __init__(self, config: Path) -> None:
+        self._identities = _Watched(config / "identities", ".json", _load_identity)
+        self._profiles = _Watched(config / "profiles", ".yaml", _load_named_profile)
+
+    def identity(self, name: str) -> Identity:
+        if identity := self._identities.get(name):
+            return identity
+        raise Refusal("unauthenticated", f"No key is configured for {name[:60]!r}.")
+
+    def may_offer(self, component: str, capability: str) -> bool:
+        identity = self._identities.get(component)
+        return identity is not None and capability in identity.registers
+
+    def open(self, envelope: Envelope, kind: type[ProofT]) -> ProofT:
+        """The proof, if the one component that may sign its kind did."""
+        return open_proof(envelope, kind, self.identity(kind.signer).public_key)
+
+    def services(self) -> list[str]:
+        return self._profiles.names()
+
+    def profile(self, service: str) -> Profile:
+        if profile := self._profiles.get(service):
+            return profile
+        raise Refusal("no_profile", f"No profile is installed for {service}.")
+
+
+def _load_identity(path: Path) -> Identity:
+    try:
+        return Identity.model_validate_json(read_text(path))
+    except ValidationError as error:
+        raise BadInput(f"{path}: {explain(error)}") from None
+
+
+def _load_named_profile(path: Path) -> Profile:
+    profile = load_profile(path.resolve())
+    if profile.service != path.stem:
+        raise BadInput(f"{path.resolve()}: `service` was {path.stem}. Restart to rename it.")
+    return profile
+
+
+def key_file(settings: Settings, name: str) -> Path:
+    return settings.home / "keys" / f"{name}.pem"
+
+
+def enrol(settings: Settings, name: str, registers: Iterable[str] = ()) -> None:
+    """Give `name` a key, once, and let it offer those capabilities. For this machine's operator."""
+    settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    path = key_file(settings, name)
+    with locked(path.parent / ".lock"):
+        if not path.exists():
+            SigningKey().save(path)
+        identity = Identity(public_key=SigningKey.load(path).public, registers=sorted(registers))
+        file = settings.config / "identities" / f"{name}.json"
+        if not file.exists() or file.read_text() != identity.model_dump_json():
+            write_whole(file, identity.model_dump_json())
+
+
+def install_profiles(settings: Settings, paths: Iterable[Path]) -> None:
+    """Maintain exactly these services. Each is a link, so an edit takes effect with no restart."""
+    by_service: dict[str, Path] = {}
+    for path in paths:
+        service = load_profile(path).service
+        if by_service.setdefault(service, path.resolve()) != path.resolve():
+            raise BadInput(f"{by_service[service]} and {path} both describe {service}.")
+
+    folder = settings.config / "profiles"
+    settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    folder.mkdir(parents=True, exist_ok=True)
+    for link in folder.glob("*.yaml"):
+        if link.is_symlink():
+            link.unlink()
+    for service, path in by_service.items():
+        link = folder / f"{service}.yaml"
+        if not link.exists():
+            link.symlink_to(path)
+        elif not link.samefile(path):
+            raise BadInput(f"{link} already describes {service}. Remove it to use {path}.")

@@ -1,0 +1,142 @@
+"""Runs a component's jobs: claims each from the queue, renews its lease, records its end."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from fixwright.domain.errors import Parked, Refusal
+from fixwright.domain.record import JsonObject, canonical
+from fixwright.mesh.component import Component
+from fixwright.mesh.node import Call, Node
+from fixwright.mesh.tokens import Scope
+from fixwright.store.queue import Job, LeaseLost, Work
+from fixwright.store.store import Store
+
+log = logging.getLogger(__name__)
+
+IDLE_POLL_S = 0.25
+MOST_LAPSES = 5
+
+
+class Workers:
+    def __init__(self, component: Component, node: Node) -> None:
+        self._component, self._node = component, node
+        self._queue, self._settings = node.store.queue, node.settings
+        self._held: dict[tuple[str, int], Job] = {}
+        self._changed = threading.Condition()
+        self._stopping = False
+
+    def submit(self, work: Work, wait_s: float) -> JsonObject | None:
+        """The result of that work, queued if it is new; None if it is not done within `wait_s`."""
+        if self._queue.get(work.id) is None:
+            self._queue.put(self._component.name, work)
+            self._signal()
+
+        deadline = time.monotonic() + wait_s
+        while (job := self._queue.get(work.id)) and job.state != "done":
+            if job.problem and job.available_at > time.time():
+                raise Parked(job.problem.code, job.problem.message, job.available_at - time.time())
+            if self._stopping or time.monotonic() > deadline:
+                return None
+            with self._changed:
+                self._changed.wait(IDLE_POLL_S)
+
+        asked = {"capability", "arguments", "caller", "case"}
+        if job is None or job.work.model_dump(include=asked) != work.model_dump(include=asked):
+            raise Refusal("conflict", f"Call {work.id} was first made with other arguments.")
+        if job.problem:
+            raise Refusal.of(job.problem)
+        return job.result
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        dispatcher = threading.Thread(target=self._dispatch, name="dispatcher", daemon=True)
+        dispatcher.start()
+        try:
+            yield
+        finally:
+            self.stop()
+            dispatcher.join()
+            for job in list(self._held.values()):  # so that the next holder need not wait
+                with suppress(LeaseLost, Refusal):
+                    self._queue.hand_back(job)
+
+    def stop(self) -> None:
+        """Claim nothing more, and let waiting callers go."""
+        self._stopping = True
+        self._signal()
+
+    def _signal(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+    def _dispatch(self) -> None:
+        lease_s, renewed_at = self._settings.lease_s, time.monotonic()
+        while not self._stopping:
+            try:
+                if time.monotonic() - renewed_at > lease_s / 3:
+                    self._renew_leases()
+                    renewed_at = time.monotonic()
+                free = len(self._held) < self._settings.workers
+                if free and (job := self._queue.claim(self._component.name, lease_s)):
+                    self._held[job.work.id, job.fence] = job
+                    threading.Thread(target=self._work, args=[job], daemon=True).start()
+                    continue
+            except Exception:
+                log.exception("cannot reach the queue")
+            with self._changed:
+                self._changed.wait(min(IDLE_POLL_S, lease_s / 6))
+
+    def _renew_leases(self) -> None:
+        for job in list(self._held.values()):
+            with suppress(LeaseLost):
+                self._queue.renew(job, self._settings.lease_s)
+
+    def _work(self, job: Job) -> None:
+        work = job.work
+        try:
+            with self._node.telemetry.span(f"job {work.capability}", work.case, parent=work.trace):
+                self._run_and_record(job)
+        except LeaseLost:
+            log.warning("job %s is now another worker's", work.id)
+        except Exception:
+            log.exception("cannot record the end of job %s; its lease will run out", work.id)
+        finally:
+            del self._held[work.id, job.fence]
+            self._signal()
+
+    def _run_and_record(self, job: Job) -> None:
+        work = job.work
+        scope = Scope(case=work.case, service=work.service, execution=work.execution)
+        call = Call(self._node, Store(self._queue.fenced(job)), work.id, work.caller, scope)
+        try:
+            if job.lapses >= MOST_LAPSES:
+                message = f"{work.capability} was interrupted {job.lapses} times in a row."
+                raise Refusal("crashed", message)
+            capability = self._component.capabilities[work.capability]
+            result = capability.run(call, capability.read(canonical(work.arguments)))
+        except LeaseLost:
+            raise
+        except Exception as error:
+            self._park_or_fail(call, job, as_refusal(error))
+        else:
+            self._queue.finish(job, result)
+
+    def _park_or_fail(self, call: Call, job: Job, error: Refusal) -> None:
+        if not error.problem.retryable or self._settings.one_shot:
+            self._queue.fail(job, error.problem.model_copy(update={"retryable": False}))
+            return
+        wait_s = error.wait_s if isinstance(error, Parked) else self._settings.park_s
+        if job.work.case:
+            call.note("parked", f"for {wait_s:.0f} s: {error}")
+        self._queue.park(job, error.problem, wait_s)
+
+
+def as_refusal(error: Exception) -> Refusal:
+    """Any failure in the shape that callers expect. Only a bug's traceback is worth logging."""
+    if isinstance(error, Refusal):
+        return error
+    log.error("unexpected error", exc_info=error)
+    return Refusal("internal", f"Unexpected {type(error).__name__}; the component's log has more.")

@@ -1,0 +1,17 @@
+"""What runs with no key: each agent's own short policy, through the same loop and checks."""
+
+from fixwright.domain.spend import Reply
+from fixwright.planners.planner import Prompt
+
+
+class OfflinePlanner:
+    name = "offline"
+
+    def model_for(self, prompt: Prompt) -> str:
+        return self.name
+
+    def quote(self, prompt: Prompt) -> None:
+        return None
+
+    def answer(self, prompt: Prompt) -> Reply:
+        return Reply(text=prompt.offline())

@@ -1,0 +1,82 @@
+"""The registry: a catalog of whatever is alive, and the shelf of skills."""
+
+from fixwright.capabilities.contract import ANYONE, OPERATOR, Done
+from fixwright.capabilities.registry import (
+    BindSkills,
+    Catalog,
+    Deregister,
+    Discover,
+    Heartbeat,
+    Instance,
+    ListSkills,
+    PublishSkill,
+    Register,
+    Skills,
+    SkillVersion,
+)
+from fixwright.domain.errors import Refusal
+from fixwright.domain.skill import read_skill
+from fixwright.mesh.client import REGISTRY
+from fixwright.mesh.component import Component
+from fixwright.mesh.node import Call
+
+component = Component(REGISTRY)
+
+
+@component.capability(effect="write", roles=[ANYONE], planned=False)
+def register(call: Call, ask: Register) -> Done:
+    """List the caller's capabilities until its lease runs out."""
+    others = [each for each in call.store.registrations.alive() if each.component != call.caller]
+    taken = {offer.name: each.component for each in others for offer in each.offers}
+    for offer in ask.offers:
+        if not call.node.trust.may_offer(call.caller, offer.name):
+            raise Refusal("forbidden", f"{call.caller} may not offer {offer.name}.")
+        if offer.name in taken:
+            raise Refusal("conflict", f"{taken[offer.name]} already offers {offer.name}.")
+
+    instance = Instance(component=call.caller, **dict(ask))
+    call.store.registrations.add(instance, call.node.settings.lease_s)
+    return Done()
+
+
+@component.capability(effect="write", roles=[ANYONE], planned=False)
+def heartbeat(call: Call, ask: Heartbeat) -> Done:
+    """Renew the caller's lease."""
+    if not call.store.registrations.renew(call.caller, ask.instance, call.node.settings.lease_s):
+        raise Refusal("not_found", "The lease has run out. Register again.")
+    return Done()
+
+
+@component.capability(effect="write", roles=[ANYONE], planned=False)
+def deregister(call: Call, ask: Deregister) -> Done:
+    """Leave the catalog now."""
+    call.store.registrations.remove(call.caller, ask.instance)
+    return Done()
+
+
+@component.capability(effect="read", roles=[ANYONE], planned=False)
+def discover(call: Call, ask: Discover) -> Catalog:
+    """Every live instance, with what it offers."""
+    return Catalog(instances=call.store.registrations.alive())
+
+
+@component.capability(effect="write", roles=[OPERATOR], planned=False)
+def publish_skill(call: Call, ask: PublishSkill) -> SkillVersion:
+    """Add a version of a skill. That binds it to nobody."""
+    try:
+        return call.store.skills.publish(read_skill(ask.text))
+    except ValueError as error:
+        raise Refusal("invalid_arguments", str(error)) from None
+
+
+@component.capability(effect="write", roles=[OPERATOR], planned=False)
+def bind_skills(call: Call, ask: BindSkills) -> Done:
+    """Give a role exactly these versions, from its next execution on."""
+    call.store.skills.bind(ask.role, ask.versions)
+    return Done()
+
+
+@component.capability(effect="read", roles=[ANYONE], planned=False)
+def list_skills(call: Call, ask: ListSkills) -> Skills:
+    """The latest version of each skill, and the versions that each role is given."""
+    return call.store.skills.listed()
