@@ -52,10 +52,14 @@ class Shop:
             if answer.status_code in (409, 422):
                 return {**order, "status": "malformed", **answer.json()}
             answer.raise_for_status()
-            stored = client.get(
-                f"/orders/{order['order_id']}", headers=_bearer(self.evidence_token)
-            )
-            return {"status": "accepted", **stored.raise_for_status().json()}
+        return self.stored(order["order_id"])
+
+    def stored(self, order_id: str) -> dict | None:
+        url, headers = f"{self.url}/orders/{order_id}", _bearer(self.evidence_token)
+        answer = httpx.get(url, headers=headers, trust_env=False)
+        if answer.status_code == 404:
+            return None
+        return {"status": "accepted", **answer.raise_for_status().json()}
 
     def send_healthy(self) -> list[dict]:
         return [self.send(order) for order in HEALTHY]

@@ -52,20 +52,18 @@ def _oversize(patch: Patch, limits: Limits) -> Iterator[Note]:
 def _forbidden(base: Tree, patch: Patch, profile: Profile) -> Iterator[Note]:
     runner = runner_for(base, profile)
     judges = _owners_files(base, profile)
-    allowed = GitIgnoreSpec.from_lines(profile.changes.allow)
-    protected = GitIgnoreSpec.from_lines(profile.changes.protect)
 
     for path in patch:
         role = judges.get(path.lower()) or runner.steering(path)
         if not role and _AUTOMATION.match_file(path.lower()):
             role = "part of the repository's CI or settings"
-        if not role and protected.match_file(path):
+        if not role and profile.changes.protects(path):
             role = "listed in changes.protect"
 
         if role:
             message = f"{path} is {role}, which no candidate may change. Leave it as it is."
             yield Note(code="protected_path", message=message)
-        elif not allowed.match_file(path):
+        elif not profile.changes.allows(path):
             where = ", ".join(profile.changes.allow) or "nothing"
             message = f"{path} is outside changes.allow ({where}). Change only files inside it."
             yield Note(code="outside_scope", message=message)

@@ -1,0 +1,77 @@
+"""Turns waiting observations into cases, within the owner's limits."""
+
+import secrets
+import time
+
+from fixwright.capabilities.agents import InvestigateCase
+from fixwright.capabilities.assessment import FindAssessments
+from fixwright.domain.admission import Backlog, admit
+from fixwright.domain.case import Case
+from fixwright.domain.errors import Refusal
+from fixwright.domain.profile import Profile
+from fixwright.mesh.node import Call, Node
+from fixwright.mesh.telemetry import carrier, trace_id
+from fixwright.mesh.tokens import Scope
+from fixwright.store.queue import Work
+from fixwright_agents.coordinator.closing import close, ending_of
+
+HOUR_S = 3_600
+
+
+def admit_backlogs(node: Node, profile: Profile) -> None:
+    cases = node.store.cases
+    backlogs = sorted(cases.backlogs(profile.service), key=lambda each: each.group.sampled)
+    for backlog in backlogs:  # a broken rule goes before a sample
+        opened = cases.opened_since(profile.service, time.time() - HOUR_S)
+        decision = admit(
+            backlog,
+            profile=profile.digest,
+            assessment_stands=_assessment_stands(node, backlog),
+            room=opened < profile.budget.cases_per_hour,
+        )
+        if decision == "join":
+            cases.join(backlog)
+        elif decision == "open":
+            _open(node, profile, backlog)
+
+
+def _assessment_stands(node: Node, backlog: Backlog) -> bool:
+    if backlog.latest is None or backlog.latest.ending is None:
+        return False
+    scope = Scope(service=backlog.group.service)
+    found = node.mesh.ask(FindAssessments(group=backlog.group.key), scope).assessments
+    return bool(found) and not found[0].expired
+
+
+def _open(node: Node, profile: Profile, backlog: Backlog) -> None:
+    case_id = secrets.token_hex(5)
+    with node.telemetry.span("case", case_id, parent={}):  # the root of the case's trace
+        case = Case(
+            id=case_id,
+            group=backlog.group,
+            profile=profile.digest,
+            planner=node.settings.planner_name,
+            trace_id=trace_id() or "",
+            opened_at=time.time(),
+            retry_of=backlog.latest.id if backlog.latest and backlog.retry_asked else None,
+        )
+        work = Work(
+            id=case_id,
+            capability=InvestigateCase.capability(),
+            arguments={},
+            caller=node.name,
+            case=case_id,
+            service=None,
+            trace=carrier(),
+        )
+        node.store.cases.open(backlog, case, node.name, work)
+
+
+def close_abandoned(node: Node, service: str) -> None:
+    """A case whose job failed outright, by a bug or by crashing every time, must still end."""
+    for case in node.store.cases.listed(service, active=True):
+        job = node.store.queue.get(case.id)
+        if job and job.state == "done" and job.problem:
+            call = Call(node, node.store, case.id, node.name, Scope(case=case.id))
+            with node.telemetry.span("close", case.id, parent=job.work.trace):
+                close(call, ending_of(call, Refusal.of(job.problem)))

@@ -1,0 +1,81 @@
+"""The coordinator as an agent: what it is told, and what it does when there is no model."""
+
+from collections.abc import Sequence
+
+from fixwright.capabilities.agents import ProposeRepair, ReviewCandidate
+from fixwright.capabilities.evidence import GetSuspects
+from fixwright.capabilities.publication import ListRemediations, PublishDraft
+from fixwright.capabilities.source import ReadContract
+from fixwright.capabilities.workspace import CheckRemediation
+from fixwright.domain.plan import Step
+from fixwright.harness.agent import Agent, History, step
+from fixwright.harness.templates import render
+from fixwright.mesh.node import Call
+from fixwright_agents.coordinator.closing import Conclusion
+
+PROMPTS = "fixwright_agents.coordinator"
+
+
+def coordinator(call: Call) -> Agent[Conclusion]:
+    def brief() -> str:
+        return render(
+            PROMPTS,
+            "brief",
+            case=call.case,
+            replay=call.profile.replay,
+            suspects=call.ask(GetSuspects()),
+            contract=call.ask(ReadContract()),
+            requests=call.ask(ListRemediations(state="all")).pull_requests,
+        )
+
+    return Agent(
+        instructions=render(PROMPTS, "instructions"),
+        result=Conclusion,
+        brief=brief,
+        policy=lambda history: _policy(call, history),
+        needs=[ProposeRepair, ReviewCandidate, PublishDraft],
+        objection=_objection,
+        settled=_settled,
+    )
+
+
+def _settled(history: History) -> Conclusion | None:
+    if published := history.latest(PublishDraft):
+        return Conclusion(conclusion="published", reason=f"Pull request {published.number}.")
+    if (covered := history.latest(CheckRemediation)) and covered.covers:
+        return Conclusion(conclusion="duplicate", reason="An existing pull request mends it.")
+    if duplicate := next((each for each in history.problems if each.code == "duplicate"), None):
+        return Conclusion(conclusion="duplicate", reason=duplicate.message)
+    return None
+
+
+def _objection(said: Conclusion) -> str | None:
+    """Had a receipt borne either claim out, `_settled` would have ended the execution."""
+    if said.conclusion == "published":
+        return "Nothing is published: no publish_draft step has succeeded."
+    if said.conclusion == "duplicate":
+        return "No duplicate is proved: no check_remediation step has said that it covers the case."
+    return None
+
+
+def _policy(call: Call, history: History) -> Sequence[Step] | Conclusion:
+    def give_up(reason: str) -> Conclusion:
+        return Conclusion(conclusion="needs_human", reason=reason)
+
+    if call.case.group.sampled:
+        return give_up("No rule is broken, and only a model can judge by the prose contract.")
+    if history.problems:
+        return give_up(history.problems[0].message)
+
+    proposal = history.latest(ProposeRepair)
+    if proposal is None:
+        return [step("repair", ProposeRepair(problem=str(call.case.group)))]
+    if proposal.candidate is None:
+        return give_up(proposal.explanation)
+
+    review = history.latest(ReviewCandidate)
+    if review is None:
+        return [step("review", ReviewCandidate(candidate=proposal.candidate))]
+    if review.verdict != "approve":
+        return give_up(review.summary)
+    return [step("publish", PublishDraft(candidate=review.candidate))]

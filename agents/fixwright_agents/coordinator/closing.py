@@ -1,0 +1,109 @@
+"""Assigns a case's outcome, from proofs. What a model concluded can only explain their absence."""
+
+from typing import Literal
+
+from fixwright.capabilities.assessment import RecordAssessment
+from fixwright.capabilities.evidence import Sample
+from fixwright.capabilities.publication import LocateRemediation, ReconcilePublication
+from fixwright.domain.case import Ending, Outcome
+from fixwright.domain.errors import Refusal
+from fixwright.domain.gate import Replayed
+from fixwright.domain.proofs import Coverage
+from fixwright.domain.record import Record
+from fixwright.domain.redaction import redact
+from fixwright.domain.spend import OVER_BUDGET
+from fixwright.domain.text import counted
+from fixwright.mesh.node import Call
+
+# What stopped the case is something in the owner's set-up, and no fault of the run.
+_FOR_THE_OWNER = {"no_sandbox", "dependencies_failed", "replay_failed", "no_revision"}
+
+
+class Conclusion(Record):
+    conclusion: Literal["published", "duplicate", "no_defect", "needs_human"]
+    reason: str
+
+
+def ending_of(call: Call, said: Conclusion | Refusal) -> Ending:
+    ending = _published(call) or covered_ending(call)
+    return ending or unproved_ending(said, sampled=call.case.group.sampled)
+
+
+def unproved_ending(said: Conclusion | Refusal, *, sampled: bool) -> Ending:
+    if isinstance(said, Refusal):
+        if said.code == OVER_BUDGET:
+            return Ending(outcome="over_budget", reason=str(said))
+        outcome: Outcome = "needs_human" if said.code in _FOR_THE_OWNER else "failed"
+        return Ending(outcome=outcome, reason=str(said))
+
+    reason = redact(said.reason)
+    if said.conclusion == "no_defect" and sampled:
+        return Ending(outcome="no_defect", reason=f"As a model reads the contract: {reason}")
+    preface = {
+        "no_defect": "A rule is broken, but the agent finds no defect. Check the rule. ",
+        "published": "The agent claimed a pull request, but none was published. ",
+        "duplicate": "The agent claimed a duplicate, but no run proved it. ",
+    }
+    return Ending(outcome="needs_human", reason=preface.get(said.conclusion, "") + reason)
+
+
+def _published(call: Call) -> Ending | None:
+    done = call.ask(ReconcilePublication())
+    if done.pull_request is None or done.candidate is None:
+        return None
+    report = call.verified(done.candidate)[0].report
+    tests = counted(len(report.fail_to_pass), "test")
+    return Ending(
+        outcome="draft_pr_opened",
+        reason=f"Verified and reviewed: {tests} went from red to green.",
+        pull_request=done.pull_request,
+        settles=_part(report.replay.suspects if report.replay else []),
+    )
+
+
+def covered_ending(call: Call) -> Ending | None:
+    """The ending that a signed proof of coverage gives, for all of the case or for part."""
+    for proof in reversed(call.proofs(Coverage).values()):
+        if proof.pull_request is not None and (proof.covers or proof.mended):
+            if call.ask(LocateRemediation(number=proof.pull_request)).state == "closed":
+                continue
+            shown = counted(len(proof.mended), "observation") if proof.mended else "Its test"
+            reason = (
+                f"Pull request {proof.pull_request} already mends this. {shown}: wrong on its "
+                f"base {proof.base[:12]}, right on its head {proof.head[:12]}."
+            )
+            ending = linked(call, "existing_remediation", reason, proof.pull_request)
+            return ending.model_copy(update={"settles": _part(proof.suspects)})
+    return None
+
+
+def linked(call: Call, outcome: Outcome, reason: str, number: int) -> Ending:
+    at = call.ask(LocateRemediation(number=number))
+    return Ending(outcome=outcome, reason=reason, pull_request=at.pull_request, linked_case=at.case)
+
+
+def _part(suspects: list[Replayed]) -> list[str] | None:
+    """Those that came right, if some others did not."""
+    if any(suspect.after for suspect in suspects):
+        return [suspect.id for suspect in suspects if not suspect.after]
+    return None
+
+
+def close(call: Call, ending: Ending) -> None:
+    """The assessment goes first: admission reads it as soon as the case has ended."""
+    case = call.case
+    facts = [str(case.group), ending.reason]
+    call.ask(
+        RecordAssessment(decision=ending.outcome, facts=facts), call_id=f"{case.id}.assessment"
+    )
+    call.store.journal.abandon(case.id, Refusal("case_closed", ending.reason).problem)
+    call.note("outcome", f"{ending.outcome}: {ending.reason}")
+
+    # Nothing was proved about observations outside the sample, so some go on to another case.
+    sample = call.dossier.get("sample", "", Sample)
+    keep_only, keep_through = ending.settles, None
+    if sample and keep_only is None and case.group.sampled:
+        keep_only = sample.suspects
+    elif sample and ending.outcome == "draft_pr_opened":
+        keep_through = sample.through
+    call.store.cases.close(case, ending, keep_only=keep_only, keep_through=keep_through)

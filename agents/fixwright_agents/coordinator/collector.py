@@ -1,0 +1,127 @@
+"""Reads each service's feed on a timer and sorts what it finds. No model is involved."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from fixwright.capabilities.evidence import FeedPage, ReadFeed
+from fixwright.domain.admission import sample
+from fixwright.domain.case import Group
+from fixwright.domain.errors import Refusal
+from fixwright.domain.expressions import Expression
+from fixwright.domain.observation import Observation
+from fixwright.domain.profile import Profile
+from fixwright.domain.record import digest_of
+from fixwright.domain.rules import RuleBook, context_of
+from fixwright.mesh.node import Node
+from fixwright.mesh.tokens import Scope
+from fixwright.store.intake import Feed, Judged, Page
+from fixwright_agents.coordinator.admission import admit_backlogs, close_abandoned
+
+log = logging.getLogger(__name__)
+
+PAGE = 500
+READING_S = 5  # then admission has its turn, however far behind the feed is
+RESCHEDULE_S = 1
+
+
+@contextmanager
+def collecting(node: Node) -> Iterator[None]:
+    """One timer for each installed profile, kept in step with the profiles."""
+    scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
+    logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)  # an overrun is no fault
+    intervals: dict[str, float] = {}
+
+    def reschedule() -> None:
+        wanted = {}
+        for service in node.trust.services():
+            with _reported(node, service):
+                wanted[service] = node.trust.profile(service).evidence.poll_s
+        for service, _ in intervals.items() - wanted.items():
+            scheduler.remove_job(service)
+            del intervals[service]
+        for service, seconds in wanted.items() - intervals.items():
+            timing = {"seconds": seconds, "next_run_time": datetime.now(UTC)}
+            scheduler.add_job(tick, "interval", [node, service], id=service, **timing)
+            intervals[service] = seconds
+
+    scheduler.add_job(reschedule, "interval", seconds=RESCHEDULE_S, next_run_time=datetime.now(UTC))
+    scheduler.start()
+    try:
+        yield
+    finally:
+        scheduler.shutdown(wait=False)
+
+
+def tick(node: Node, service: str) -> None:
+    """Pausing stops reading and admitting. The cursor stays, so nothing is lost by it."""
+    with _reported(node, service):
+        close_abandoned(node, service)
+    if node.store.intake.feed(service).paused:
+        return
+    with _reported(node, service):
+        _read(node, node.trust.profile(service))
+    with _reported(node, service):
+        admit_backlogs(node, node.trust.profile(service))
+
+
+@contextmanager
+def _reported(node: Node, service: str) -> Iterator[None]:
+    """The next tick tries again. Until then the problem shows in `fixwright cases`."""
+    try:
+        yield
+    except Refusal as error:
+        with suppress(Refusal):
+            if node.store.intake.feed(service).problem != str(error):
+                log.warning("collecting %s: %s", service, error)
+                node.store.intake.report_problem(service, str(error))
+
+
+def _read(node: Node, profile: Profile) -> None:
+    intake, deadline = node.store.intake, time.monotonic() + READING_S
+    while profile.evidence.feed and time.monotonic() < deadline:
+        feed = intake.feed(profile.service)
+        page = node.mesh.ask(
+            ReadFeed(after=feed.cursor, limit=PAGE), Scope(service=profile.service)
+        )
+        known = intake.known(profile.service, [each.id for each in page.observations])
+        sorted_page = sort_page(profile, feed, page, known)
+        moved_on = intake.save(feed, sorted_page) and sorted_page.cursor != feed.cursor
+        if not moved_on or not (page.observations or page.invalid):
+            return
+
+
+def sort_page(profile: Profile, feed: Feed, page: FeedPage, known: set[str]) -> Page:
+    """Judge the observations not yet `known`, and put each violation or sample in its group."""
+    rules = RuleBook(profile.rules)
+    new = list({each.id: each for each in page.observations if each.id not in known}.values())
+    judgements = [rules.judge(each) for each in new]
+    standings = [judgement.standing for judgement in judgements]
+    sampled, credit = sample(standings, profile.evidence.sample, feed.sample_credit)
+    related_by = profile.replay and profile.replay.related_by
+    relation = Expression(related_by) if related_by else None
+
+    result = Page(cursor=page.next or feed.cursor, sample_credit=credit)
+    if result.cursor != feed.cursor:  # a last page with no `next` is read again and again
+        result.faults += [("standing", "invalid", message) for message in page.invalid]
+    for index, (observation, judgement) in enumerate(zip(new, judgements, strict=True)):
+        group = None
+        if judgement.breaches or index in sampled:
+            broken = judgement.broken_rules
+            group = Group(service=profile.service, operation=observation.operation, rules=broken)
+        related = _related(relation, observation)
+        result.judged.append(Judged(observation, judgement.standing, related, group))
+        result.faults += [("rule_error", rule, why) for rule, why in judgement.errors.items()]
+    return result
+
+
+def _related(relation: Expression | None, observation: Observation) -> str | None:
+    try:
+        value = relation.evaluate(context_of(observation)) if relation else None
+        return None if value is None else digest_of(value)[:24]
+    except Exception:  # an observation without that field is related to none
+        return None

@@ -1,0 +1,62 @@
+"""The reviewer as an agent. It is given the diff, contract and receipt, and nobody's reasoning."""
+
+from pydantic import Field
+
+from fixwright.capabilities.evidence import GetSuspects
+from fixwright.capabilities.source import ReadContract
+from fixwright.capabilities.workspace import GetReviewBundle
+from fixwright.domain.errors import Refusal
+from fixwright.domain.profile import Changes
+from fixwright.domain.proofs import Answer, Receipt, ReviewVerdict
+from fixwright.domain.record import Record
+from fixwright.harness.agent import Agent
+from fixwright.harness.templates import render
+from fixwright.mesh.node import Call
+
+PROMPTS = "fixwright_agents.review"
+
+
+class Opinion(Record):
+    verdict: ReviewVerdict
+    summary: str = Field(min_length=1, description="two or three sentences: why, or what to change")
+    answers: list[Answer] = Field([], description="one for each caution's code")
+
+
+def reviewer(call: Call, receipt: Receipt) -> Agent[Opinion]:
+    def brief() -> str:
+        bundle = call.ask(GetReviewBundle(candidate=receipt.candidate))
+        if bundle.tree != receipt.tree:
+            raise Refusal("wrong_tree", "The candidate's files are not the tree that was verified.")
+        return render(
+            PROMPTS,
+            "brief",
+            receipt=receipt,
+            report=receipt.report,
+            diff=bundle.diff,
+            wrong=[each for each in call.ask(GetSuspects()).sample if each.breaches],
+            contract=call.ask(ReadContract()),
+        )
+
+    def objection(opinion: Opinion) -> str | None:
+        answered = {each.caution for each in opinion.answers if each.answer.strip()}
+        open_cautions = sorted({each.code for each in receipt.report.cautions} - answered)
+        by_a_model = call.node.settings.planner_name != "offline"
+        if by_a_model and opinion.verdict == "approve" and open_cautions:
+            return f"An approval must answer each caution. Unanswered: {', '.join(open_cautions)}."
+        return None
+
+    return Agent(
+        instructions=render(PROMPTS, "instructions"),
+        result=Opinion,
+        brief=brief,
+        policy=lambda history: _by_scope(receipt, call.profile.changes),
+        objection=objection,
+    )
+
+
+def _by_scope(receipt: Receipt, changes: Changes) -> Opinion:
+    for path in [*receipt.report.source_files, *receipt.report.test_files]:
+        if changes.protects(path) or not changes.allows(path):
+            return Opinion(verdict="reject", summary=f"{path} is outside the profile's scope.")
+    summary = "The receipt is genuine and says verified, and every changed file is in scope."
+    return Opinion(verdict="approve", summary=summary)

@@ -1,0 +1,248 @@
+"""The commands and their flags. Each imports its work only when it runs, so `--help` is quick."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from fixwright.cli.terminal import Terminal
+    from fixwright.settings import Settings
+
+app = typer.Typer(
+    help="Notice what breaks a service's contract, repair it, and propose the fix with its proof."
+    "\n\nExit status: 0 done, 1 a negative answer, 2 bad input, 3 could not tell.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+skills = typer.Typer(
+    help="Publish the roles' written guidance, and check it.", no_args_is_help=True
+)
+app.add_typer(skills, name="skills")
+
+DEFAULT_PROFILE = Path("fixwright.yaml")
+
+Home = Annotated[Path | None, typer.Option(help="Where state lives. [env: FIXWRIGHT_HOME]")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+ProfileFile = Annotated[Path, typer.Option(help="The service's profile.")]
+Sandbox = Annotated[
+    Literal["auto", "bubblewrap", "none"],
+    typer.Option(help="Where the repository's code runs. With `none` it runs as you."),
+]
+SkillsFolder = Annotated[
+    Path | None, typer.Option("--dir", help="Your own skills, with a bindings.yaml.")
+]
+
+_before_command: dict[str, Any] = {}
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"fixwright {version('fixwright')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    home: Home = None,
+    as_json: Json = False,
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    _before_command.update(home=home, as_json=as_json)
+
+
+@contextmanager
+def _session(
+    home: Path | None, as_json: bool, **flags: Any
+) -> Iterator[tuple["Settings", "Terminal"]]:
+    """The settings and the terminal; and any refusal as a message and an exit status."""
+    from fixwright.cli.env_file import load_env_file
+    from fixwright.cli.terminal import Terminal
+    from fixwright.domain.errors import BadInput, Refusal
+    from fixwright.settings import load_settings
+
+    terminal = Terminal(as_json or _before_command["as_json"])
+    try:
+        load_env_file(terminal)
+        yield load_settings(home=home or _before_command["home"], **flags), terminal
+    except Refusal as refusal:
+        terminal.refuse(refusal)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        terminal.refuse(BadInput(f"{error.filename or 'Error'}: {error.strerror or error}."))
+    raise typer.Exit(terminal.status)
+
+
+@app.command()
+def demo(
+    name: Annotated[str, typer.Argument(help="An example's name, such as retail, or its folder.")],
+    rules: Annotated[bool, typer.Option(help="Without, a model judges by the contract.")] = True,
+    sandbox: Sandbox = "auto",
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Run an example service, and take its defect to a draft pull request."""
+    with _session(home, as_json, sandbox=sandbox, one_shot=True) as (settings, terminal):
+        from fixwright.cli.demo import run_demo
+
+        run_demo(settings, terminal, name, rules=rules)
+
+
+@app.command()
+def up(
+    profile: Annotated[
+        list[Path] | None,
+        typer.Option(help="One for each service. Default: ./fixwright.yaml, else the last ones."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The registry's port.")] = 8420,
+    sandbox: Sandbox = "auto",
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Run every component as a process, and maintain the service until stopped."""
+    with _session(home, as_json, sandbox=sandbox) as (settings, terminal):
+        from fixwright.cli.up import run_up
+
+        run_up(settings, terminal, profile or [*filter(Path.exists, [DEFAULT_PROFILE])], port)
+
+
+@app.command()
+def serve(
+    name: Annotated[str, typer.Argument(help="An installed component.")],
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any free one.")] = 0,
+    url: Annotated[str | None, typer.Option(help="The address for others to call.")] = None,
+    profile: Annotated[list[Path] | None, typer.Option(help="Install these profiles.")] = None,
+    sandbox: Sandbox = "auto",
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Run one component, which joins the registry of the same home."""
+    with _session(home, as_json, sandbox=sandbox) as (settings, terminal):
+        from fixwright.cli.up import run_one
+
+        run_one(settings, terminal, name, (host, port), url, profile or [])
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="The service's folder.")] = Path(),
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing profile.")] = False,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Draft a fixwright.yaml from what the repository shows."""
+    with _session(home, as_json) as (_, terminal):
+        from fixwright.cli.init import run_init
+
+        run_init(terminal, folder, force)
+
+
+@app.command()
+def preflight(
+    profile: ProfileFile = DEFAULT_PROFILE,
+    sandbox: Sandbox = "auto",
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Check a profile and everything that it names."""
+    with _session(home, as_json, sandbox=sandbox, one_shot=True) as (settings, terminal):
+        from fixwright.cli.preflight import run_preflight
+
+        run_preflight(settings, terminal, profile)
+
+
+@app.command()
+def triage(
+    file: Annotated[Path, typer.Argument(help="JSON Lines, a JSON array or CSV; - for stdin.")],
+    profile: ProfileFile = DEFAULT_PROFILE,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Run the profile's rules over a file of observations."""
+    with _session(home, as_json) as (_, terminal):
+        from fixwright.cli.triage import run_triage
+
+        run_triage(terminal, profile, file)
+
+
+@app.command()
+def cases(
+    service: Annotated[str | None, typer.Option(help="Only this service's.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the newest so many.")] = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """List the cases, and how collection stands."""
+    with _session(home, as_json) as (settings, terminal):
+        from fixwright.cli.cases import list_cases
+
+        list_cases(settings, terminal, service, limit)
+
+
+@app.command()
+def case(
+    case_id: Annotated[str, typer.Argument(metavar="ID", help="A case's id, or its start.")],
+    full: Annotated[
+        bool, typer.Option("--full", help="With every prompt, plan and attempt.")
+    ] = False,
+    retry: Annotated[bool, typer.Option("--retry", help="Look at it again in a new case.")] = False,
+    record: Annotated[Path | None, typer.Option(help="Save its replies here, for replay.")] = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Show one case: what happened, what it cost, and its pull request."""
+    with _session(home, as_json) as (settings, terminal):
+        from fixwright.cli.cases import show_case
+
+        show_case(settings, terminal, case_id, full=full, retry=retry, record=record)
+
+
+@app.command()
+def collect(
+    switch: Literal["on", "off"],
+    service: Annotated[str | None, typer.Option(help="Default: every installed service.")] = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Pause or resume collection. Open cases go on, and the feed waits at its cursor."""
+    with _session(home, as_json) as (settings, terminal):
+        from fixwright.cli.up import switch_collection
+
+        switch_collection(settings, terminal, service, paused=switch == "off")
+
+
+@skills.command("sync")
+def skills_sync(folder: SkillsFolder = None, home: Home = None, as_json: Json = False) -> None:
+    """Publish each skill that changed, then bind the roles as bindings.yaml says."""
+    with _session(home, as_json) as (settings, terminal):
+        from fixwright.cli.skills import run_skills
+
+        run_skills(settings, terminal, folder, sync=True)
+
+
+@skills.command("check")
+def skills_check(folder: SkillsFolder = None, home: Home = None, as_json: Json = False) -> None:
+    """Report where the registry has drifted from the files."""
+    with _session(home, as_json) as (settings, terminal):
+        from fixwright.cli.skills import run_skills
+
+        run_skills(settings, terminal, folder, sync=False)
+
+
+def main() -> None:
+    for ending in (signal.SIGTERM, signal.SIGHUP):  # so that whatever was started is stopped
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    app(prog_name="fixwright")

@@ -1,0 +1,185 @@
+"""`fixwright cases` and `fixwright case`. They read the store, so nothing needs to be running."""
+
+import json
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from fixwright.adapters.files import write_whole
+from fixwright.cli.terminal import Terminal, columns
+from fixwright.domain.case import Case, Usage
+from fixwright.domain.instants import instant
+from fixwright.domain.proofs import Coverage, Envelope, Receipt, Review
+from fixwright.domain.record import JsonObject
+from fixwright.domain.text import counted, one_line
+from fixwright.planners.replay import RecordedReply, Recording
+from fixwright.settings import Settings
+from fixwright.store.intake import Feed
+from fixwright.store.store import Store
+
+
+def summary(store: Store, case: Case) -> JsonObject:
+    """A case as every command prints it."""
+    ending, job = case.ending, store.queue.get(case.id)
+    parked = job.problem if job and job.state == "parked" else None
+    return {
+        "id": case.id,
+        "service": case.service,
+        "operation": case.group.operation,
+        "rules": case.group.rules,
+        "state": "ended" if ending else "parked" if parked else "running",
+        "outcome": ending.outcome if ending else None,
+        "reason": ending.reason if ending else parked.message if parked else None,
+        "planner": case.planner,
+        "usage": store.model_calls.usage(case.id).plain(),
+        "pull_request": ending.pull_request.plain() if ending and ending.pull_request else None,
+        "linked_case": ending.linked_case if ending else None,
+        "observations": store.intake.count(case.id),
+        "trace_id": case.trace_id,
+        "opened_at": instant(case.opened_at),
+        "closed_at": instant(case.closed_at) if case.closed_at else None,
+    }
+
+
+def spend(case: JsonObject) -> str:
+    usage = Usage(**case["usage"])
+    if not usage.model_calls:
+        return "no model call"
+    tokens = f"{usage.input_tokens:,} in, {usage.output_tokens:,} out"
+    price = "price unknown" if usage.usd is None else f"${usage.usd:.4f}"
+    return f"{counted(usage.model_calls, 'model call')}, {tokens}, {price}"
+
+
+def table(cases: list[JsonObject]) -> list[str]:
+    rows = [
+        (
+            case["id"],
+            case["service"],
+            case["outcome"] or case["state"],
+            f"{case['observations']:,}",
+            spend(case),
+            case["pull_request"]["branch"]
+            if case["pull_request"]
+            else one_line(case["reason"] or ""),
+        )
+        for case in cases
+    ]
+    return columns([("CASE", "SERVICE", "OUTCOME", "SEEN", "SPEND", "BRANCH OR REASON"), *rows])
+
+
+def list_cases(
+    settings: Settings, terminal: Terminal, service: str | None, limit: int | None
+) -> None:
+    store = Store.open(settings.database)
+    cases = [summary(store, case) for case in store.cases.listed(service, limit=limit)]
+    feeds = [_feed(store, feed) for feed in store.intake.feeds() if service in (None, feed.name)]
+    empty = [f"No cases in {settings.home}. Try `fixwright up` or `fixwright demo retail`."]
+    lines = [*(table(cases) if cases else empty), *(line for feed in feeds for line in _told(feed))]
+    terminal.answer({"cases": cases, "services": feeds}, lines)
+
+
+def _feed(store: Store, feed: Feed) -> JsonObject:
+    tallies = store.intake.tallies(feed.name)
+    return {
+        "service": feed.name,
+        "paused": feed.paused,
+        "collected_at": instant(feed.collected_at) if feed.collected_at else None,
+        "problem": feed.problem,
+        "observations": {each.name: each.total for each in tallies if each.kind == "standing"},
+        "errors": [each.plain() for each in tallies if each.example],
+        "waiting": [str(backlog.group) for backlog in store.cases.backlogs(feed.name)],
+    }
+
+
+def _told(feed: JsonObject) -> Iterator[str]:
+    counts = ", ".join(f"{total:,} {name}" for name, total in feed["observations"].items())
+    read = f"last read {feed['collected_at'][:19]}Z" if feed["collected_at"] else "never read"
+    yield (
+        f"\n{feed['service']}: {counts or 'no observations'}; {read}" + "; paused" * feed["paused"]
+    )
+    if feed["problem"]:
+        yield f"  problem: {feed['problem']}"
+    for error in feed["errors"]:
+        what = "invalid" if error["kind"] == "standing" else f'errors of rule "{error["name"]}"'
+        yield f"  {error['total']:,} {what}, such as {error['example']}"
+    for group in feed["waiting"]:
+        yield f"  waiting for a case: {group}"
+
+
+def show_case(
+    settings: Settings,
+    terminal: Terminal,
+    prefix: str,
+    *,
+    full: bool,
+    retry: bool,
+    record: Path | None,
+) -> None:
+    store = Store.open(settings.database)
+    case = store.cases.find(prefix)
+    if retry:
+        store.cases.retry(case)
+        terminal.say("Its observations now wait for a new case, which `fixwright up` will open.")
+    if record:
+        write_whole(record, recording_of(store, case).model_dump_json(indent=1) + "\n")
+
+    detail = summary(store, case) | {
+        "events": [event.plain() for event in store.journal.events(case_id=case.id)],
+        "executions": list(_executions(store, case, full)),
+        "proofs": {
+            kind: [each.plain() for each in store.dossier(case.id).all(kind, Envelope).values()]
+            for kind in (Receipt.kind(), Review.kind(), Coverage.kind())
+        },
+    }
+    terminal.answer(detail, _story(case, detail, full))
+
+
+def _executions(store: Store, case: Case, full: bool) -> Iterator[JsonObject]:
+    for execution in store.journal.executions(case.id):
+        data = execution.model_dump(mode="json", exclude={"opening", "case_id"})
+        data |= {"skills": execution.opening.skills, "recalled": execution.opening.recalled}
+        if full:
+            data["plans"] = [each.plain() for each in store.journal.plans(execution.id)]
+            data["attempts"] = [each.plain() for each in store.journal.attempts(execution.id)]
+            data["calls"] = [each.plain() for each in store.model_calls.of_execution(execution.id)]
+        yield data
+
+
+def _story(case: Case, detail: JsonObject, full: bool) -> Iterator[str]:
+    yield f"Case {case.id} of {case.service}: {case.group}"
+    yield from columns(
+        [
+            ("outcome", detail["outcome"] or detail["state"]),
+            ("reason", detail["reason"] or ""),
+            ("observations", f"{detail['observations']:,}"),
+            ("planner", f"{case.planner}; {spend(detail)}"),
+            ("trace", case.trace_id),
+        ]
+    )
+    yield ""
+    for event in detail["events"]:
+        when = f"{event['at'] - case.opened_at:7.1f}s"
+        yield f"{when}  {event['component']:<12}{event['kind']:<10}{one_line(event['text'])}"
+
+    for execution in detail["executions"] if full else ():
+        yield f"\nExecution {execution['id']} of {execution['role']}"
+        yield textwrap.indent(json.dumps(execution, indent=1, ensure_ascii=False), "  ")
+    if request := detail["pull_request"]:
+        yield f"\n# {request['title']}\n{request['branch']} in {request['repository']}\n"
+        yield request["body"]
+
+
+def recording_of(store: Store, case: Case) -> Recording:
+    replies = [
+        RecordedReply(
+            role=execution.role,
+            execution=execution.ordinal,
+            call=call.name,
+            text=call.reply.text,
+            finish_reason=call.reply.finish_reason,
+        )
+        for execution in store.journal.executions(case.id)
+        for call in store.model_calls.of_execution(execution.id)
+        if call.reply
+    ]
+    return Recording(note=f"{case.group}; {spend(summary(store, case))}", replies=replies)

@@ -1,0 +1,93 @@
+"""`fixwright demo`: finds an example's own driver by name, and gives it a stage."""
+
+import runpy
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from fixwright.adapters.files import bundled
+from fixwright.cli.cases import summary, table
+from fixwright.cli.fleet import sole_fleet
+from fixwright.cli.preflight import sandbox_check
+from fixwright.cli.stage import Stage
+from fixwright.cli.terminal import Status, Terminal
+from fixwright.cli.up import NO_SANDBOX
+from fixwright.domain.errors import BadInput, Refusal
+from fixwright.domain.record import JsonObject
+from fixwright.harness.choice import planner_for
+from fixwright.settings import Settings
+
+DRIVER = "demo.py"
+
+
+def run_demo(settings: Settings, terminal: Terminal, name: str, *, rules: bool) -> None:
+    example = _find(name)
+    planner_for(settings)
+    settings = _with_sandbox(_with_own_home(settings, example.name), terminal)
+
+    with sole_fleet(settings), ExitStack() as stack:
+        stage = Stage(example, settings, terminal, stack, rules)
+        sys.path.insert(0, str(example))
+        sys.dont_write_bytecode = True
+        runpy.run_path(str(example / DRIVER))["run"](stage)
+        components = stage.fleet.components
+
+    cases = [summary(stage.store, case) for case in stage.store.cases.listed(stage.profile.service)]
+    data = {"cases": cases, "components": components, "home": str(settings.home)}
+    terminal.answer(data, _lines(cases, settings.home), _status(cases))
+
+
+def _find(name: str) -> Path:
+    examples = {path.parent.name: path.parent for path in bundled("examples").glob(f"*/{DRIVER}")}
+    if name in examples:
+        return examples[name]
+    if "/" in name and (Path(name) / DRIVER).is_file():
+        return Path(name).resolve()
+    raise BadInput(f"There is no example {name}. Choose from: {', '.join(sorted(examples))}.")
+
+
+def _with_own_home(settings: Settings, name: str) -> Settings:
+    """Unless a home is named, each demo starts afresh, apart from the user's real cases."""
+    if "home" in settings.model_fields_set:
+        return settings
+    demos = settings.home / "demos"
+    demos.mkdir(parents=True, exist_ok=True)
+    home = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=demos))
+    own = {"home": home, "cache_dir": settings.cache, "database_url": None}
+    return settings.model_copy(update=own)
+
+
+def _with_sandbox(settings: Settings, terminal: Terminal) -> Settings:
+    """With no model, the only code that runs is the example's, so a demo may do without."""
+    if settings.sandbox != "none" and (found := sandbox_check(settings)).status == "failed":
+        if settings.sandbox != "auto" or settings.planner_name != "offline":
+            raise Refusal("no_sandbox", found.detail)
+        terminal.warn(found.detail)
+        settings = settings.model_copy(update={"sandbox": "none"})
+    if settings.sandbox == "none":
+        terminal.warn(NO_SANDBOX)
+    return settings
+
+
+def _status(cases: list[JsonObject]) -> Status:
+    outcomes = {case["outcome"] for case in cases}
+    if not outcomes or outcomes & {"needs_human", "over_budget", "failed"}:
+        return Status.COULD_NOT_TELL
+    return Status.DONE if "draft_pr_opened" in outcomes else Status.NEGATIVE
+
+
+def _lines(cases: list[JsonObject], home: Path) -> Iterator[str]:
+    for case in cases:
+        if case["outcome"] == "draft_pr_opened":
+            request = case["pull_request"]
+            where = shlex.quote(request["repository"])
+            yield f"\n# {request['title']}\n\n{request['body']}"
+            yield f"The change:  git -C {where} show {request['branch']}"
+        elif not case["pull_request"]:
+            yield f"\nCase {case['id']} ended {case['outcome']}. {case['reason']}"
+        if not case["linked_case"]:
+            yield f"The case:    fixwright case {case['id']} --home {shlex.quote(str(home))}"
+    yield from ["", *table(cases)] if cases else ["No case was opened."]

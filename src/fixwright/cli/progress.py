@@ -1,0 +1,39 @@
+"""Shows each case's events as they happen, from whichever process they come."""
+
+from fixwright.cli.terminal import Terminal
+from fixwright.domain.text import one_line
+from fixwright.store.store import Store
+
+_STYLES = {
+    "opened": "bold",
+    "outcome": "bold",
+    "published": "green",
+    "gate": "cyan",
+    "review": "cyan",
+    "error": "yellow",
+    "invalid": "yellow",
+    "retry": "yellow",
+    "parked": "yellow",
+}
+
+
+class Progress:
+    def __init__(self, store: Store, terminal: Terminal) -> None:
+        self._store, self._terminal = store, terminal
+        self._seen = store.journal.last_event()
+        self._problems: dict[str, str | None] = {}
+
+    def show_new(self) -> None:
+        for event in self._store.journal.events(after=self._seen):
+            self._seen = event.seq
+            if event.kind != "hook":
+                where = f"{event.case_id}  {event.component:<12}{event.kind:<10}"
+                self._terminal.say(
+                    (where, "dim"), (one_line(event.text), _STYLES.get(event.kind, ""))
+                )
+
+    def show_problems(self) -> None:
+        for feed in self._store.intake.feeds():
+            if feed.problem and feed.problem != self._problems.get(feed.name):
+                self._terminal.warn(f"collecting {feed.name}: {feed.problem}")
+            self._problems[feed.name] = feed.problem

@@ -1,0 +1,95 @@
+"""`fixwright skills`: the files are the source, and the registry holds their versions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from fixwright.adapters.files import bundled, read_text
+from fixwright.adapters.profile_file import load_yaml
+from fixwright.capabilities.registry import BindSkills, ListSkills, PublishSkill, Skills
+from fixwright.cli.terminal import Status, Terminal
+from fixwright.domain.errors import BadInput, did_you_mean
+from fixwright.domain.skill import Skill, read_skill
+from fixwright.mesh.client import Mesh
+from fixwright.mesh.in_process import in_process
+from fixwright.settings import Settings
+
+
+@dataclass(frozen=True)
+class SkillFiles:
+    texts: dict[str, str]
+    skills: dict[str, Skill]
+    bindings: dict[str, list[str]] | None
+    """None without a bindings.yaml: the skills are then published, and bound to nobody."""
+
+
+def read_skill_files(folder: Path | None) -> SkillFiles:
+    folder = folder or bundled("skills")
+    texts, skills = {}, {}
+    for path in sorted(folder.glob("*/SKILL.md")):
+        name = path.parent.name
+        texts[name] = read_text(path)
+        try:
+            skills[name] = read_skill(texts[name])
+        except ValueError as error:
+            raise BadInput(f"{path}: {error}") from None
+        if skills[name].name != name:
+            raise BadInput(f"{path}: its name is {skills[name].name}, but its folder is {name}.")
+    if not skills:
+        raise BadInput(f"{folder} holds no NAME/SKILL.md.")
+
+    path = folder / "bindings.yaml"
+    if not path.exists():
+        return SkillFiles(texts, skills, None)
+    try:
+        bindings = TypeAdapter(dict[str, list[str]]).validate_python(load_yaml(path))
+    except ValidationError:
+        raise BadInput(f"{path}: write each role as `repair: [skill-name]`.") from None
+    for name in (name for names in bindings.values() for name in names if name not in skills):
+        raise BadInput(f"{path}: there is no skill {name}.{did_you_mean(name, skills)}")
+    return SkillFiles(texts, skills, bindings)
+
+
+def sync_skills(mesh: Mesh, files: SkillFiles) -> None:
+    versions = {
+        name: mesh.ask(PublishSkill(text=text)).version for name, text in files.texts.items()
+    }
+    for role, names in (files.bindings or {}).items():
+        mesh.ask(BindSkills(role=role, versions={name: versions[name] for name in names}))
+
+
+def drift(files: SkillFiles, held: Skills) -> Iterator[str]:
+    latest = {each.skill.name: each for each in held.latest}
+    for name, skill in files.skills.items():
+        if name not in latest:
+            yield f"{name} is not published."
+        elif latest[name].skill.digest != skill.digest:
+            yield f"{name} differs from version {latest[name].version} in the registry."
+
+    for role, names in (files.bindings or {}).items():
+        bound = {each.skill.name: each.version for each in held.bound.get(role, [])}
+        for name in sorted({*names, *bound}):
+            if name not in bound:
+                yield f"{role} is not given {name}."
+            elif name not in names:
+                yield f"{role} is given {name}, which bindings.yaml does not list."
+            elif bound[name] != latest[name].version:
+                yield f"{role} is given version {bound[name]} of {name}, not the latest."
+
+
+def run_skills(settings: Settings, terminal: Terminal, folder: Path | None, *, sync: bool) -> None:
+    files = read_skill_files(folder)
+    with in_process(settings) as operator:
+        if sync:
+            sync_skills(operator.mesh, files)
+        held = operator.mesh.ask(ListSkills())
+
+    found = list(drift(files, held))
+    listed = [{"name": each.skill.name, "version": each.version} for each in held.latest]
+    bound = {role: {s.skill.name: s.version for s in given} for role, given in held.bound.items()}
+    lines = [f"{role}: {name} v{n}" for role, given in bound.items() for name, n in given.items()]
+    lines += [*found, "`fixwright skills sync` puts that right."] if found else ["No drift."]
+    data = {"ok": not found, "skills": listed, "bindings": bound, "drift": found}
+    terminal.answer(data, lines, Status.NEGATIVE if found else Status.DONE)

@@ -1,0 +1,126 @@
+"""What an example's `demo.py` is handed: a repository, a service, and fixwright watching it."""
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import httpx
+import yaml
+
+from fixwright.adapters.files import write_whole
+from fixwright.adapters.git import authored, git
+from fixwright.adapters.profile_file import load_profile
+from fixwright.cli.fleet import Fleet
+from fixwright.cli.progress import Progress
+from fixwright.cli.terminal import Terminal
+from fixwright.domain.case import Case
+from fixwright.domain.errors import Refusal
+from fixwright.domain.profile import PROFILE_FILE, Profile
+from fixwright.mesh.serving import listen, url_of
+from fixwright.mesh.trust import install_profiles
+from fixwright.settings import Settings
+from fixwright.store.store import Store
+
+POLL_S = 0.25
+START_S = 60
+QUIET_READS = 3
+
+
+class Stage:
+    def __init__(
+        self, example: Path, settings: Settings, terminal: Terminal, stack: ExitStack, rules: bool
+    ) -> None:
+        self._example, self._settings, self._terminal = example, settings, terminal
+        self._stack, self._rules = stack, rules
+        self.profile: Profile = load_profile(example / PROFILE_FILE)
+        self.folder = settings.home / "demo" / self.profile.service
+        self.repository = self.folder / "repository"
+        self.store = Store.open(settings.database)
+        self.fleet = Fleet(settings, terminal, port=0)
+        self._progress = Progress(self.store, terminal)
+
+    def say(self, text: str) -> None:
+        self._terminal.say(text)
+
+    def make_repository(self, leave_out: Sequence[str]) -> str:
+        """The example as a git repository of one commit, whose id is returned. Made once."""
+        if not self.repository.exists():
+            draft = self.folder / "draft"
+            shutil.rmtree(draft, ignore_errors=True)
+            ignored = shutil.ignore_patterns("__pycache__", ".*_cache", ".venv", *leave_out)
+            shutil.copytree(self._example, draft, ignore=ignored)
+            env = {"GIT_CONFIG_GLOBAL": os.devnull, **authored(time.time())}
+            git(draft, "init", "--quiet", f"--initial-branch={self.profile.base_branch or 'main'}")
+            git(draft, "add", "--all", env=env)
+            git(
+                draft, "commit", "--quiet", "-m", f"Add the {self.profile.service} service", env=env
+            )
+            if self.profile.contract.revision:
+                git(draft, "tag", self.profile.contract.revision, env=env)
+            draft.rename(self.repository)
+        return git(self.repository, "rev-parse", "HEAD").decode().strip()
+
+    def serve(self, command: Callable[[int], Sequence[str]], env: Mapping[str, str]) -> str:
+        """Run `command(socket descriptor)` in the repository; return its URL once it answers."""
+        log = self.folder / "service.log"
+        with listen("127.0.0.1", 0) as listener, log.open("a") as output:
+            url = url_of(listener)
+            service = subprocess.Popen(
+                command(listener.fileno()),
+                cwd=self.repository,
+                env={"PATH": os.environ.get("PATH", ""), "PYTHONDONTWRITEBYTECODE": "1", **env},
+                pass_fds=[listener.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        self._stack.callback(service.wait)
+        self._stack.callback(service.kill)
+        try:
+            httpx.get(url, timeout=START_S, trust_env=False)
+        except httpx.HTTPError:
+            raise Refusal("unavailable", f"The example did not start. See {log}.") from None
+        return url
+
+    def maintain(self, url: str, env: Mapping[str, str]) -> None:
+        """Start fixwright on the example's own profile, pointed at the service at `url`."""
+        profile = self.profile.model_dump(mode="json", exclude_defaults=True)
+        profile["repository"] = str(self.repository)
+        evidence = profile["evidence"] | {"poll_s": POLL_S}
+        for route in evidence.keys() & {"feed", "record", "release"}:
+            evidence[route] = f"{url}/{evidence[route].split('/', 3)[3]}"
+        if not self._rules:
+            profile["rules"], evidence["sample"] = [], 1
+        path = self.folder / PROFILE_FILE
+        write_whole(path, yaml.safe_dump(profile | {"evidence": evidence}, sort_keys=False))
+
+        os.environ.update(env)
+        install_profiles(self._settings, [path])
+        self._stack.enter_context(self.fleet.running())
+        names = ", ".join(each["name"] for each in self.fleet.components)
+        self.say(f"Watching with the {self._settings.planner_name} planner: {names}.")
+
+    def settle(self) -> list[Case]:
+        """Wait until the feed is read to its end and every case has ended; return them all."""
+        service, store = self.profile.service, self.store
+        reads: set[float | None] = set()
+        read_at = time.monotonic()
+        while len(reads) < QUIET_READS:
+            time.sleep(POLL_S / 4)
+            self.fleet.revive()
+            active, feed = store.cases.listed(service, active=True), store.intake.feed(service)
+            self._progress.show_new()
+            if active:
+                reads, read_at = set(), time.monotonic()
+            elif time.monotonic() - read_at > START_S or feed.paused:
+                raise Refusal("unavailable", feed.problem or "Collection is off, or not running.")
+            else:
+                reads.add(feed.collected_at)
+
+        if waiting := store.cases.backlogs(service):
+            self._terminal.warn(f"budget.cases_per_hour leaves this waiting: {waiting[0].group}.")
+        return store.cases.listed(service)

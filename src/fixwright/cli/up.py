@@ -1,0 +1,87 @@
+"""`fixwright up`, `serve` and `collect`."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from fixwright.adapters.files import write_whole
+from fixwright.cli.fleet import Fleet, sole_fleet
+from fixwright.cli.progress import Progress
+from fixwright.cli.terminal import Terminal
+from fixwright.domain.errors import BadInput, Refusal, did_you_mean
+from fixwright.harness.choice import planner_for
+from fixwright.mesh.client import REGISTRY
+from fixwright.mesh.component import load_component
+from fixwright.mesh.serving import listen, serve, url_of
+from fixwright.mesh.trust import Trust, enrol, install_profiles
+from fixwright.settings import Settings
+from fixwright.store.store import Store
+
+WATCH_S = 0.2
+NO_SANDBOX = "With --sandbox none, the repository's code and every candidate run as you."
+
+
+def run_up(settings: Settings, terminal: Terminal, profiles: list[Path], port: int) -> None:
+    planner = planner_for(settings).name
+    with sole_fleet(settings), suppress(KeyboardInterrupt, SystemExit):
+        if profiles:
+            install_profiles(settings, profiles)
+        trust = Trust(settings.config)
+        services = [trust.profile(service).service for service in trust.services()]
+        if not services:
+            terminal.warn("No service to maintain. Run `fixwright init`, then pass --profile.")
+        if settings.sandbox == "none":
+            terminal.warn(NO_SANDBOX)
+
+        fleet = Fleet(settings, terminal, port)
+        progress = Progress(Store.open(settings.database), terminal)
+        with fleet.running():
+            data = {"url": fleet.url, "planner": planner, "services": services}
+            lines = [
+                f"{len(fleet.components)} components are up; the registry is at {fleet.url}.",
+                f"Maintaining {', '.join(services) or 'nothing'} with the {planner} planner.",
+                f"State and logs are in {settings.home}. Ctrl-C stops.",
+            ]
+            terminal.answer(data | {"components": fleet.components}, lines)
+            while True:
+                fleet.revive()
+                with suppress(Refusal):  # the components outlast a database that is away
+                    progress.show_new()
+                    progress.show_problems()
+                time.sleep(WATCH_S)
+
+
+def run_one(
+    settings: Settings,
+    terminal: Terminal,
+    name: str,
+    address: tuple[str, int],
+    url: str | None,
+    profiles: list[Path],
+) -> None:
+    component, listener = load_component(name), listen(*address)
+    url = url or url_of(listener)
+    if profiles:
+        install_profiles(settings, profiles)
+    enrol(settings, name, component.capabilities)
+    if name == REGISTRY:
+        write_whole(settings.registry_file, url + "\n")
+    terminal.answer({"name": name, "pid": os.getpid(), "url": url}, [f"{name} is at {url}"])
+    serve(component, settings, listener, url)
+
+
+def switch_collection(
+    settings: Settings, terminal: Terminal, service: str | None, *, paused: bool
+) -> None:
+    installed = Trust(settings.config).services()
+    if service and installed and service not in installed:
+        raise BadInput(f"No profile is installed for {service}.{did_you_mean(service, installed)}")
+    if not (services := [service] if service else installed):
+        raise BadInput(f"No profile is installed in {settings.home}. Name one with --service.")
+
+    store = Store.open(settings.database)
+    for name in services:
+        store.intake.pause(name, paused)
+    lines = [f"Collection is {'off' if paused else 'on'} for {', '.join(services)}."]
+    terminal.answer({"services": services, "paused": paused}, lines)

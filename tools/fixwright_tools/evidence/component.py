@@ -1,0 +1,83 @@
+"""The evidence tool's capabilities."""
+
+from fixwright.capabilities.contract import OPERATOR
+from fixwright.capabilities.evidence import (
+    FeedPage,
+    GetRelease,
+    GetReplaySet,
+    GetRules,
+    GetStoredRecord,
+    GetSuspects,
+    ReadFeed,
+    Release,
+    ServiceRules,
+    StoredRecord,
+    Suspects,
+)
+from fixwright.capabilities.preflight import Checks, Preflight
+from fixwright.domain.errors import Refusal
+from fixwright.domain.suspects import ReplaySet
+from fixwright.mesh.component import Component
+from fixwright.mesh.node import Call
+from fixwright_tools.evidence import preflight, service
+from fixwright_tools.evidence.exhibits import Exhibits
+
+component = Component("evidence")
+
+
+@component.capability(effect="read", roles=["coordinator", "workspace"], planned=False)
+def read_feed(call: Call, ask: ReadFeed) -> FeedPage:
+    """One page of the service's feed, private fields and all: it is for rules and replay."""
+    return service.read_feed(call.profile, ask.after, ask.limit)
+
+
+@component.capability(
+    effect="read",
+    roles=["coordinator", "repair", "review", "workspace", "publication"],
+    planned=False,
+)
+def get_suspects(call: Call, ask: GetSuspects) -> Suspects:
+    """A varied sample of the case's observations, with stand-ins for private fields."""
+    exhibits = Exhibits(call)
+    return Suspects(
+        count=call.store.intake.count(call.case.id),
+        sample=exhibits.suspects(),
+        through=exhibits.sample.through,
+    )
+
+
+@component.capability(effect="read", roles=["workspace"], planned=False)
+def get_replay_set(call: Call, ask: GetReplaySet) -> ReplaySet:
+    """That sample, some healthy observations and the earlier ones related to both, as they came."""
+    return Exhibits(call).replay_set
+
+
+@component.capability(effect="read", roles=["coordinator", "publication"])
+def get_stored_record(call: Call, ask: GetStoredRecord) -> StoredRecord:
+    """What the service really stored for an observation."""
+    exhibits = Exhibits(call)
+    record_id = exhibits.observation(ask.observation).record_id
+    if record_id is None:
+        raise Refusal("not_found", f"Observation {ask.observation} names no record.")
+    stored = service.read_record(call.profile, record_id)
+    return StoredRecord(observation=ask.observation, stored=exhibits.hidden_record(stored))
+
+
+@component.capability(effect="read", roles=["coordinator"])
+def get_release(call: Call, ask: GetRelease) -> Release:
+    """The revision, image and settings that the service reports."""
+    return Release(reported=service.read_release(call.profile))
+
+
+@component.capability(effect="read", roles=["coordinator", "repair"])
+def get_rules(call: Call, ask: GetRules) -> ServiceRules:
+    """The owner's rules, in CEL."""
+    return ServiceRules(
+        rules=[rule.model_dump(exclude_defaults=True) for rule in call.profile.rules]
+    )
+
+
+@component.capability(effect="read", roles=[OPERATOR], planned=False)
+def preflight_evidence(call: Call, ask: Preflight) -> Checks:
+    """Try the feed, the rules against it, and the record and release routes."""
+    return Checks(checks=preflight.checks(call.profile))

@@ -1,0 +1,92 @@
+"""Which observations a case is argued from. They are chosen once, so every agent sees the same."""
+
+from functools import cached_property
+from typing import Any
+
+from fixwright.capabilities.agents import Findings
+from fixwright.capabilities.evidence import Sample, Suspect
+from fixwright.domain.errors import Refusal, did_you_mean
+from fixwright.domain.fields import leaves
+from fixwright.domain.observation import Observation, varied
+from fixwright.domain.privacy import masked, stand_ins_for
+from fixwright.domain.rules import RuleBook
+from fixwright.domain.suspects import ReplaySet
+from fixwright.mesh.node import Call
+
+POOL = 200
+VIOLATIONS = 5
+SAMPLED = 20
+HEALTHY = 10
+EARLIER = 20
+
+
+class Exhibits:
+    def __init__(self, call: Call) -> None:
+        self._call, self._intake = call, call.store.intake
+        self._service, self._private = call.case.service, call.profile.evidence.private
+        self._secret = call.node.key.secret("stand-ins")
+        self.sample = call.dossier.once("sample", Sample, self._choose)
+
+    def _choose(self) -> Sample:
+        case = self._call.case
+        pool = self._intake.of_case(case.id, POOL)
+        suspects = varied(pool, SAMPLED if case.group.sampled else VIOLATIONS)
+        chosen = [each.id for each in suspects]
+        healthy = [
+            each for each in self._intake.healthy(case.service, POOL) if each.id not in chosen
+        ]
+        return Sample(
+            suspects=chosen,
+            healthy=[each.id for each in varied(healthy, HEALTHY)],
+            through=pool[-1].id if pool else None,
+        )
+
+    @cached_property
+    def replay_set(self) -> ReplaySet:
+        sample = self.sample
+        earlier = {
+            name: [each.id for each in self._intake.earlier(self._service, name, EARLIER)]
+            for name in [*sample.suspects, *sample.healthy]
+        }
+        wanted = {*earlier, *(name for names in earlier.values() for name in names)}
+        observations = self._intake.get(self._service, wanted)
+        findings = list(self._call.dossier.all("findings", Findings).values())
+        return ReplaySet(
+            observations=observations,
+            suspects=sample.suspects,
+            healthy=sample.healthy,
+            earlier={name: names for name, names in earlier.items() if names},
+            findings=findings[-1].findings if findings else [],
+            stand_ins=stand_ins_for(observations, self._private, self._secret),
+        )
+
+    def observation(self, name: str) -> Observation:
+        if name not in self.sample.suspects:
+            hint = did_you_mean(name, self.sample.suspects)
+            raise Refusal("not_found", f"This case has no observation {name}.{hint}")
+        return self.replay_set.observation(name)
+
+    def suspects(self) -> list[Suspect]:
+        rules, replay_set = RuleBook(self._call.profile.rules), self.replay_set
+        return [
+            Suspect(
+                id=seen.id,
+                operation=seen.operation,
+                request=self.hidden(seen.request, "request"),
+                result=self.hidden(seen.result, "result"),
+                breaches=[
+                    breach.veiled(replay_set.stand_ins)
+                    for breach in replay_set.breaches(rules, seen.id, seen.result)
+                ],
+            )
+            for seen in map(replay_set.observation, replay_set.suspects)
+        ]
+
+    def hidden(self, value: Any, part: str) -> Any:
+        return masked(value, part, self._private, self._secret, self.replay_set.stand_ins)
+
+    def hidden_record(self, stored: Any) -> Any:
+        """A record has its own shape, so hide private fields by their last name, and by value."""
+        names = {field.rpartition(".")[2] for field in self._private}
+        private = [path for path, _ in leaves(stored, "record") if names & set(path.split("."))]
+        return masked(stored, "record", private, self._secret, self.replay_set.stand_ins)

@@ -1,0 +1,61 @@
+"""Text from a model, a log or a customer stays text in a pull request. One function a hazard."""
+
+import re
+
+from fixwright.domain.redaction import redact
+from fixwright.domain.text import backticks_for, one_line
+
+BODY_CHARACTERS = 65_536
+
+_INVISIBLE = "\u200b"
+_CODE_SPAN = re.compile(r"((?<![`\\])`[^`]+`(?!`))")
+_SECTION = "\n## "
+_SHORTENED = "\n\n_Shortened to fit. `fixwright case` has the rest._\n"
+
+
+def no_mentions(text: str) -> str:
+    """`@name` would notify somebody."""
+    return re.sub(r"@(?=\w)", "@" + _INVISIBLE, text)
+
+
+def no_references(text: str) -> str:
+    """`fixes #12`, or the same with an address, would close an issue on merge."""
+    return re.sub(
+        r"(#(?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.))", r"\1" + _INVISIBLE, text, flags=re.I
+    )
+
+
+def no_markup(text: str) -> str:
+    """Links, images, HTML and emphasis would let quoted text pose as ours."""
+    return re.sub(r"[\\`*\[\]<>|~&$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])", r"\\\g<0>", text)
+
+
+def plain(text: str, limit: int = 200) -> str:
+    """For a title or a commit message, where there is no markup to escape."""
+    return no_references(no_mentions(one_line(redact(text.replace("\0", "")), limit)))
+
+
+def prose(text: str, limit: int = 1_500) -> str:
+    """One paragraph, in which only `code spans` keep their meaning."""
+    parts = _CODE_SPAN.split(one_line(redact(text), limit))
+    parts[::2] = [no_references(no_mentions(no_markup(part))) for part in parts[::2]]
+    return re.sub(r"^(\d*)([#+=.)-])", r"\1\\\2", "".join(parts))  # nor a heading, nor a list
+
+
+def code(text: str, limit: int = 300) -> str:
+    text = one_line(redact(text), limit) or " "
+    ticks, pad = backticks_for(text, 1), " " * ("`" in text)
+    return f"{ticks}{pad}{text}{pad}{ticks}"
+
+
+def cell(markup: str) -> str:
+    """A bar ends a table's cell even inside a code span."""
+    return markup.replace("|", "\\|")
+
+
+def fitted(body: str) -> str:
+    """Within the forge's limit, by dropping whole sections from the end."""
+    if len(body) <= BODY_CHARACTERS:
+        return body
+    room = body[: BODY_CHARACTERS - len(_SHORTENED)]
+    return (room.rpartition(_SECTION)[0] or room.rpartition("\n")[0]).rstrip() + _SHORTENED

@@ -1,0 +1,183 @@
+"""Opens a case's one draft pull request.
+
+The order is what makes it safe to kill at any line: check both proofs, record the intent, push a
+branch that must not exist, and only then call it open. Whoever comes next looks before pushing.
+"""
+
+import textwrap
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fixwright.adapters.files import write_whole
+from fixwright.adapters.forge import BRANCH_PREFIX, LocalForge, Position
+from fixwright.capabilities.agents import Account
+from fixwright.capabilities.evidence import GetStoredRecord, GetSuspects, Suspects
+from fixwright.capabilities.publication import Remediation
+from fixwright.capabilities.source import ResolveRevisions
+from fixwright.capabilities.workspace import CheckDuplicate
+from fixwright.domain.case import PullRequest
+from fixwright.domain.errors import Refusal
+from fixwright.domain.proofs import Receipt, Review, require_approved
+from fixwright.domain.redaction import redact
+from fixwright.mesh.node import Call
+from fixwright.store.pull_requests import Publication
+from fixwright_tools.publication import markup
+from fixwright_tools.publication.body import Story, shown, write_body
+
+TITLE_CHARACTERS = 100
+
+
+class Publisher:
+    def __init__(self, call: Call) -> None:
+        self._call, self._records = call, call.store.pull_requests
+
+    @cached_property
+    def forge(self) -> LocalForge:
+        return LocalForge(self._call.profile, self._call.node.settings.cache / "publication")
+
+    def opened(self) -> list[tuple[Publication, Position]]:
+        return [
+            (
+                each,
+                self.forge.position(each.pull_request.branch, each.pull_request.base, each.commit),
+            )
+            for each in self._records.opened(self._call.profile.service)
+        ]
+
+    def remediations(self) -> list[Remediation]:
+        return [
+            Remediation(
+                number=each.pull_request.number,
+                state=position.state,
+                title=each.pull_request.title,
+                case=each.case,
+                group=each.group,
+                files=each.files,
+            )
+            for each, position in self.opened()
+        ]
+
+    def publish(self, candidate: str) -> PullRequest:
+        call = self._call
+        receipt, review = self._proofs(candidate)
+        self.forge.check_publishable()
+        earlier = self._records.intended(call.case.id)
+        if earlier and earlier.candidate != candidate:
+            message = f"This case has already published candidate {earlier.candidate}."
+            raise Refusal("already_published", message)
+        if done := self.reconcile():
+            return done.pull_request
+
+        # The commit is made again from the proofs: a row alone never chooses what is pushed.
+        account = self._account(candidate)
+        commit = self._commit(receipt, account)
+        publication = earlier or self._intend(receipt, review, account, commit)
+        if publication.commit != commit:
+            raise Refusal("wrong_tree", "The recorded intent is not of the verified commit.")
+        self.forge.ensure_branch(publication.pull_request.branch, commit)
+        self._announce(publication)
+        return publication.pull_request
+
+    def reconcile(self) -> Publication | None:
+        """The case's publication, if its commit really reached the repository."""
+        intended = self._records.intended(self._call.case.id)
+        if intended is None or intended in self._records.opened(self._call.case.service):
+            return intended
+        if not self.forge.has_branch(intended.pull_request.branch, intended.commit):
+            return None
+        self._announce(intended)
+        return intended
+
+    def _proofs(self, candidate: str) -> tuple[Receipt, Review]:
+        receipt, envelope = self._call.verified(candidate)
+        review = self._call.proofs(Review).get(candidate)
+        if review is None:
+            raise Refusal("no_review", f"Candidate {candidate} has not been reviewed.")
+        require_approved(review, receipt, envelope.digest)
+        return receipt, review
+
+    def _account(self, candidate: str) -> Account:
+        fallback = Account(title=f"Fix {self._call.case.group.operation}", cause="None was given.")
+        account = self._call.dossier.get("account", candidate, Account) or fallback
+        return Account(title=markup.plain(account.title, TITLE_CHARACTERS), cause=account.cause)
+
+    def _commit(self, receipt: Receipt, account: Account) -> str:
+        case, mirror = self._call.case, self.forge.mirror
+        patch = self._call.dossier.patch(receipt.candidate)
+        cause = textwrap.fill(markup.plain(account.cause, 1_500), 72)
+        message = f"{account.title}\n\n{cause}\n\nFixwright-Case: {case.id}\n"
+        commit = mirror.commit(receipt.base, receipt.root, patch, message, case.opened_at)
+        if mirror.tree_id(commit, receipt.root) != receipt.tree:
+            raise Refusal("wrong_tree", "The candidate's files are not the tree that was verified.")
+        return commit
+
+    def _intend(
+        self, receipt: Receipt, review: Review, account: Account, commit: str
+    ) -> Publication:
+        call, known = self._call, self._records.opened(self._call.case.service)
+        checked = self._not_a_duplicate(receipt.candidate)
+        suspects = call.ask(GetSuspects())
+        story = Story(
+            case=call.case,
+            account=account,
+            receipt=receipt,
+            review=review,
+            suspects=suspects,
+            stored=self._stored(suspects),
+            revisions=call.ask(ResolveRevisions()),
+            contract=call.profile.contract,
+            base_moved=self.forge.base_head != receipt.base,
+            checked=checked,
+        )
+        body = write_body(story)
+
+        def numbered(number: int) -> Publication:
+            return Publication(
+                case=call.case.id,
+                group=call.case.group.key,
+                candidate=receipt.candidate,
+                commit=commit,
+                files=receipt.report.source_files,
+                pull_request=PullRequest(
+                    number=number,
+                    url=self._page(number).as_uri(),
+                    repository=redact(self.forge.mirror.remote),
+                    base=receipt.base,
+                    branch=f"{BRANCH_PREFIX}{call.case.id}",
+                    title=account.title,
+                    body=body,
+                ),
+            )
+
+        return self._records.intend(call.case, len(known), numbered)
+
+    def _not_a_duplicate(self, candidate: str) -> list[Remediation]:
+        """Whatever the planner believed, an open pull request that passes our tests is the fix."""
+        others = [each for each in self.remediations() if each.state == "open"]
+        for other in others:
+            if self._call.ask(
+                CheckDuplicate(pull_request=other.number, candidate=candidate)
+            ).covers:
+                message = f"Pull request {other.number} already makes this candidate's tests pass."
+                raise Refusal("duplicate", message)
+        return others
+
+    def _stored(self, suspects: Suspects) -> dict[str, Any]:
+        stored = {}
+        for suspect in shown(suspects):
+            with suppress(Refusal):  # the body then says that the value is only as reported
+                stored[suspect.id] = self._call.ask(GetStoredRecord(observation=suspect.id)).stored
+        return stored
+
+    def _page(self, number: int) -> Path:
+        home = self._call.node.settings.home
+        return home / "pull-requests" / self._call.case.service / f"{number}.md"
+
+    def _announce(self, publication: Publication) -> None:
+        request = publication.pull_request
+        heading = f"# Draft: {markup.prose(request.title)}\n\nBranch {markup.code(request.branch)}"
+        write_whole(self._page(request.number), f"{heading}\n\n{request.body}")
+        self._records.mark_opened(publication.case)
+        self._call.note("published", f"draft pull request {request.number} on {request.branch}")

@@ -1,0 +1,144 @@
+"""The source tool's capabilities."""
+
+from collections.abc import Sequence
+
+from fixwright.capabilities.contract import OPERATOR
+from fixwright.capabilities.preflight import Checks, Doubt, Preflight, check
+from fixwright.capabilities.source import (
+    ContractText,
+    FileText,
+    ListFiles,
+    Listing,
+    OutlineFile,
+    ReadContract,
+    ReadFile,
+    ReadHistory,
+    ResolveRevisions,
+    Revisions,
+    SearchCode,
+    Snapshot,
+    TakeSnapshot,
+)
+from fixwright.domain.errors import Refusal
+from fixwright.domain.text import counted
+from fixwright.domain.tree import lines_of, pack, tree_id
+from fixwright.mesh.component import Component
+from fixwright.mesh.node import Call
+from fixwright_tools.source.checkout import Checkout
+from fixwright_tools.source.outline import outline
+
+component = Component("source")
+
+READERS = ["repair", "review"]
+LINES_READ = 400
+LINES_LISTED = 150
+LINE_CHARACTERS = 240
+COMMITS_LISTED = 20
+
+
+@component.capability(effect="read", roles=["workspace", "publication"], planned=False)
+def resolve_revisions(call: Call, ask: ResolveRevisions) -> Revisions:
+    """The commits that the case is pinned to."""
+    return Checkout(call).revisions
+
+
+@component.capability(effect="read", roles=["coordinator", *READERS], planned=False)
+def read_contract(call: Call, ask: ReadContract) -> ContractText:
+    """The prose contract, at its own pinned revision."""
+    return ContractText(path=call.profile.contract.path, text=Checkout(call).contract())
+
+
+@component.capability(effect="read", roles=["repair"])
+def list_files(call: Call, ask: ListFiles) -> Listing:
+    """Files under a folder, each with its number of lines."""
+    folder = ask.under.removeprefix("./").strip("/")
+    prefix = "" if folder in ("", ".") else f"{folder}/"
+    tree = Checkout(call).tree()
+    paths = sorted((path for path in tree if path.startswith(prefix)), key=lambda p: p.count("/"))
+    shown = sorted(paths[:LINES_LISTED])  # where there are too many, those nearest the top
+    rows = [f"{path} {len(tree[path].data.splitlines())}" for path in shown]
+    return _listing(rows, len(paths))
+
+
+@component.capability(effect="read", roles=READERS)
+def read_file(call: Call, ask: ReadFile) -> FileText:
+    """Up to 400 lines of a file at the base."""
+    lines = lines_of(Checkout(call).text(ask.path))
+    end = min(ask.end or len(lines), len(lines), ask.start + LINES_READ - 1)
+    text = "".join(lines[ask.start - 1 : end])
+    return FileText(path=ask.path, lines=f"{ask.start}-{end} of {len(lines)}", text=text)
+
+
+@component.capability(effect="read", roles=READERS)
+def search_code(call: Call, ask: SearchCode) -> Listing:
+    """Matching lines at the base, as path:line:text."""
+    checkout = Checkout(call)
+    base = checkout.revisions.base
+    arguments = "grep", "-nIE", "--no-color", "-e", ask.pattern.replace("\0", ""), base
+    found = checkout.mirror.run(*arguments, *checkout.pathspec(ask.under), allow=(0, 1))
+    prefix = f"{base}:" if checkout.root == "." else f"{base}:{checkout.root}/"
+    rows = [line.removeprefix(prefix).rstrip() for line in lines_of(found)]
+    return _listing(rows, len(rows))
+
+
+@component.capability(effect="read", roles=["repair"])
+def outline_file(call: Call, ask: OutlineFile) -> Listing:
+    """A long file's definitions, with their lines."""
+    rows = outline(ask.path, Checkout(call).text(ask.path))
+    return _listing(rows, len(rows))
+
+
+@component.capability(effect="read", roles=["repair"])
+def read_history(call: Call, ask: ReadHistory) -> Listing:
+    """The last commits that touched a path."""
+    checkout = Checkout(call)
+    mirror, base, paths = checkout.mirror, checkout.revisions.base, checkout.pathspec(ask.path)
+    if ask.commit is None:
+        text = mirror.run("log", f"-{COMMITS_LISTED}", "--format=%h %as %s", base, *paths)
+    elif (commit := mirror.commit_of(ask.commit)) and mirror.contains(base, commit):
+        text = mirror.run(
+            "show", "--format=%h %as %B", "--no-color", "--no-ext-diff", commit, *paths
+        )
+    else:  # the same answer for a later commit as for none, so that its existence stays unknown
+        raise Refusal("not_found", f"The base's history has no commit {ask.commit}.")
+    rows = [line.rstrip("\r\n") for line in lines_of(text)]
+    return _listing(rows, len(rows))
+
+
+@component.capability(effect="read", roles=["workspace"], planned=False)
+def take_snapshot(call: Call, ask: TakeSnapshot) -> Snapshot:
+    """The service's files at a commit, without their history, stored by digest."""
+    checkout = Checkout(call)
+    commit = ask.commit or checkout.revisions.base
+    checkout.mirror.ensure(commit)
+    tree = checkout.tree(commit)
+    return Snapshot(commit=commit, tree=tree_id(tree), blob=call.store.blobs.put(pack(tree)))
+
+
+@component.capability(effect="read", roles=[OPERATOR], planned=False)
+def preflight_source(call: Call, ask: Preflight) -> Checks:
+    """Try the repository, its base branch and the contract."""
+
+    def repository() -> str:
+        checkout = Checkout(call)
+        files, at = counted(len(checkout.tree()), "file"), checkout.revisions
+        return f"{files} on {at.branch} at {at.base[:12]}"
+
+    def contract() -> str:
+        if text := Checkout(call).contract():
+            return f"{call.profile.contract.path}, {counted(len(text.split()), 'word')}"
+        raise Doubt(f"{call.profile.contract.path} is not committed; agents will have no contract.")
+
+    reached = check("repository", repository)
+    return Checks(
+        checks=[reached, *([check("contract", contract)] if reached.status == "ok" else [])]
+    )
+
+
+def _listing(rows: Sequence[str], total: int) -> Listing:
+    shown = [
+        row if len(row) <= LINE_CHARACTERS else row[:LINE_CHARACTERS] + "…"
+        for row in rows[:LINES_LISTED]
+    ]
+    text = "\n".join(shown).encode(errors="replace").decode()
+    return Listing(text=text, omitted=total - len(shown))

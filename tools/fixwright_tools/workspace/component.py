@@ -1,0 +1,193 @@
+"""The workspace tool's capabilities. Whatever runs code is a job, and survives a restart."""
+
+import time
+
+from fixwright.capabilities.contract import OPERATOR
+from fixwright.capabilities.evidence import GetSuspects
+from fixwright.capabilities.preflight import Check, Checks, Preflight, ProbeSandbox
+from fixwright.capabilities.publication import LocateRemediation
+from fixwright.capabilities.source import ResolveRevisions
+from fixwright.capabilities.workspace import (
+    Artifact,
+    CheckBase,
+    CheckDuplicate,
+    CheckRemediation,
+    Covered,
+    Experiment,
+    Found,
+    GetReviewBundle,
+    ReadArtifact,
+    ReplayedResult,
+    ReplayedResults,
+    ReplaySuspects,
+    ReviewBundle,
+    RunExperiment,
+    SearchForRepair,
+    StageCandidate,
+    Staged,
+    Verification,
+    VerifyCandidate,
+)
+from fixwright.domain.edits import Edit, apply_edits
+from fixwright.domain.errors import Refusal
+from fixwright.domain.instants import instant
+from fixwright.domain.proofs import Receipt
+from fixwright.domain.rules import RuleBook
+from fixwright.domain.tree import tree_id, unified_diff
+from fixwright.mesh.component import Component
+from fixwright.mesh.node import Call
+from fixwright_tools.workspace import coverage, experiments, gate, preflight, search
+from fixwright_tools.workspace.desk import Desk
+from fixwright_tools.workspace.public import public
+from fixwright_tools.workspace.replay import replay
+
+component = Component("workspace")
+
+ARTIFACT_CHARACTERS = 8_000
+
+
+@component.capability(effect="write", roles=["repair"])
+def stage_candidate(call: Call, ask: StageCandidate) -> Staged:
+    """Make a candidate from edits; its id is `candidate`. A candidate never changes."""
+    desk = Desk(call)
+    return desk.stage(apply_edits(desk.tree(ask.on), ask.edits, ask.delete))
+
+
+@component.capability(effect="write", roles=["repair"], job=True)
+def verify_candidate(call: Call, ask: VerifyCandidate) -> Verification:
+    """The gate: a new test must fail on the base and pass with the fix, no other test may break,
+    and replayed observations must come right. Signs a receipt."""
+    receipt = call.proofs(Receipt).get(ask.candidate) or _verify(Desk(call), ask.candidate)
+    report = receipt.report
+    return Verification(
+        candidate=ask.candidate,
+        verdict=report.verdict,
+        reasons=report.reasons,
+        cautions=report.cautions,
+        fail_to_pass=report.fail_to_pass,
+        logs={run.name: run.log[:12] for run in report.runs if run.log and report.reasons},
+    )
+
+
+def _verify(desk: Desk, candidate: str) -> Receipt:
+    call, tree = desk.call, desk.tree(candidate)
+    report = gate.verify(desk.bench, desk.base, tree, desk.profile, desk.replay_set, desk.keep_log)
+    receipt = Receipt(
+        case=call.case.id,
+        base=desk.snapshot.commit,
+        tree=tree_id(tree),
+        candidate=candidate,
+        root=desk.profile.root,
+        profile=desk.profile.digest,
+        at=instant(time.time()),
+        report=public(report, desk.replay_set.stand_ins),
+    )
+    why = [note.code for note in report.reasons] or report.fail_to_pass
+    call.note("gate", f"{candidate} is {report.verdict}: {', '.join(why)}")
+    return call.attest(candidate, receipt)
+
+
+@component.capability(effect="read", roles=["repair", "review"], job=True)
+def run_experiment(call: Call, ask: RunExperiment) -> Experiment:
+    """Run a script or some tests in the sandbox."""
+    desk = Desk(call)
+    tree = desk.tree(ask.candidate)
+    if ask.script:
+        return experiments.run_script(desk, tree, ask.script)
+    return experiments.run_tests(desk, tree, ask.tests)
+
+
+@component.capability(effect="read", roles=["repair"], job=True)
+def replay_suspects(call: Call, ask: ReplaySuspects) -> ReplayedResults:
+    """Send the case's observations through the owner's driver."""
+    desk = Desk(call)
+    sent, rules = desk.replay_set, RuleBook(desk.profile.rules)
+    with desk.replaying():
+        results = replay(desk.bench, desk.tree(ask.candidate), desk.profile, sent.observations)
+    replayed = [
+        ReplayedResult(
+            observation=name,
+            result=results[name],
+            breaches=sent.breaches(rules, name, results[name]),
+        )
+        for name in sent.suspects
+    ]
+    return public(ReplayedResults(results=replayed), sent.stand_ins)
+
+
+@component.capability(effect="write", roles=["repair"], job=True)
+def search_for_repair(call: Call, ask: SearchForRepair) -> Found:
+    """Try many small edits with no model, and stage the best with a generated test."""
+    desk = Desk(call)
+    with desk.replaying():
+        found = search.search_for_repair(desk.bench, desk.base, desk.profile, desk.replay_set)
+    call.note("search", desk.public(found.cause or found.tried))
+    tree = apply_edits(desk.base, found.edits)
+    return Found(
+        candidate=desk.stage(tree).candidate if found.edits else None,
+        title=desk.public(found.title),
+        cause=desk.public(found.cause),
+        tried=desk.public(found.tried),
+        diff=unified_diff(desk.base, tree),
+    )
+
+
+@component.capability(effect="read", roles=["repair", "review"])
+def read_artifact(call: Call, ask: ReadArtifact) -> Artifact:
+    """A run's log, from character `start`."""
+    text = Desk(call).log(ask.digest)
+    return Artifact(size=len(text), text=text[ask.start : ask.start + ARTIFACT_CHARACTERS])
+
+
+@component.capability(effect="read", roles=["repair", "review"], planned=False)
+def get_review_bundle(call: Call, ask: GetReviewBundle) -> ReviewBundle:
+    """A candidate's diff, and the tree that the diff leads to."""
+    desk = Desk(call)
+    tree = desk.tree(ask.candidate)
+    return ReviewBundle(diff=unified_diff(desk.base, tree, ask.context), tree=tree_id(tree))
+
+
+@component.capability(effect="write", roles=["coordinator"], job=True)
+def check_remediation(call: Call, ask: CheckRemediation) -> Covered:
+    """Prove, by running it, whether that pull request already mends this case."""
+    desk, at = Desk(call), call.ask(LocateRemediation(number=ask.pull_request))
+    commits = at.merge_base, at.head
+    if desk.profile.replay:
+        findings = call.ask(GetSuspects()).admissible(ask.findings)
+        return coverage.prove(desk, *commits, pull_request=ask.pull_request, findings=findings)
+    if ask.test is None:
+        raise Refusal("no_test", "There is no replay driver, so give a reproducing `test`.")
+    tests = apply_edits({}, [Edit(path=ask.test.path, search="", replace=ask.test.content)])
+    return coverage.prove(desk, *commits, pull_request=ask.pull_request, tests=tests)
+
+
+@component.capability(effect="write", roles=["publication"], planned=False, job=True)
+def check_duplicate(call: Call, ask: CheckDuplicate) -> Covered:
+    """Whether that pull request already makes a verified candidate's tests pass."""
+    receipt, _ = call.verified(ask.candidate)
+    at, patch = (
+        call.ask(LocateRemediation(number=ask.pull_request)),
+        call.dossier.patch(ask.candidate),
+    )
+    tests = {path: patch[path] for path in receipt.report.test_files}
+    commits = at.merge_base, at.head
+    return coverage.prove(Desk(call), *commits, pull_request=ask.pull_request, tests=tests)
+
+
+@component.capability(effect="write", roles=["coordinator"], planned=False, job=True)
+def check_base(call: Call, ask: CheckBase) -> Covered:
+    """Replay the case on the serving revision and on the base, which may have moved on."""
+    at = call.ask(ResolveRevisions())
+    return coverage.prove(Desk(call), at.serving or at.base, at.base)
+
+
+@component.capability(effect="read", roles=[OPERATOR], planned=False, job=True)
+def preflight_workspace(call: Call, ask: Preflight) -> Checks:
+    """Try the sandbox, the suite and the replay driver on the base."""
+    return Checks(checks=preflight.checks(Desk(call)))
+
+
+@component.capability(effect="read", roles=[OPERATOR], planned=False)
+def probe_sandbox(call: Call, ask: ProbeSandbox) -> Check:
+    """Whether code can be run here in isolation."""
+    return preflight.sandbox_check(call.node.settings.sandbox)

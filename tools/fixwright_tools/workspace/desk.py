@@ -1,0 +1,96 @@
+"""One case's workspace: its base, its candidates, and a bench to run them on."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from fixwright.capabilities.contract import Done
+from fixwright.capabilities.evidence import GetReplaySet
+from fixwright.capabilities.source import Snapshot, TakeSnapshot
+from fixwright.capabilities.workspace import Candidate, Staged
+from fixwright.domain.errors import Refusal
+from fixwright.domain.suspects import ReplaySet
+from fixwright.domain.tree import Tree, pack, patch_between, patched, tree_id, unpack
+from fixwright.mesh.node import Call
+from fixwright_tools.workspace.bench import Bench
+from fixwright_tools.workspace.gate.scope import out_of_bounds
+from fixwright_tools.workspace.public import public_text
+from fixwright_tools.workspace.replay import ReplayFailed
+from fixwright_tools.workspace.sandbox import open_bench
+
+
+class Desk:
+    def __init__(self, call: Call) -> None:
+        self.call, self.profile = call, call.profile
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        if self.call.scope.case is None:
+            return self.call.ask(TakeSnapshot())
+        return self.call.dossier.once("snapshot", Snapshot, lambda: self.call.ask(TakeSnapshot()))
+
+    @cached_property
+    def base(self) -> Tree:
+        return unpack(self.call.store.blobs.get(self.snapshot.blob))
+
+    def at(self, commit: str) -> Tree:
+        if commit == self.snapshot.commit:
+            return self.base
+        return unpack(self.call.store.blobs.get(self.call.ask(TakeSnapshot(commit=commit)).blob))
+
+    @cached_property
+    def bench(self) -> Bench:
+        settings = self.call.node.settings
+        return open_bench(self.base, self.profile, cache=settings.cache, sandbox=settings.sandbox)
+
+    @cached_property
+    def replay_set(self) -> ReplaySet:
+        return self.call.ask(GetReplaySet())
+
+    def tree(self, candidate_id: str | None) -> Tree:
+        """That candidate's files, or with None the base's."""
+        if candidate_id is None:
+            return self.base
+        return patched(self.base, self.call.dossier.patch(candidate_id))
+
+    def stage(self, tree: Tree) -> Staged:
+        """The candidate that has these files: a new one, unless they were staged before."""
+        if refusals := out_of_bounds(self.base, tree, self.profile):
+            raise Refusal(refusals[0].code, " ".join(note.message for note in refusals))
+
+        patch, identity = patch_between(self.base, tree), tree_id(tree)
+        written = pack({path: entry for path, entry in patch.items() if entry})
+        candidate = Candidate(
+            base=self.snapshot.commit,
+            tree=identity,
+            written=self.call.store.blobs.put(written),
+            deleted=[path for path, entry in patch.items() if entry is None],
+        )
+        names = (f"c{number}" for number in itertools.count(1))
+        free = (n for n in names if self.call.dossier.file("candidate", n, candidate) == candidate)
+        return Staged(candidate=next(free), files=list(patch))
+
+    def public(self, text: str) -> str:
+        """Text from the sandbox, fit to be stored and shown."""
+        return public_text(text, self.replay_set.stand_ins)
+
+    @contextmanager
+    def replaying(self) -> Iterator[None]:
+        """A driver that fails may quote the very observation that it was sent."""
+        try:
+            yield
+        except ReplayFailed as failure:
+            raise Refusal(failure.code, self.public(str(failure))) from None
+
+    def keep_log(self, text: str) -> str:
+        name = self.call.store.blobs.put(self.public(text).encode(errors="replace"))
+        self.call.dossier.file("log", name, Done())
+        return name
+
+    def log(self, prefix: str) -> str:
+        """One of this case's logs, and no other blob: one may hold a later commit's files."""
+        for name in self.call.dossier.all("log", Done):
+            if name.startswith(prefix):
+                return self.call.store.blobs.get(name).decode()
+        raise Refusal("not_found", f"This case has no log {prefix}.")

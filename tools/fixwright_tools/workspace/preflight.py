@@ -1,0 +1,58 @@
+"""Checks that the project can be run here: the sandbox, its dependencies, suite and driver."""
+
+from fixwright.capabilities.evidence import ReadFeed
+from fixwright.capabilities.preflight import Check, Doubt, check
+from fixwright.domain.errors import Refusal
+from fixwright.domain.text import counted, excerpt, one_line
+from fixwright_tools.workspace.desk import Desk
+from fixwright_tools.workspace.gate import run_suite
+from fixwright_tools.workspace.replay import changes_in, replay
+from fixwright_tools.workspace.sandbox import probe
+
+REPLAYED = 20
+
+
+def checks(desk: Desk) -> list[Check]:
+    sandbox = sandbox_check(desk.call.node.settings.sandbox)
+    if sandbox.status == "failed":
+        return [sandbox]
+    return [sandbox, check("tests", lambda: _suite(desk)), check("replay", lambda: _driver(desk))]
+
+
+def sandbox_check(kind: str) -> Check:
+    def examine() -> str:
+        isolation = probe(kind)
+        if isolation.network:
+            raise Doubt("None: the repository's code runs as you, with your network.")
+        return f"{isolation.sandbox}, no network; enforces {', '.join(isolation.limits)}"
+
+    return check("sandbox", examine)
+
+
+def _suite(desk: Desk) -> str:
+    run = run_suite(desk.bench, desk.base, desk.profile)
+    if run.cut_short or len(run.failing) > len(run.passing):
+        why = run.cut_short or f"{run.failing[0]}: {one_line(run.message(run.failing[0]))}"
+        raise Refusal("suite_failed", f"The suite does not run. {why}\n{excerpt(run.log, 1000)}")
+    if not run.results:
+        raise Doubt("No test was found, so nothing guards against a fix that breaks something.")
+    if run.failing:
+        raise Doubt(f"{len(run.failing)} of {len(run.results)} fail, such as {run.failing[0]}.")
+    return f"{counted(len(run.passing), 'test')} passed in {run.seconds:.1f} s"
+
+
+def _driver(desk: Desk) -> str:
+    if desk.profile.replay is None:
+        raise Doubt("No `replay.command`: duplicates and offline repairs cannot be proved.")
+    try:
+        seen = desk.call.ask(ReadFeed(limit=REPLAYED)).observations
+    except Refusal:
+        seen = []  # the feed's own check says why
+    if not seen:
+        raise Doubt("Not tried: there are no observations to send.")
+
+    results = replay(desk.bench, desk.base, desk.profile, seen)
+    for each in seen:
+        if changes := changes_in(each.result, results[each.id]):
+            raise Doubt(f"{each.id} replays with another {changes[0].field} than the feed has.")
+    return f"{counted(len(seen), 'observation')} replayed as the feed has them"
