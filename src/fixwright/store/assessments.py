@@ -35,6 +35,8 @@ class AssessmentLog:
         return self._newest(case.service, assessments.c.call == call, 1)[0]
 
     def get(self, service: str, assessment_id: int) -> Assessment | None:
+        if assessment_id.bit_length() > 63:  # more than either database can compare
+            return None
         return next(iter(self._newest(service, assessments.c.id == assessment_id, 1)), None)
 
     def of_group(self, service: str, group_key: str, limit: int) -> list[Assessment]:

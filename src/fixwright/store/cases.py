@@ -73,7 +73,9 @@ class Cases:
         """Make the case, give it the backlog and queue its work; False if another did first."""
         key = backlog.group.key
         with self._database.write(lock=case.service) as connection:
-            if not _unchanged(connection, backlog):
+            active = backlog.latest and backlog.latest.closed_at is None
+            waiting = connection.scalar(select(exists().where(_waiting(key))))
+            if active or not waiting or not _unchanged(connection, backlog):
                 return False
             kept = {"id", "profile", "planner", "trace_id", "opened_at", "retry_of"}
             values = case.model_dump(include=kept)
@@ -85,10 +87,20 @@ class Cases:
         return True
 
     def join(self, backlog: Backlog) -> None:
+        """Add the backlog to its latest case, unless the facts have changed since it was read."""
+        key, latest = backlog.group.key, backlog.latest
         with self._database.write(lock=backlog.group.service) as connection:
-            if backlog.latest and _unchanged(connection, backlog):
-                joining = update(observations).where(_waiting(backlog.group.key))
-                connection.execute(joining.values(case_id=backlog.latest.id))
+            if latest is None or not _unchanged(connection, backlog):
+                return
+            joining = update(observations).where(_waiting(key))
+            if latest.ending is None:  # it gives them the fresh look that a retry asks for
+                group = update(groups).where(groups.c.key == key)
+                connection.execute(group.values(retry_asked=False))
+            elif not backlog.new_revision:  # one that has come since deserves a case of its own
+                seen = observations.alias()
+                revisions = select(seen.c.revision).where(seen.c.case_id == latest.id)
+                joining = joining.where(observations.c.revision.in_(revisions))
+            connection.execute(joining.values(case_id=latest.id))
 
     def close(
         self,
@@ -110,7 +122,8 @@ class Cases:
                 connection.execute(release.where(observations.c.id.not_in(keep_only)))
             elif keep_through is not None:
                 last = select(observations.c.seq).where(own, observations.c.id == keep_through)
-                connection.execute(release.where(observations.c.seq > connection.scalar(last)))
+                if (seq := connection.scalar(last)) is not None:
+                    connection.execute(release.where(observations.c.seq > seq))
 
     def retry(self, case: Case) -> None:
         """A person asks for the case's observations to be looked at again, in a new case."""

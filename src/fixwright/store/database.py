@@ -1,44 +1,46 @@
 """Connections and transactions. Every difference between SQLite and PostgreSQL is in this file."""
 
 import copy
+import json
+import sqlite3
+import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Executable, Row, Table, create_engine, event, func, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.engine import make_url
-from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
+from sqlalchemy.engine import URL, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as NoFreeConnection
 
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.text import one_line
 
 BUSY_TIMEOUT_S = 30
+CONNECT_TIMEOUT_S = 10
 
 AnyRow = Row[*tuple[Any, ...]]
 
 
 class Database:
     def __init__(self, address: str) -> None:
-        try:
-            url = make_url(address.replace("postgres://", "postgresql://", 1))
-        except (ArgumentError, ValueError):
-            url = None
-        if url is None or url.get_backend_name() not in ("sqlite", "postgresql"):
-            raise BadInput("FIXWRIGHT_DATABASE_URL: use sqlite:///PATH or postgresql://HOST/NAME.")
-
+        url = _url(address)
+        # An error's text is logged, and a statement's values may be private.
+        shared: dict[str, Any] = {"hide_parameters": True, "json_serializer": _strict_json}
         self._sqlite = url.get_backend_name() == "sqlite"
         self._guard: Callable[[Connection], None] | None = None
         if self._sqlite:
             Path(url.database or ".").parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             options = {"timeout": BUSY_TIMEOUT_S, "isolation_level": None}
-            self._engine = create_engine(url, connect_args=options, max_overflow=-1)
+            self._engine = create_engine(url, connect_args=options, max_overflow=-1, **shared)
             event.listen(self._engine, "connect", _use_wal)
         else:
-            url = url.set(drivername="postgresql+psycopg")
-            self._engine = create_engine(url, pool_pre_ping=True, pool_size=2)
+            query = {"connect_timeout": str(CONNECT_TIMEOUT_S), **url.query}
+            url = url.set(drivername="postgresql+psycopg", query=query)
+            self._engine = create_engine(url, pool_pre_ping=True, pool_size=2, **shared)
 
     def guarded(self, guard: Callable[[Connection], None]) -> "Database":
         """The same database, where each write first has to pass `guard` in its transaction."""
@@ -51,9 +53,14 @@ class Database:
         try:
             with self._engine.connect() as connection:
                 yield connection
-        except (OperationalError, InterfaceError) as error:
-            message = f"The database is unavailable: {one_line(str(error.orig))}"
-            raise Refusal("database_unavailable", message, retryable=True) from error
+        except NoFreeConnection as error:
+            raise _unavailable("every connection is in use") from error
+        except DBAPIError as error:
+            if isinstance(error, OperationalError | InterfaceError) or error.connection_invalidated:
+                raise _unavailable(str(error.orig)) from error
+            if type(error.orig) is sqlite3.DatabaseError:
+                raise BadInput(f"{self._engine.url.database}: {error.orig}.") from error
+            raise
 
     @contextmanager
     def write(self, lock: str | None = None) -> Iterator[Connection]:
@@ -62,8 +69,11 @@ class Database:
             if self._sqlite:
                 # A transaction that reads first cannot wait for the write lock later.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            elif lock:
-                connection.execute(select(func.pg_advisory_xact_lock(zlib.crc32(lock.encode()))))
+            else:
+                connection.execute(_deadlines())
+                if lock:
+                    number = zlib.crc32(lock.encode())
+                    connection.execute(select(func.pg_advisory_xact_lock(number)))
             if self._guard:
                 self._guard(connection)
             yield connection
@@ -96,5 +106,42 @@ class Database:
         self._engine.dispose()
 
 
-def _use_wal(connection: Any, _record: Any) -> None:
-    connection.execute("PRAGMA journal_mode=WAL")
+def _url(address: str) -> URL:
+    with suppress(ArgumentError, ValueError):
+        url = make_url(address.replace("postgres://", "postgresql://", 1))
+        in_a_file = url.drivername == "sqlite" and url.database not in (None, "", ":memory:")
+        if in_a_file or url.get_backend_name() == "postgresql":
+            return url
+    raise BadInput("FIXWRIGHT_DATABASE_URL: use sqlite:///PATH or postgresql://HOST/NAME.")
+
+
+def _deadlines() -> Executable:
+    """Nobody waits for ever on a process that froze in mid-transaction: its session is ended."""
+    names = "lock_timeout", "idle_in_transaction_session_timeout"
+    return select(*(func.set_config(name, f"{BUSY_TIMEOUT_S}s", True) for name in names))
+
+
+def _unavailable(why: str) -> Refusal:
+    message = f"The database is unavailable: {one_line(why)}"
+    return Refusal("database_unavailable", message, retryable=True)
+
+
+def _strict_json(value: Any) -> str:
+    """NaN and the infinities become null. They are not JSON, and PostgreSQL refuses them."""
+    try:
+        return json.dumps(value, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
+
+
+def _use_wal(connection: sqlite3.Connection, _record: Any) -> None:
+    """When several open a new file at once, SQLite refuses some without waiting."""
+    deadline = time.monotonic() + BUSY_TIMEOUT_S
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

@@ -26,7 +26,9 @@ class Registrations:
             connection.execute(row)
 
     def renew(self, component: str, instance: str, lease_s: float) -> bool:
-        renewal = update(registrations).where(_named(component, instance))
+        """False once the lease has run out, since another may have taken its names by then."""
+        live = registrations.c.expires_at > time.time()
+        renewal = update(registrations).where(_named(component, instance), live)
         return bool(self._database.change(renewal.values(expires_at=time.time() + lease_s)))
 
     def remove(self, component: str, instance: str) -> None:

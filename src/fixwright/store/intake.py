@@ -3,9 +3,9 @@
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, Executable, func, select, update
 
 from fixwright.domain.case import Group
 from fixwright.domain.observation import Observation
@@ -71,8 +71,7 @@ class Intake:
             self._set(connection, service, problem=problem)
 
     def known(self, service: str, ids: Collection[str]) -> set[str]:
-        query = select(observations.c.id).where(_of(service), observations.c.id.in_(ids))
-        return {row.id for row in self._database.rows(query)}
+        return {row.id for row in self._database.rows(_ids_among(service, ids))}
 
     def save(self, before: Feed, page: Page) -> bool:
         """Returns False, saving nothing, if another collector has moved the cursor meanwhile."""
@@ -82,8 +81,12 @@ class Intake:
             if connection.scalar(cursor) != before.cursor:
                 return False
 
-            self._add_observations(connection, service, page.judged)
-            self._add_tallies(connection, service, page)
+            # A feed's last page leaves the cursor where it was, so two may both get this far.
+            ids = [each.observation.id for each in page.judged]
+            known = set(connection.scalars(_ids_among(service, ids)))
+            new = [each for each in page.judged if each.observation.id not in known]
+            self._add_observations(connection, service, new)
+            self._add_tallies(connection, service, replace(page, judged=new))
             progress = {"cursor": page.cursor, "sample_credit": page.sample_credit}
             self._set(connection, service, collected_at=time.time(), problem=None, **progress)
         return True
@@ -165,6 +168,10 @@ class Intake:
             connection.execute(
                 statement.on_conflict_do_update(index_elements=tallies.primary_key, set_=more)
             )
+
+
+def _ids_among(service: str, ids: Collection[str]) -> Executable:
+    return select(observations.c.id).where(_of(service), observations.c.id.in_(ids))
 
 
 def _of(service: str) -> ColumnElement[bool]:

@@ -122,7 +122,9 @@ class Journal:
         self, case_id: str, component: str, kind: str, text: str, execution: str | None = None
     ) -> None:
         values = {"case_id": case_id, "component": component, "kind": kind, "text": text}
-        self._database.change(insert(events).values(at=time.time(), execution=execution, **values))
+        # One at a time, so that a reader who has seen an event has seen all before it.
+        with self._database.write(lock="events") as connection:
+            connection.execute(insert(events).values(at=time.time(), execution=execution, **values))
 
     def events(self, *, case_id: str | None = None, after: int = 0) -> list[Event]:
         query = select(events).where(events.c.seq > after).order_by(events.c.seq)

@@ -28,7 +28,7 @@ metadata = MetaData(
 
 
 class Prose(TypeDecorator[str]):
-    """Text from outside, which may hold a NUL or half a character. PostgreSQL takes neither."""
+    """Any text, even a name to look up, may hold a NUL or half a character. Neither is kept."""
 
     impl = Text
     cache_ok = True
@@ -41,11 +41,11 @@ Json = JSON(none_as_null=True)
 Serial = BigInteger().with_variant(Integer(), "sqlite")
 
 
-def _key(name: str, kind: Any = Text) -> Column[Any]:
+def _key(name: str, kind: Any = Prose) -> Column[Any]:
     return Column(name, kind, primary_key=True, autoincrement=kind is Serial)
 
 
-def _required(name: str, kind: Any = Text) -> Column[Any]:
+def _required(name: str, kind: Any = Prose) -> Column[Any]:
     return Column(name, kind, nullable=False)
 
 
@@ -55,7 +55,7 @@ services = Table(
     _key("name"),
     _required("paused", Boolean),
     _required("sample_credit", Double),
-    Column("cursor", Text),
+    Column("cursor", Json),  # the feed's own, so it is kept exactly
     Column("collected_at", Double),
     Column("problem", Prose),
 )
@@ -66,7 +66,7 @@ tallies = Table(
     _key("kind"),
     _key("name"),
     _required("total", BigInteger),
-    _required("example", Prose),
+    _required("example"),
 )
 observations = Table(
     "observations",
@@ -77,9 +77,9 @@ observations = Table(
     _required("revision"),
     _required("standing"),
     _required("body", Json),
-    Column("related", Text),
-    Column("group_key", Text),
-    Column("case_id", Text),
+    Column("related", Prose),
+    Column("group_key", Prose),
+    Column("case_id", Prose),
     UniqueConstraint("service", "id"),
     Index(None, "service", "standing", "seq"),
     Index(None, "service", "related", "seq"),
@@ -93,7 +93,7 @@ groups = Table(
     _required("service"),
     _required("body", Json),
     _required("retry_asked", Boolean),
-    Column("latest_case", Text),
+    Column("latest_case", Prose),
 )
 cases = Table(
     "cases",
@@ -105,9 +105,9 @@ cases = Table(
     _required("planner"),
     _required("trace_id"),
     _required("opened_at", Double),
-    Column("retry_of", Text),
+    Column("retry_of", Prose),
     Column("closed_at", Double),
-    Column("outcome", Text),
+    Column("outcome", Prose),
     Column("ending", Json),
     Index(None, "service", "opened_at"),
 )
@@ -148,7 +148,7 @@ executions = Table(
     _required("opening", Json),
     _required("status"),
     _required("started_at", Double),
-    Column("parent", Text),
+    Column("parent", Prose),
     Column("result", Json),
     Column("problem", Json),
     Column("ended_at", Double),
@@ -188,8 +188,8 @@ model_calls = Table(
     _required("model"),
     _required("prompt", Json),
     _required("billed", Boolean),
-    _required("input_tokens", Integer),
-    _required("output_tokens", Integer),
+    _required("input_tokens", BigInteger),
+    _required("output_tokens", BigInteger),
     _required("at", Double),
     Column("usd", Double),
     Column("reply", Json),
@@ -206,9 +206,9 @@ events = Table(
     _required("case_id"),
     _required("component"),
     _required("kind"),
-    _required("text", Prose),
+    _required("text"),
     _required("at", Double),
-    Column("execution", Text),
+    Column("execution", Prose),
     Index(None, "case_id", "seq"),
 )
 episodes = Table(
@@ -219,7 +219,7 @@ episodes = Table(
     _required("service"),
     _required("group_key"),
     _required("role"),
-    _required("summary", Prose),
+    _required("summary"),
     _required("at", Double),
     Index(None, "service", "role", "at"),
 )
@@ -230,7 +230,7 @@ activities = Table(
     _required("case_id"),
     _required("service"),
     _required("role"),
-    _required("doing", Prose),
+    _required("doing"),
     _required("expires_at", Double),
 )
 assessments = Table(
@@ -242,7 +242,7 @@ assessments = Table(
     _required("group_key"),
     _required("case_id"),
     _required("author"),
-    _required("decision", Prose),
+    _required("decision"),
     _required("facts", Json),
     _required("decided_at", Double),
     _required("recheck_at", Double),

@@ -1,0 +1,56 @@
+import pytest
+from sqlalchemy.exc import IntegrityError
+
+from fixwright.store.intake import Page
+from tests.store.records import collect, together, violation
+
+
+def totals(store):
+    return {tally.name: tally.total for tally in store.intake.tallies("shop")}
+
+
+def test_a_page_that_cannot_be_saved_whole_leaves_no_trace(store):
+    collect(store, violation("a"), cursor="1")
+    page = Page("2", 0, [violation("b")], faults=[("rule_error", "total", None)])
+
+    with pytest.raises(IntegrityError):
+        store.intake.save(store.intake.feed("shop"), page)
+
+    assert store.intake.feed("shop").cursor == "1"
+    assert store.intake.known("shop", ["a", "b"]) == {"a"}
+    assert totals(store) == {"violating": 1}
+
+
+def test_one_of_several_collectors_moves_the_cursor(store):
+    before = store.intake.feed("shop")
+
+    saved = together(5, lambda n: store.intake.save(before, Page(str(n), 0, [violation(str(n))])))
+
+    assert saved.count(True) == 1
+    winner = str(saved.index(True))
+    assert store.intake.feed("shop").cursor == winner
+    assert store.intake.known("shop", list("01234")) == {winner}
+
+
+def test_a_last_page_that_two_collectors_read_is_counted_once(store):
+    before = store.intake.feed("shop")
+
+    together(2, lambda _: store.intake.save(before, Page(None, 0, [violation("a")])))
+
+    assert totals(store) == {"violating": 1}
+
+
+def test_a_page_clears_the_problem_and_leaves_the_pause(store):
+    store.intake.pause("shop", True)
+    store.intake.report_problem("shop", "The feed is down.")
+    collect(store)
+
+    (feed,) = store.intake.feeds()
+    assert (feed.paused, feed.problem, feed.cursor) == (True, None, "next")
+
+
+def test_earlier_observations_are_the_related_ones_in_order(store):
+    keys = {"z": "k", "other": "j", "y": "k", "x": "k", "later": "k"}
+    collect(store, *(violation(name, related=key) for name, key in keys.items()))
+
+    assert [each.id for each in store.intake.earlier("shop", "x", 9)] == ["z", "y"]
