@@ -21,6 +21,8 @@ REGISTRY = "registry"
 COMPONENT_HEADER = "Fixwright-Component"
 CATALOG_FRESH_S = 2
 TIMEOUT = httpx.Timeout(360, connect=5)  # longer than git may take behind a capability
+REGISTRY_TIMEOUT = httpx.Timeout(10, connect=5)
+ASK_AGAIN_S = 0.05  # a component that is stopping answers at once that the job goes on
 NO_SCOPE = Scope()
 
 
@@ -67,6 +69,7 @@ class Mesh:
             if response.status_code != HTTPStatus.ACCEPTED:
                 return _read(response)
             while_waiting()
+            time.sleep(ASK_AGAIN_S)
 
     def catalog(self, scope: Scope = NO_SCOPE, *, fresh: bool = True) -> Catalog:
         if fresh or time.monotonic() - self._catalog_at > CATALOG_FRESH_S:
@@ -83,7 +86,7 @@ class Mesh:
         failure = Refusal("unavailable", f"No component offers {capability}.", retryable=True)
         tried = set()
         for fresh in (False, True):
-            for instance in self.catalog(fresh=fresh).instances:
+            for instance in self._catalog_or_last(fresh).instances:
                 offered = any(offer.name == capability for offer in instance.offers)
                 component, url = instance.component, instance.url
                 if offered and url not in tried and self._trust.may_offer(component, capability):
@@ -93,6 +96,16 @@ class Mesh:
                     except _Unreached as error:
                         failure = error
         raise failure
+
+    def _catalog_or_last(self, fresh: bool) -> Catalog:
+        """Components that are already known stay within reach while the registry is away."""
+        try:
+            return self.catalog(fresh=fresh)
+        except Refusal as error:
+            if fresh or not error.problem.retryable:
+                raise
+            self._catalog_at = time.monotonic()
+            return self._catalog
 
     def _post(
         self,
@@ -120,9 +133,12 @@ class Mesh:
         }
         try:
             answer = self._http.post(
-                f"{url}/capabilities/{capability}", content=body, headers=headers
+                f"{url.rstrip('/')}/capabilities/{capability}",
+                content=body,
+                headers=headers,
+                timeout=REGISTRY_TIMEOUT if audience == REGISTRY else TIMEOUT,
             )
-        except httpx.TransportError as error:
+        except (httpx.RequestError, httpx.InvalidURL) as error:
             raise _Unreached(audience, str(error) or type(error).__name__) from None
         if answer.headers.get(COMPONENT_HEADER) != audience:
             raise _Unreached(audience, f"something else listens at {url}")
@@ -137,7 +153,7 @@ class _Unreached(Refusal):
 def _read(response: httpx.Response) -> JsonObject:
     if response.status_code == HTTPStatus.OK:
         return dict(response.json())
-    problem = Problem.model_validate_json(response.content)
+    problem = Problem.model_validate(response.json())
     if wait := response.headers.get("Retry-After"):
         raise Parked(problem.code, problem.message, float(wait))
     raise Refusal.of(problem)

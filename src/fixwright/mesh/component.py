@@ -51,7 +51,10 @@ class Capability:
             raise Refusal("invalid_arguments", explain(error)) from None
 
     def run(self, call: Call, ask: Record) -> JsonObject:
-        return self.function(call, ask).plain()
+        try:
+            return self.function(call, ask).plain()
+        except SystemExit as error:  # a bug like any other, and no reason to stop serving
+            raise RuntimeError("a capability called exit") from error
 
 
 @dataclass
@@ -101,7 +104,11 @@ def installed_components() -> dict[str, str]:
 
 def load_component(name: str) -> Component:
     for point in entry_points(group=ENTRY_POINTS, name=name):
-        component = point.load()
+        try:
+            component = point.load()
+        except (Exception, SystemExit) as error:
+            why = f"{type(error).__name__}: {error}"
+            raise Refusal("unavailable", f"{name} cannot start: {point.value}: {why}") from error
         if not isinstance(component, Component) or component.name != name:
             raise BadInput(f"The entry point {point.value} is not a Component named {name}.")
         return component

@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 LONG_POLL_S = 10
 CONCURRENT_CALLS = 200
 REGISTER_RETRY_S = 0.2
+LEAVE_S = 2
 
 _STATUS = {
     "unauthenticated": HTTPStatus.UNAUTHORIZED,
@@ -156,10 +157,12 @@ class Host:
                 try:
                     self.node.mesh.ask(Heartbeat(instance=instance) if listed else register)
                     listed, wait_s, last_problem = True, self.node.settings.lease_s / 3, ""
-                except Refusal as error:
+                except Exception as error:  # whatever it is, this thread has to try again
                     if str(error) != last_problem:
                         log.warning("not in the registry: %s", error)
                     listed, wait_s, last_problem = False, REGISTER_RETRY_S, str(error)
+            with suppress(Exception):  # failing that, the lease runs out
+                self.node.mesh.ask(Deregister(instance=instance))
 
         heart = threading.Thread(target=keep_listed, name="heartbeat", daemon=True)
         heart.start()
@@ -167,9 +170,7 @@ class Host:
             yield
         finally:
             stop.set()
-            heart.join()
-            with suppress(Refusal):
-                self.node.mesh.ask(Deregister(instance=instance))
+            heart.join(LEAVE_S)
 
 
 async def _read_body(request: Request, limit: int) -> bytes:

@@ -3,9 +3,11 @@
 import os
 import signal
 import socket
+from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
 
+import psutil
 import uvicorn
 
 from fixwright.domain.errors import BadInput
@@ -60,4 +62,12 @@ def serve(component: Component, settings: Settings, listener: socket.socket, url
         signal.signal(ending, server.handle_exit)
     with host.running(url):
         server.run([listener])
-    os._exit(0)  # a thread may be in a long call; every effect is safe to cut short
+    leave(0)
+
+
+def leave(status: int) -> NoReturn:
+    """End this process and what it started. A call may be under way; it is safe to cut short."""
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.terminate()
+    os._exit(status)

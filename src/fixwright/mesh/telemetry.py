@@ -67,13 +67,17 @@ class Telemetry:
             try:
                 yield span
             except Exception as error:
-                span.set_status(trace.StatusCode.ERROR, redact(str(error))[:500])
+                mark_failed(error)
                 raise
             finally:
                 _case.reset(token)
 
     def close(self) -> None:
         self._provider.shutdown()
+
+
+def mark_failed(error: Exception) -> None:
+    trace.get_current_span().set_status(trace.StatusCode.ERROR, redact(str(error))[:500])
 
 
 def carrier() -> dict[str, str]:

@@ -6,6 +6,7 @@ None of this comes from the database, so a row cannot make anyone trusted.
 import logging
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -43,14 +44,9 @@ class _Watched(Generic[T]):
 
     def get(self, name: str) -> T | None:
         path = self._folder / f"{name}{self._suffix}"
-        try:
-            status = path.stat() if "/" not in name else None
-        except (OSError, ValueError):
-            status = None
-        if status is None:
+        if "/" in name or (stamp := _stamp(path)) is None:
             return None
 
-        stamp = status.st_ino, status.st_mtime_ns, status.st_size
         with self._lock:
             last = self._read.get(name)
             if last is None or last[0] != stamp:
@@ -62,6 +58,15 @@ class _Watched(Generic[T]):
                     log.error("keeping the last good version: %s", error)
                     self._read[name] = stamp, last[1]
             return self._read[name][1]
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    """A link counts without its target, which an editor or git removes for a moment to save it."""
+    for look in (path.stat, path.lstat):
+        with suppress(OSError, ValueError):
+            status = look()
+            return status.st_ino, status.st_mtime_ns, status.st_size
+    return None
 
 
 class Trust:
@@ -133,12 +138,24 @@ def install_profiles(settings: Settings, paths: Iterable[Path]) -> None:
     folder = settings.config / "profiles"
     settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
     folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder / ".lock"):
+        _link_exactly(folder, {folder / f"{name}.yaml": path for name, path in by_service.items()})
+
+
+def _link_exactly(folder: Path, wanted: dict[Path, Path]) -> None:
+    """Components may be reading, so a service that stays is never absent, even for a moment."""
+    own_files = {file for file in wanted if file.exists() and not file.is_symlink()}
+    for file in own_files:
+        if not file.samefile(wanted[file]):
+            raise BadInput(
+                f"{file} already describes {file.stem}. Remove it to use {wanted[file]}."
+            )
+
+    for link in wanted.keys() - own_files:
+        part = link.with_suffix(".part")
+        part.unlink(missing_ok=True)
+        part.symlink_to(wanted[link])
+        part.replace(link)
     for link in folder.glob("*.yaml"):
-        if link.is_symlink():
+        if link.is_symlink() and link not in wanted:
             link.unlink()
-    for service, path in by_service.items():
-        link = folder / f"{service}.yaml"
-        if not link.exists():
-            link.symlink_to(path)
-        elif not link.samefile(path):
-            raise BadInput(f"{link} already describes {service}. Remove it to use {path}.")

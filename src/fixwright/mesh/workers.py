@@ -3,13 +3,16 @@
 import logging
 import threading
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from fixwright.domain.errors import Parked, Refusal
 from fixwright.domain.record import JsonObject, canonical
+from fixwright.domain.redaction import redact
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call, Node
+from fixwright.mesh.telemetry import mark_failed
 from fixwright.mesh.tokens import Scope
 from fixwright.store.queue import Job, LeaseLost, Work
 from fixwright.store.store import Store
@@ -35,7 +38,7 @@ class Workers:
             self._signal()
 
         deadline = time.monotonic() + wait_s
-        while (job := self._queue.get(work.id)) and job.state != "done":
+        while (job := self._job_for(work)).state != "done":
             if job.problem and job.available_at > time.time():
                 raise Parked(job.problem.code, job.problem.message, job.available_at - time.time())
             if self._stopping or time.monotonic() > deadline:
@@ -43,12 +46,18 @@ class Workers:
             with self._changed:
                 self._changed.wait(IDLE_POLL_S)
 
-        asked = {"capability", "arguments", "caller", "case"}
-        if job is None or job.work.model_dump(include=asked) != work.model_dump(include=asked):
-            raise Refusal("conflict", f"Call {work.id} was first made with other arguments.")
         if job.problem:
             raise Refusal.of(job.problem)
         return job.result
+
+    def _job_for(self, work: Work) -> Job:
+        job, asked = (
+            self._queue.get(work.id),
+            {"capability", "arguments", "caller", "case", "service"},
+        )
+        if job is None or job.work.model_dump(include=asked) != work.model_dump(include=asked):
+            raise Refusal("conflict", f"Call {work.id} was first made with other arguments.")
+        return job
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -125,12 +134,14 @@ class Workers:
             self._queue.finish(job, result)
 
     def _park_or_fail(self, call: Call, job: Job, error: Refusal) -> None:
+        mark_failed(error)
         if not error.problem.retryable or self._settings.one_shot:
             self._queue.fail(job, error.problem.model_copy(update={"retryable": False}))
             return
         wait_s = error.wait_s if isinstance(error, Parked) else self._settings.park_s
         if job.work.case:
-            call.note("parked", f"for {wait_s:.0f} s: {error}")
+            with suppress(Refusal):
+                call.note("parked", f"for {wait_s:.0f} s: {error}")
         self._queue.park(job, error.problem, wait_s)
 
 
@@ -138,5 +149,6 @@ def as_refusal(error: Exception) -> Refusal:
     """Any failure in the shape that callers expect. Only a bug's traceback is worth logging."""
     if isinstance(error, Refusal):
         return error
-    log.error("unexpected error", exc_info=error)
+    # Redacted here, because a one-shot command has no log formatter to do it.
+    log.error("unexpected error\n%s", redact("".join(traceback.format_exception(error))))
     return Refusal("internal", f"Unexpected {type(error).__name__}; the component's log has more.")

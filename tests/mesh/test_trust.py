@@ -1,0 +1,81 @@
+import pytest
+
+from fixwright.adapters.files import write_whole
+from fixwright.domain.errors import BadInput
+from fixwright.mesh.trust import Trust, enrol, install_profiles, key_file
+from tests.mesh.network import ask, refusal_of
+
+
+def profile(path, service="shop", branch="main"):
+    write_whole(path, f"version: 1\nservice: {service}\nbase_branch: {branch}\n")
+    return path
+
+
+@pytest.fixture
+def file(settings, tmp_path):
+    install_profiles(settings, [profile(tmp_path / "shop.yaml")])
+    return tmp_path / "shop.yaml"
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda file: file.write_text("version: ["),
+        lambda file: file.write_text(""),
+        lambda file: file.unlink(),
+        lambda file: profile(file, service="renamed"),
+    ],
+    ids=["broken", "empty", "absent", "renamed"],
+)
+def test_a_profile_keeps_its_last_good_reading_until_it_is_mended(settings, file, spoil, caplog):
+    trust = Trust(settings.config)
+    assert trust.profile("shop").base_branch == "main"
+
+    spoil(file)
+    assert [trust.profile("shop").base_branch for _ in range(2)] == ["main", "main"]
+    assert caplog.text.count("keeping the last good version") == 1
+    with pytest.raises(BadInput, match=r"shop\.yaml"):
+        Trust(settings.config).profile("shop")
+
+    profile(file, branch="release")
+    assert trust.profile("shop").base_branch == "release"
+
+
+def test_installing_profiles_replaces_the_last_ones(settings, file, tmp_path):
+    trust = Trust(settings.config)
+    trust.profile("shop")
+
+    install_profiles(settings, [profile(tmp_path / "bank.yaml", "bank")])
+
+    assert trust.services() == ["bank"]
+    assert refusal_of(trust.profile, "shop").code == "no_profile"
+
+
+def test_a_refused_installation_changes_nothing(settings, file, tmp_path):
+    profile(settings.config / "profiles" / "bank.yaml", "bank")
+
+    with pytest.raises(BadInput, match="already describes bank"):
+        install_profiles(settings, [profile(tmp_path / "bank.yaml", "bank")])
+    with pytest.raises(BadInput, match="both describe shop"):
+        install_profiles(settings, [file, profile(tmp_path / "twin.yaml")])
+    assert Trust(settings.config).services() == ["bank", "shop"]
+
+
+def test_a_key_is_private_and_made_once(settings):
+    enrol(settings, "tool")
+    first = Trust(settings.config).identity("tool").public_key
+    enrol(settings, "tool", ["count"])
+
+    assert Trust(settings.config).identity("tool").public_key == first
+    assert key_file(settings, "tool").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_replaced_or_removed_key_stops_working_with_no_restart(operator, settings):
+    assert ask(operator, "shout") == "HI"
+
+    key_file(settings, "operator").unlink()
+    enrol(settings, "operator")
+    assert "not that of the configured key" in str(refusal_of(ask, operator, "shout"))
+
+    (settings.config / "identities" / "operator.json").unlink()
+    assert "No key is configured" in str(refusal_of(ask, operator, "shout"))
