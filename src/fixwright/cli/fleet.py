@@ -2,33 +2,33 @@
 
 import multiprocessing
 import os
-import signal
-import socket
 import sys
-import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing.process import BaseProcess
-from pathlib import Path
+
+import httpx
 
 from fixwright.adapters.files import locked, write_whole
 from fixwright.capabilities.contract import OPERATOR
 from fixwright.capabilities.registry import ListSkills
+from fixwright.cli.member import STOP_S, failure_file, log_file, run_member
 from fixwright.cli.skills import read_skill_files, sync_skills
 from fixwright.cli.terminal import Terminal
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.record import JsonObject
+from fixwright.domain.text import one_line
 from fixwright.mesh.client import REGISTRY
-from fixwright.mesh.component import installed_components, load_component
-from fixwright.mesh.in_process import wait_until_listed
+from fixwright.mesh.component import Component, installed_components, load_component
+from fixwright.mesh.in_process import START_S, wait_until_listed
 from fixwright.mesh.node import Node
-from fixwright.mesh.serving import listen, serve, url_of
+from fixwright.mesh.serving import listen, url_of
 from fixwright.mesh.trust import enrol
 from fixwright.settings import Settings
 
-STOP_S = 10
+PROBE_S = 0.25
 MOST_RESTARTS = 5
 STEADY_S = 60
 
@@ -63,6 +63,8 @@ class Fleet:
     def running(self) -> Iterator[Node]:
         """Yields the operator's node once every component is in the catalog."""
         settings = self.settings
+        components = {name: load_component(name) for name in self._listeners}
+        _require_distinct(components.values())
         with ExitStack() as stack:
             enrol(settings, OPERATOR)
             operator = stack.enter_context(closing(Node(OPERATOR, settings)))  # and migrate, once
@@ -73,17 +75,19 @@ class Fleet:
             stack.callback(self._stop)
 
             self._start(REGISTRY)
-            self._wait_for(operator, [])
+            self._wait_until_serving([REGISTRY])
             if not operator.mesh.ask(ListSkills()).latest:
                 sync_skills(operator.mesh, read_skill_files(None))
 
             # Agents start work as soon as they are up, so their tools go first.
             others = [name for name in self._listeners if name != REGISTRY]
-            last = [name for name in others if load_component(name).backgrounds]
+            last = [name for name in others if components[name].backgrounds]
             for wave in ([name for name in others if name not in last], last):
                 for name in wave:
                     self._start(name)
-                self._wait_for(operator, wave)
+                self._wait_until_serving(wave)
+                urls = [url_of(self._listeners[name]) for name in wave]
+                wait_until_listed(operator.mesh, urls, meanwhile=self._require_alive)
             yield operator
 
     def revive(self) -> None:
@@ -94,35 +98,76 @@ class Fleet:
             steady = time.monotonic() - self._started_at[name] > STEADY_S
             self._restarts[name] = 1 if steady else self._restarts[name] + 1
             if self._restarts[name] > MOST_RESTARTS:
-                raise Refusal("unavailable", f"{name} keeps stopping. See {self._log(name)}.")
+                raise Refusal("unavailable", f"{name} keeps stopping: {self._why(name)}")
             self._terminal.warn(f"{name} ended with status {process.exitcode}; starting it again.")
             self._start(name)
 
-    def _log(self, name: str) -> Path:
-        return self.settings.home / "logs" / f"{name}.jsonl"
-
     def _start(self, name: str) -> None:
-        self._log(name).parent.mkdir(exist_ok=True)
-        arguments = name, self.settings, self._listeners[name], self._log(name), dict(os.environ)
-        process = _PROCESSES.Process(target=_run, args=arguments, name=name)
-        process.start()
+        log_file(self.settings, name).parent.mkdir(exist_ok=True)
+        failure_file(self.settings, name).unlink(missing_ok=True)
+        arguments = name, self.settings, self._listeners[name], dict(os.environ)
+        process = _PROCESSES.Process(target=run_member, args=arguments, name=name)
         self._processes[name], self._started_at[name] = process, time.monotonic()
+        process.start()
 
-    def _wait_for(self, operator: Node, names: list[str]) -> None:
-        urls = [url_of(self._listeners[name]) for name in names]
-        wait_until_listed(operator.mesh, urls, meanwhile=self.revive)
+    def _wait_until_serving(self, names: list[str]) -> None:
+        """Its socket is ours, so a call to one that has died would wait rather than fail."""
+        deadline = time.monotonic() + START_S
+        with httpx.Client(timeout=PROBE_S, trust_env=False) as client:
+            for name in names:
+                while not _answers(client, url_of(self._listeners[name])):
+                    self._require_alive()
+                    if time.monotonic() > deadline:
+                        where = log_file(self.settings, name)
+                        message = f"{name} did not start in {START_S} s. See {where}."
+                        raise Refusal("unavailable", message)
+
+    def _require_alive(self) -> None:
+        for name, process in self._processes.items():
+            if not process.is_alive():
+                raise Refusal("unavailable", f"{name} cannot start: {self._why(name)}")
+
+    def _why(self, name: str) -> str:
+        reason = f"it ended with status {self._processes[name].exitcode}"
+        with suppress(FileNotFoundError):
+            reason = one_line(failure_file(self.settings, name).read_text(encoding="utf-8"))
+        return f"{reason.rstrip('.')}. See {log_file(self.settings, name)}."
 
     def _stop(self) -> None:
         """The registry goes last, so that the others can leave it."""
         for listener in self._listeners.values():
             listener.close()
-        others = [process for name, process in self._processes.items() if name != REGISTRY]
-        for wave in (others, [each for each in self._processes.values() if each not in others]):
-            for process in wave:
-                process.terminate()
-            for process in wave:
-                process.join(STOP_S)
+        started = [process for process in self._processes.values() if process.pid]
+        try:
+            _end([process for process in started if process.name != REGISTRY])
+            _end([process for process in started if process.name == REGISTRY])
+        finally:  # also on a second Ctrl-C, or Python would wait for them as it exits
+            for process in started:
                 process.kill()
+
+
+def _end(processes: list[BaseProcess]) -> None:
+    deadline = time.monotonic() + STOP_S
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        process.join(max(0, deadline - time.monotonic()))
+
+
+def _answers(client: httpx.Client, url: str) -> bool:
+    try:
+        return client.get(f"{url}/healthz").is_success
+    except httpx.TransportError:
+        return False
+
+
+def _require_distinct(components: Iterable[Component]) -> None:
+    """The registry would refuse whichever came second, for as long as it kept asking."""
+    owners: dict[str, str] = {}
+    for component in components:
+        for name in component.capabilities:
+            if (owner := owners.setdefault(name, component.name)) != component.name:
+                raise BadInput(f"{owner} and {component.name} both offer {name}. Remove one.")
 
 
 @contextmanager
@@ -134,25 +179,3 @@ def sole_fleet(settings: Settings) -> Iterator[None]:
         except BlockingIOError:
             raise BadInput(f"fixwright is already running in {settings.home}.") from None
         yield
-
-
-def _run(
-    name: str, settings: Settings, listener: socket.socket, log: Path, env: dict[str, str]
-) -> None:
-    os.setsid()  # Ctrl-C reaches only the parent, which stops everyone in order
-    os.environ.clear()
-    os.environ.update(env)
-    with log.open("a") as stream:
-        for descriptor in (1, 2):
-            os.dup2(stream.fileno(), descriptor)
-    threading.Thread(target=_follow_parent, daemon=True).start()
-
-    component = load_component(name)
-    enrol(settings, name, component.capabilities)
-    serve(component, settings, listener, url_of(listener))
-
-
-def _follow_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os.kill(os.getpid(), signal.SIGTERM)

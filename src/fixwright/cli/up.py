@@ -25,6 +25,7 @@ NO_SANDBOX = "With --sandbox none, the repository's code and every candidate run
 def run_up(settings: Settings, terminal: Terminal, profiles: list[Path], port: int) -> None:
     planner = planner_for(settings).name
     with sole_fleet(settings), suppress(KeyboardInterrupt, SystemExit):
+        fleet = Fleet(settings, terminal, port)  # first, so that a busy port changes nothing
         if profiles:
             install_profiles(settings, profiles)
         trust = Trust(settings.config)
@@ -34,7 +35,6 @@ def run_up(settings: Settings, terminal: Terminal, profiles: list[Path], port: i
         if settings.sandbox == "none":
             terminal.warn(NO_SANDBOX)
 
-        fleet = Fleet(settings, terminal, port)
         progress = Progress(Store.open(settings.database), terminal)
         with fleet.running():
             data = {"url": fleet.url, "planner": planner, "services": services}

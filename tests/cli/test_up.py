@@ -1,0 +1,257 @@
+"""`up`, `serve` and `collect`, as real processes."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from fixwright.mesh.node import Node
+from fixwright.mesh.tokens import Scope
+from fixwright.settings import Settings
+from fixwright.store.queue import Work
+from fixwright.store.store import Store
+from tests.mesh.network import PATIENCE_S, eventually, refusal_of
+
+NINE = "assessment coordinator evidence publication registry repair review source workspace"
+MANUAL = (Path(__file__).parents[2] / "docs" / "components.md").read_text()
+TOOL, CALLER = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+STALLS_ONCE = '''
+import subprocess
+
+@component.capability(effect="write", roles=["operator"], job=True)
+def stall(call: Call, ask: Text) -> Count:
+    """Wait for a child that never ends, unless this is a second try."""
+    mark = call.node.settings.home / "stalled"
+    if not mark.exists():
+        child = subprocess.Popen(["sleep", "600"])
+        mark.touch()
+        child.wait()
+    return Count(words=7)
+'''
+STALL = Work(
+    id="1", capability="stall", arguments={"text": ""}, caller="operator", case=None, service=None
+)
+
+
+class Machine:
+    """A home, a folder of third parties' packages, and the processes started with them."""
+
+    def __init__(self, folder):
+        self.folder, self.home, self._processes = folder, folder / "home", []
+        own = {"FIXWRIGHT_HOME": str(self.home), "FIXWRIGHT_LEASE_S": "3"}
+        self.env = os.environ | own | {"PYTHONPATH": str(folder)}
+
+    def install(self, source):
+        about = self.folder / "word_count-1.dist-info"
+        about.mkdir()
+        (about / "METADATA").write_text("Metadata-Version: 2.1\nName: word-count\nVersion: 1\n")
+        points = "[fixwright.components]\nwords = word_count:component\n"
+        (about / "entry_points.txt").write_text(points)
+        (self.folder / "word_count.py").write_text(source)
+
+    def start(self, *arguments):
+        """The process, and the one line that it answers with."""
+        with (self.folder / "stderr").open("a") as errors:
+            process = psutil.Popen(
+                [sys.executable, "-m", "fixwright", *arguments, "--json"],
+                cwd=self.folder,
+                env=self.env,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                start_new_session=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        self._processes.append(process)
+        with process.stdout:
+            return process, json.loads(process.stdout.readline() or self.errors)
+
+    def up(self):
+        process, answer = self.start("up", "--port", "0")
+        assert "components" in answer, answer
+        return process, {each["name"]: each["pid"] for each in answer["components"]}
+
+    def run(self, *arguments):
+        process, answer = self.start(*arguments)
+        return process.wait(PATIENCE_S), answer.get("error", {}).get("message", answer)
+
+    @property
+    def errors(self):
+        return (self.folder / "stderr").read_text()
+
+    def operator(self):
+        return closing(Node("operator", Settings(home=self.home)))
+
+    def family(self, process):
+        """Its descendants, remembered so that even a failing test leaves none."""
+        descendants = process.children(recursive=True)
+        self._processes += descendants
+        return descendants
+
+    def close(self):
+        for process in list(self._processes):
+            with suppress(psutil.NoSuchProcess):
+                self.family(process)
+        for process in self._processes:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+            if isinstance(process, psutil.Popen):
+                process.wait()
+
+
+@pytest.fixture
+def machine(tmp_path):
+    with closing(Machine(tmp_path)) as machine:
+        yield machine
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def listed(operator):
+    return {(each.component, each.pid) for each in operator.mesh.catalog().instances}
+
+
+def test_up_keeps_nine_processes_alive_until_ctrl_c(machine):
+    up, pids = machine.up()
+    assert sorted(pids) == NINE.split()
+    assert set(pids.values()) <= {each.pid for each in machine.family(up)}
+    assert len(set(pids.values())) == 9
+    assert machine.run("up", "--port", "0") == (
+        2,
+        f"fixwright is already running in {machine.home}.",
+    )
+
+    with machine.operator() as operator:
+        for name in ("registry", "source"):
+            os.kill(pids[name], signal.SIGKILL)
+            eventually(lambda name=name: f"{name} ended with status -9" in machine.errors)
+        eventually(lambda: {name for name, _ in listed(operator) - {*pids.items()}} == {"source"})
+
+    family = machine.family(up)
+    os.killpg(up.pid, signal.SIGINT)
+    assert up.wait(PATIENCE_S) == 0
+    eventually(lambda: not any(map(alive, family)))
+    assert "Traceback" not in machine.errors
+
+
+@pytest.mark.slow
+def test_the_manuals_tool_joins_a_running_fleet_and_leaves_when_killed(machine):
+    machine.up()
+    machine.install(TOOL + STALLS_ONCE)
+    tool, _ = machine.start("serve", "words")
+
+    with machine.operator() as operator:
+        eventually(lambda: "count_words" in operator.mesh.catalog().planned_for("repair"))
+        printed = subprocess.check_output([sys.executable, "-c", CALLER], env=machine.env)
+        assert printed == b"{'words': 3}\n"
+
+        operator.store.queue.put("words", STALL)
+        eventually((machine.home / "stalled").exists)
+        machine.family(tool)
+        tool.kill()
+        eventually(lambda: ("words", tool.pid) not in listed(operator))
+        assert refusal_of(operator.mesh.call, "count_words", {}, Scope()).code == "unavailable"
+
+        machine.start("serve", "words")
+        assert eventually(lambda: operator.store.queue.get("1").result) == {"words": 7}
+        assert operator.store.queue.get("1").lapses == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
+def test_ending_up_leaves_no_process_and_loses_no_job(machine, ending):
+    machine.install(TOOL + STALLS_ONCE)
+    up, _ = machine.up()
+    queue = Store.open(Settings(home=machine.home).database).queue
+    queue.put("words", STALL)
+    eventually((machine.home / "stalled").exists)
+    family = machine.family(up)
+
+    up.send_signal(ending)
+
+    eventually(lambda: not any(map(alive, [up, *family])))
+    assert queue.get("1").state == "queued"
+
+
+@pytest.mark.slow
+def test_a_second_ctrl_c_does_not_wait_for_a_stuck_component(machine):
+    up, pids = machine.up()
+    family, review = machine.family(up), psutil.Process(pids["review"])
+    os.kill(pids["source"], signal.SIGSTOP)
+
+    up.send_signal(signal.SIGINT)
+    eventually(lambda: not alive(review))
+    up.send_signal(signal.SIGINT)
+
+    eventually(lambda: not any(map(alive, [up, *family])))
+
+
+@pytest.mark.parametrize(
+    ("source", "status", "reason"),
+    [
+        ("1 / 0", 3, "words cannot start: word_count:component: ZeroDivisionError"),
+        (TOOL.replace("count_words", "read_file"), 2, "both offer read_file"),
+        pytest.param(
+            TOOL + "component.background(lambda node: {}['licence'])",
+            3,
+            "words cannot start: KeyError: 'licence'",
+            marks=pytest.mark.slow,
+        ),
+    ],
+    ids=["import", "name", "background"],
+)
+def test_a_component_that_cannot_start_fails_up_with_the_reason(machine, source, status, reason):
+    machine.install(source)
+
+    ended, message = machine.run("up", "--port", "0")
+
+    assert (ended, reason in message) == (status, True), message
+
+
+@pytest.mark.slow
+def test_a_registry_that_cannot_start_fails_up_with_the_reason(machine):
+    (machine.home / "keys").mkdir(parents=True)
+    (machine.home / "keys" / "registry.pem").write_text("not a key")
+
+    status, message = machine.run("up", "--port", "0")
+
+    assert status == 3
+    assert re.match(r"registry cannot start: \S+registry.pem does not hold", message)
+
+
+def test_a_busy_port_is_refused(machine):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        status, message = machine.run("up", "--port", str(port))
+
+    assert status == 2
+    assert re.fullmatch(rf"Cannot listen on 127.0.0.1:{port}: .* Choose another --port.", message)
+
+
+def test_serve_suggests_the_name_that_was_meant(machine):
+    refusal = "No component named sorce is installed. Did you mean source?"
+    assert machine.run("serve", "sorce") == (2, refusal)
+
+
+def test_collection_is_switched_off_and_on(machine):
+    profiles = machine.home / "config" / "profiles"
+    profiles.mkdir(parents=True)
+    (profiles / "shop.yaml").write_text("version: 1\nservice: shop\n")
+    intake = Store.open(Settings(home=machine.home).database).intake
+
+    for switch, paused in [("off", True), ("on", False)]:
+        assert machine.run("collect", switch) == (0, {"services": ["shop"], "paused": paused})
+        assert intake.feed("shop").paused is paused
+    refusal = "No profile is installed for shoq. Did you mean shop?"
+    assert machine.run("collect", "off", "--service", "shoq") == (2, refusal)
