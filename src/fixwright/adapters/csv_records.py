@@ -2,97 +2,121 @@
 
 import csv
 import itertools
-import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from fixwright.adapters.json_records import Located, bounded_lines, too_large, undecoded
+from fixwright.adapters.csv_cells import Column
+from fixwright.adapters.csv_rows import Line, cells_of, csv_rows
+from fixwright.adapters.json_records import Located, bounded_lines, too_deep, undecoded
 from fixwright.domain.errors import BadInput
+from fixwright.domain.field_use import field_use
+from fixwright.domain.instants import normalise
 from fixwright.domain.observation import Malformed, Observation
+from fixwright.domain.profile import Rule
 
 DELIMITERS = ",;\t|"
 LINES_BEFORE_HEADER = 20
 
-_TOO_LONG = "\0"
 _PARTS = ("request", "result")
 _REQUIRED = ("id", "at", "revision", "operation")
-_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)(\.\d+)?([eE][+-]\d{1,2})?")
-_LOCAL_NUMBER = re.compile(r"[+-]?\d{1,3}([., '\u00a0\u202f]\d{3})+([.,]\d+)?|[+-]?\d+,\d+")
+_EXAMPLE = f"{','.join(_REQUIRED)},request.quantity,result.total"
 
 
-def csv_records(path: Path, stream: TextIO, limit: int) -> Iterator[Located]:
-    lines = (_TOO_LONG if line is None else line for line in bounded_lines(stream, limit))
-    above, delimiter, header = _find_header(path, lines)
-    columns = _columns(header)
-    for name, count in Counter(filter(None, columns)).items():
-        if count > 1:
-            raise BadInput(f"{path}:{above}: two columns are named {name}.")
+def csv_records(
+    path: Path, stream: TextIO, limit: int, rules: Sequence[Rule] = ()
+) -> Iterator[Located]:
+    csv.field_size_limit(max(csv.field_size_limit(), limit + 2))
+    lines = enumerate(bounded_lines(stream, limit), 1)
+    number, delimiter, header = _find_header(path, lines)
 
-    csv.field_size_limit(max(csv.field_size_limit(), limit))
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
-    while True:
-        line = above + rows.line_num + 1
-        try:
-            cells = [cell.strip() for cell in next(rows)]
-            if any(cells) and _columns(cells) != columns:  # joined files repeat the header
-                yield line, _record(columns, cells, limit), None
-        except StopIteration:
-            return
-        except csv.Error as error:
-            yield line, Malformed(f"not CSV: {error}"), None
-        except Malformed as fault:
-            yield line, fault, None
+    use = field_use(rules)
+    spelt = {_loosely(field): field for field in use.read}
+    names = [name if name in use.read else spelt.get(_loosely(name), name) for name in header]
+    _check_header(f"{path}:{number}", names)
+    columns = [Column.of(name, use, delimiter) for name in names]
+    while not columns[-1].name:
+        columns.pop()
+
+    rows = csv_rows(lines, delimiter, limit, lambda cells: _starts_row(names, cells))
+    for line, cells in rows:
+        if isinstance(cells, Malformed):
+            yield line, cells, None
+        elif "".join(cells).strip("\x1a") and not _repeats(header, cells):
+            try:
+                yield line, _record(columns, cells, len(names)), None
+            except (Malformed, RecursionError) as fault:
+                yield line, fault if isinstance(fault, Malformed) else too_deep(), None
 
 
-def _find_header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, lines: Iterator[Line]) -> tuple[int, str, list[str]]:
     """Exports put titles and blank rows above the header, and choose their own delimiter."""
-    for number, line in enumerate(itertools.islice(lines, LINES_BEFORE_HEADER), 1):
+    for number, line in itertools.islice(lines, LINES_BEFORE_HEADER):
         for delimiter in DELIMITERS:
-            cells = next(
-                csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), []
-            )
-            missing = [name for name in _REQUIRED if name not in _columns(cells)]
-            if not missing:
-                return number, delimiter, next(csv.reader([line], delimiter=delimiter))
-            if len(missing) <= len(_REQUIRED) // 2:
-                raise BadInput(f"{path}:{number}: the header has no column {missing[0]}.")
-    raise BadInput(
-        f"{path}: this is neither JSON nor CSV with a header such as "
-        f"{','.join(_REQUIRED)},request.quantity,result.total."
-    )
+            names = [_name(cell) for cell in cells_of([line or ""], delimiter)]
+            if len(set(_REQUIRED) & set(names)) >= len(_REQUIRED) // 2:
+                return number, delimiter, names
+    raise BadInput(f"{path}: this is neither JSON nor CSV with a header such as {_EXAMPLE}.")
 
 
-def _columns(header: list[str]) -> list[str]:
+def _check_header(where: str, names: list[str]) -> None:
+    for missing in (name for name in _REQUIRED if name not in names):
+        raise BadInput(f"{where}: the header has no column {missing}.")
+    if not any(name.startswith(_PARTS) for name in names):
+        raise BadInput(f"{where}: no column is in `request` or `result`. Name them as {_EXAMPLE}.")
+    for name, count in Counter(filter(None, names)).items():
+        if count > 1:
+            raise BadInput(f"{where}: two columns are named {name}.")
+
+
+def _name(cell: str) -> str:
     """The envelope's names in any case; a column that is no part of an observation is blank."""
-    columns = []
-    for cell in header:
-        part, dot, rest = cell.strip(' \t\ufeff\u00a0"').partition(".")
-        part = part.lower().replace(" ", "_")
-        known = part in _PARTS or (part in Observation.model_fields and not dot)
-        columns.append(part + dot + rest if known else "")
-    return columns
+    part, dot, rest = cell.strip(' \t\ufeff\u00a0"').partition(".")
+    part = part.lower().replace(" ", "_")
+    known = part in _PARTS or (part in Observation.model_fields and not dot)
+    return re.sub(r"\[(\d+)\]", r".\1", part + dot + rest) if known else ""
 
 
-def _record(columns: list[str], cells: list[str], limit: int) -> dict[str, Any]:
-    if any(_TOO_LONG in cell for cell in cells):
-        raise too_large(limit)
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s-]", "_", name.lower())
+
+
+def _repeats(header: list[str], cells: list[str]) -> bool:
+    """Files that were joined hold the header again."""
+    return len(cells) == len(header) and all(map(str.__eq__, map(_name, cells), header))
+
+
+def _starts_row(names: list[str], cells: list[str]) -> bool:
+    row = dict(zip(names, cells, strict=False))
+    try:
+        normalise(row.get("at", ""))
+    except ValueError:
+        return False
+    return not cells[0].endswith('"')  # else it closes a first cell that spans lines
+
+
+def _record(columns: list[Column], cells: list[str], width: int) -> dict[str, Any]:
     if fault := undecoded("".join(cells)):
         raise fault
-    if any(cells[len(columns) :]):
-        raise Malformed(f"{len(cells)} cells under {len(columns)} columns; quote cells with commas")
+    if any(cells[width:]):
+        raise Malformed(f"{len(cells)} cells under {width} columns; quote cells with commas")
+    if len(cells) < len(columns):  # if it was cut short, its result would only seem to be wrong
+        raise Malformed(
+            f"{len(cells)} cells under {width} columns; if the row is whole, add the empty cells"
+        )
 
     record: dict[str, Any] = {}
     for column, cell in zip(columns, cells, strict=False):
-        if column and cell:  # an empty cell is a field that the observation does not have
-            _place(record, column, _value(column, cell) if column.startswith(_PARTS) else cell)
+        if column.name and (cell or column.nullable):  # else the observation has no such field
+            value = column.value(cell) if column.name.startswith(_PARTS) else cell
+            _place(record, column.name, value)
     return {part: {} for part in _PARTS} | {name: _lists(item) for name, item in record.items()}
 
 
 def _place(record: dict[str, Any], column: str, value: Any) -> None:
-    *parents, name = re.sub(r"\[(\d+)\]", r".\1", column).split(".")
+    *parents, name = column.split(".")
     for parent in parents:
         record = record.setdefault(parent, {})
         if not isinstance(record, dict):
@@ -109,20 +133,3 @@ def _lists(value: Any) -> Any:
     items = {key: _lists(item) for key, item in value.items()}
     indices = [str(index) for index in range(len(items))]
     return [items[index] for index in indices] if items and set(indices) == set(items) else items
-
-
-def _value(column: str, cell: str) -> Any:
-    """A cell that is JSON is that value. A leading zero, as in `007`, marks text."""
-    if cell.lower() in ("true", "false", "null"):
-        return json.loads(cell.lower())
-    if _NUMBER.fullmatch(cell) or cell[0] in '[{"':
-        try:
-            return json.loads(cell.removeprefix("+"))
-        except (ValueError, RecursionError):
-            return cell
-    if _LOCAL_NUMBER.fullmatch(cell):
-        raise Malformed(
-            f"{column} is {cell}, which could be more than one number; write it like 1234.5, "
-            'or as text inside "double quotes"'
-        )
-    return cell

@@ -19,9 +19,10 @@ _PACKAGE = Path(__file__).parents[1]
 def open_text(path: Path) -> TextIO:
     """UTF-8, or UTF-16 if marked so; `-` is standard input. Bad bytes become lone surrogates."""
     try:
-        stream = io.BufferedReader(io.FileIO(sys.stdin.fileno() if str(path) == "-" else path))
+        raw = io.FileIO(sys.stdin.fileno(), closefd=False) if str(path) == "-" else io.FileIO(path)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}.") from None
+    stream = io.BufferedReader(raw)
     encoding = _encoding(stream.peek(2))
     return io.TextIOWrapper(
         stream, encoding, "replace" if encoding == "utf-16" else "surrogateescape"
@@ -41,6 +42,8 @@ def _encoding(start: bytes) -> str:
 def read_text(path: Path) -> str:
     with open_text(path) as stream:
         text = stream.read()
+    if "\0" in text:
+        raise BadInput(f"{path}: this is not text. Save the file as UTF-8.")
     try:
         text.encode()
     except UnicodeEncodeError as error:

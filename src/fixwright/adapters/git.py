@@ -10,7 +10,7 @@ from pathlib import Path
 from fixwright.adapters.files import locked
 from fixwright.domain.errors import Refusal
 from fixwright.domain.record import digest
-from fixwright.domain.text import one_line
+from fixwright.domain.text import excerpt, one_line
 from fixwright.domain.tree import SUBMODULE, Entry, Patch, Tree
 
 TIMEOUT_S = 300
@@ -48,7 +48,7 @@ def git(
         message = f"git {arguments[0]} took more than {TIMEOUT_S} s."
         raise Refusal("git_failed", message, retryable=True) from None
     if done.returncode not in allow:
-        said = one_line(done.stderr.decode(errors="replace"), 400)
+        said = one_line(excerpt(done.stderr.decode(errors="replace"), 1000), 1100)
         raise Refusal("git_failed", f"git {arguments[0]}: {said}")
     return done.stdout
 
@@ -77,7 +77,7 @@ class Mirror:
             if not (self._folder / "objects").exists():
                 git(self._folder.parent, "init", "--bare", "--quiet", self._folder.name)
             refs = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
-            self._reach("fetch", "--prune", "--quiet", "--", self.remote, *refs)
+            self._reach("fetch", "--prune", "--update-shallow", "--quiet", "--", self.remote, *refs)
 
     def _reach(self, *arguments: str) -> str:
         try:
@@ -121,7 +121,12 @@ class Mirror:
         raise Refusal("no_revision", f"Commit {commit[:12]} has no folder {root}.")
 
     def read(self, commit: str, path: str) -> bytes | None:
-        return git(self._folder, "cat-file", "blob", f"{commit}:{path}", allow=(0, 128)) or None
+        try:
+            return git(self._folder, "cat-file", "blob", f"{commit}:{path}")
+        except Refusal as error:
+            if error.problem.retryable:
+                raise
+            return None
 
     def tree(self, tree_id: str) -> Tree:
         """Every file as it is stored: unlike `git archive`, no attribute drops or rewrites one."""
@@ -144,7 +149,9 @@ class Mirror:
         rows = []
         for path, entry in patch.items():
             mode, name = "0", "0" * len(parent)
-            if entry:
+            if entry and entry.mode == SUBMODULE:
+                mode, name = entry.mode, entry.data.decode()
+            elif entry:
                 written = git(self._folder, "hash-object", "-w", "--stdin", stdin=entry.data)
                 mode, name = entry.mode, written.decode().strip()
             rows.append(f"{mode} {name}\t{inside(root, path)}\0")
@@ -161,7 +168,7 @@ class Mirror:
     def create_branch(self, branch: str, commit: str, *options: str) -> None:
         """Push a branch that must not exist yet, so that nobody's commit can be overwritten."""
         ref = f"refs/heads/{branch}"
-        options = f"--force-with-lease={ref}:", *options
+        options = f"--force-with-lease={ref}:", "--no-follow-tags", *options
         try:
             self.run("push", *options, "--", self.remote, f"{commit}:{ref}")
         except Refusal as error:

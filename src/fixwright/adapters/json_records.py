@@ -5,18 +5,31 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO, TypeAlias
 
-from fixwright.domain.observation import Malformed
+from fixwright.domain.observation import Malformed, Observation
 
 Located: TypeAlias = tuple[int, Any, int | None]
 """A record's line, its value or else a `Malformed`, and its size in bytes if known."""
 
 _DECODER = json.JSONDecoder()
-_GAP = re.compile(r"[\s,\ufeff]*")
+_GAP = re.compile(r"[\s,\ufeff\x1a]*")
+_SCALAR = r'(?:"(?:\\.|[^"\\])*"|[\w.+-]+)'
+_ENVELOPE_KEY = rf'"(?:{"|".join(Observation.model_fields)})"\s*:\s*'
+_ENVELOPE_START = re.compile(rf"\{{\s*{_ENVELOPE_KEY}{_SCALAR}\s*,\s*{_ENVELOPE_KEY}")
+_MEMBER = re.compile(r'\s*,\s*"[^"\n]*"\s*:')
+_LIST_END = re.compile(rf'\](?:(?:\s*,\s*"\w+"\s*:\s*{_SCALAR})*\s*\}})?')
+LIST_START = re.compile(
+    rf'\s*(?:\{{\s*(?:"\w+"\s*:\s*{_SCALAR}\s*,\s*)*"observations"\s*:\s*)?\[(?=\s*[{{\]])'
+)
+"""An array of objects opens, by itself or as a page of a feed."""
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def too_large(limit: int) -> Malformed:
     return Malformed(f"larger than limits.observation_bytes ({limit:,})")
+
+
+def too_deep() -> Malformed:
+    return Malformed("nested deeper than limits.observation_depth")
 
 
 def undecoded(text: str) -> Malformed | None:
@@ -48,30 +61,44 @@ def json_lines(stream: TextIO, limit: int) -> Iterator[Located]:
 
 
 def json_sequence(stream: TextIO, skip: int, limit: int, *, bracketed: bool) -> Iterator[Located]:
-    """The items of an array that opens within `skip` characters, or objects one after another."""
+    """The items of an array that opens within `skip` characters, or objects one after another.
+
+    Reading goes on past the array's end, where a stray bracket or a joined file leaves more.
+    """
     window = _Window(stream, ahead=4 * limit)  # indentation may make a record look larger
     window.move_to(skip)
-    while (first := window.next_character()) not in ("", "]"):
-        line, start = window.line, window.position
-        try:
-            value, end = _DECODER.raw_decode(window.text, start)
-        except (ValueError, RecursionError) as error:
-            cut_off = not window.exhausted and _ran_out(error, window.text)
-            yield line, too_large(limit) if cut_off else _not_json(error), None
-            if not window.skip_broken_record():
-                return
+    while window.next_character():
+        if closing := _LIST_END.match(window.text, window.position):
+            bracketed = False
+            window.move_to(closing.end())
+        elif opening := LIST_START.match(window.text, window.position):
+            bracketed = True
+            window.move_to(opening.end())
         else:
-            text = window.text[start:end]
-            size = _size(text)
-            yield line, undecoded(text) or value, size if size <= limit else None
-            window.move_to(end)
-
-    if bracketed and not first:
+            line = window.line
+            try:
+                yield line, *_next_record(window, limit)
+            except Malformed as fault:
+                yield line, fault, None
+                if not window.skip_broken_record():
+                    return
+    if bracketed:
         yield window.line, Malformed("the array never closes; the file may be cut short"), None
-    elif first:
-        window.move_to(window.position + 1)
-        if window.next_character() == "[":  # another file's array, appended to this one
-            yield window.line, Malformed("a second array follows; join them into one"), None
+
+
+def _next_record(window: "_Window", limit: int) -> tuple[Any, int | None]:
+    try:
+        value, end = _DECODER.raw_decode(window.text, window.position)
+    except (ValueError, RecursionError) as error:
+        cut_off = not window.exhausted and _ran_out(error, window.text)
+        raise too_large(limit) if cut_off else _not_json(error) from None
+    if _MEMBER.match(window.text, end):
+        raise Malformed("not JSON: a closing brace comes too soon")
+
+    text = window.text[window.position : end]
+    window.move_to(end)
+    size = _size(text)
+    return undecoded(text) or value, size if size <= limit else None
 
 
 class _Window:
@@ -97,26 +124,28 @@ class _Window:
         return self.text[self.position : self.position + 1]
 
     def skip_broken_record(self) -> bool:
-        """Move to the next brace that is indented as this record is, or that opens a whole one."""
+        """Move to the next brace that is indented as this record is, or that opens another."""
         indent = self._indent()
         while True:
             brace = self.text.find("{", self.position + 1)
             if brace < 0 and self.exhausted:
                 return False
             self.move_to(brace if brace >= 0 else len(self.text) - 1)
-            if brace >= 0 and ((indent is not None and self._indent() == indent) or self._whole()):
+            if brace >= 0 and ((indent is not None and self._indent() == indent) or self._opens()):
                 return True
 
     def _indent(self) -> str | None:
         before = self.text[max(0, self.position - 200) : self.position].rpartition("\n")[2]
         return None if before.strip() else before
 
-    def _whole(self) -> bool:
+    def _opens(self) -> bool:
+        if _ENVELOPE_START.match(self.text, self.position):
+            return True
         try:
             value, _ = _DECODER.raw_decode(self.text, self.position)
         except (ValueError, RecursionError):
             return False
-        return "request" in value and "result" in value
+        return len(value.keys() & Observation.model_fields.keys()) > 2
 
 
 def _size(text: str) -> int:
@@ -131,5 +160,5 @@ def _ran_out(error: Exception, text: str) -> bool:
 
 def _not_json(error: Exception) -> Malformed:
     if isinstance(error, RecursionError):
-        return Malformed("nested deeper than limits.observation_depth")
+        return too_deep()
     return Malformed(f"not JSON: {getattr(error, 'msg', error)}")

@@ -2,28 +2,32 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
 from fixwright.adapters.csv_records import csv_records
 from fixwright.adapters.files import open_text
-from fixwright.adapters.json_records import Located, json_lines, json_sequence
+from fixwright.adapters.json_records import LIST_START, Located, json_lines, json_sequence
 from fixwright.domain.errors import BadInput
 from fixwright.domain.observation import Malformed, Observation, read_observation
-from fixwright.domain.profile import Limits
+from fixwright.domain.profile import Limits, Rule
 
 HEAD_CHARACTERS = 16_384
 
-_LIST_START = re.compile(r'\s*(\[|\{\s*"observations"\s*:\s*\[)(?=\s*[{\]])')
-_SPREAD_OBJECT = re.compile(r'\s*\{[ \t]*\n\s*"')
-_JSON_LINE = re.compile(r"^\s*\{", re.MULTILINE)
+_ANY_ARRAY = re.compile(r"\s*\[")
+_FIRST_JSON = re.compile(r"^[ \t]*(?:(?P<spread>[{\[][ \t]*$|\[[ \t]*\{)|\{)", re.MULTILINE)
 
 
-def read_observations(path: Path, limits: Limits) -> Iterator[tuple[int, Observation | Malformed]]:
-    """Each record with the line on which it starts. The content decides the format."""
+def read_observations(
+    path: Path, limits: Limits, rules: Sequence[Rule] = ()
+) -> Iterator[tuple[int, Observation | Malformed]]:
+    """Each record with the line on which it starts. The content decides the format.
+
+    CSV has no types, so there the `rules` decide whether a cell such as 1042 is text.
+    """
     with open_text(path) as stream:
-        for line, raw, size in _records(path, stream, limits.observation_bytes):
+        for line, raw, size in _records(path, stream, limits.observation_bytes, rules):
             try:
                 yield (
                     line,
@@ -33,18 +37,24 @@ def read_observations(path: Path, limits: Limits) -> Iterator[tuple[int, Observa
                 yield line, fault
 
 
-def _records(path: Path, stream: TextIO, limit: int) -> Iterator[Located]:
+def _records(path: Path, stream: TextIO, limit: int, rules: Sequence[Rule]) -> Iterator[Located]:
     head = stream.read(HEAD_CHARACTERS)
     whole: Any = _Rewound(head, stream)
     if "\0" in head[:100]:
         raise BadInput(f"{path}: this is not text. Save it as JSON Lines, JSON or CSV, in UTF-8.")
-    if start := _LIST_START.match(head) or re.match(r"\s*\[", head):
+    if start := LIST_START.match(head):
         return json_sequence(whole, start.end(), limit, bracketed=True)
-    if _SPREAD_OBJECT.match(head):
+
+    # A comment or a log line may come first. In CSV, though, a later line may be part of a cell.
+    first_line = head.lstrip().partition("\n")[0]
+    found = _FIRST_JSON.search(first_line if path.suffix.lower() == ".csv" else head)
+    if (start := _ANY_ARRAY.match(head)) and (not found or found.start() < start.end()):
+        return json_sequence(whole, start.end(), limit, bracketed=True)
+    if found and found["spread"]:
         return json_sequence(whole, 0, limit, bracketed=False)
-    if _JSON_LINE.search(head[: len(head) if path.suffix != ".csv" else 0]) or not head.strip():
+    if found or not first_line:
         return json_lines(whole, limit)
-    return csv_records(path, whole, limit)
+    return csv_records(path, whole, limit, rules)
 
 
 class _Rewound:

@@ -14,11 +14,19 @@ from fixwright.domain.errors import BadInput, did_you_mean
 from fixwright.domain.profile import Profile
 from fixwright.domain.schemas import schema_of
 
-_REMOTE = re.compile(r"[a-z+]+://|[\w.-]+@[\w.-]+:")
+_REMOTE = re.compile(r"[^/]+:")  # as git has it: a colon before any slash
+_QUOTE_IT = " If the value is an expression or a pattern, put all of it in 'single quotes'."
 
 
 class _TextLoader(yaml.SafeLoader):
     """Leaves scalars as text, for the profile's own types to read: `revision: 1.10` is not 1.1."""
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
+        """YAML would take the `!` of `! has(x)` for a tag, and so turn the condition around."""
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if (getattr(event, "tag", None) or "").startswith("!"):
+            raise yaml.MarkedYAMLError(None, None, "YAML reads ! as a tag", event.start_mark)
+        return super().compose_node(parent, index)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -37,14 +45,23 @@ def load_yaml(path: Path) -> Any:
     try:
         documents = [each for each in yaml.load_all(read_text(path), _TextLoader) if each]
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
-        raise BadInput(f"{path}:{line}: {error.problem}.{hint}") from None
+        raise BadInput(f"{path}:{_syntax_fault(error)}") from None
     except (yaml.YAMLError, RecursionError) as error:
         raise BadInput(f"{path}: this is not YAML ({str(error).splitlines()[0]}).") from None
     if len(documents) > 1:
         raise BadInput(f"{path}: it holds {len(documents)} YAML documents; keep one.")
     return documents[0] if documents else {}
+
+
+def _syntax_fault(error: yaml.MarkedYAMLError) -> str:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    problem = str(error.problem)
+    if "'\\t'" in problem:
+        return f"{line}: {problem}. Indent with spaces, not tabs."
+    if error.context_mark and re.search("quoted|flow", str(error.context)):
+        problem += f", in what opens on line {error.context_mark.line + 1}"
+    cut_by_yaml = re.search("as a tag|mapping values|alias|<scalar>|alphabetic", problem)
+    return f"{line}: {problem}.{_QUOTE_IT if cut_by_yaml else ''}"
 
 
 def load_profile(path: Path) -> Profile:
@@ -57,12 +74,15 @@ def load_profile(path: Path) -> Profile:
     except ValidationError as error:
         faults = (f"{path}:{line_of(path, f['loc'])}: {_describe(f)}" for f in error.errors())
         raise BadInput("\n".join(faults)) from None
+    except RecursionError:
+        raise BadInput(f"{path}: an alias refers to the value that it stands in.") from None
 
     if profile.repository and _REMOTE.match(profile.repository):
         return profile
     folder = (path.resolve().parent / Path(profile.repository or ".").expanduser()).resolve()
-    if profile.repository is None and folder.match(profile.root if profile.root != "." else "/"):
-        folder = folder.parents[profile.root.count("/")]  # the profile lies in the service's folder
+    root = Path(profile.root).parts
+    if profile.repository is None and root and folder.parts[-len(root) :] == root:
+        folder = folder.parents[len(root) - 1]  # the profile lies in the service's folder
     return profile.model_copy(update={"repository": str(folder)})
 
 
@@ -81,7 +101,9 @@ def _without_blanks(value: Any) -> Any:
 
 def line_of(path: Path, location: Sequence[str | int]) -> int:
     """The line of the deepest part of `location` that the file has."""
-    node = next(yaml.compose_all(read_text(path), _TextLoader), None)
+    node = next(
+        (each for each in yaml.compose_all(read_text(path), _TextLoader) if each.value), None
+    )
     line = 0
     for part in location:
         if isinstance(node, yaml.SequenceNode) and isinstance(part, int):

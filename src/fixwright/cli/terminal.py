@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
@@ -49,7 +50,8 @@ class Terminal:
     def answer(self, data: JsonObject, lines: Iterable[str], status: Status = Status.DONE) -> None:
         text = json.dumps(data) if self.as_json else printable("\n".join(lines))
         if text:
-            print(text, flush=True)
+            encoding = sys.stdout.encoding or "utf-8"  # which may lack a letter of the answer
+            print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
         self.status, self._answered = status, True
 
     def refuse(self, refusal: Refusal) -> None:

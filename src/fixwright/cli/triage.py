@@ -14,7 +14,7 @@ from fixwright.domain.triage import Triage, TriageReport
 def run_triage(terminal: Terminal, profile_file: Path, file: Path) -> None:
     profile = load_profile(profile_file)
     triage = Triage(profile)
-    for line, record in read_observations(file, profile.limits):
+    for line, record in read_observations(file, profile.limits, profile.rules):
         if isinstance(record, Malformed):
             triage.add_invalid(line, str(record))
             terminal.say(f"{file}:{line}: {record}")

@@ -22,7 +22,7 @@ def apply_edits(base: Tree, edits: Iterable[Edit], delete: Sequence[str] = ()) -
         _existing(tree, path)
         del tree[path]
     for edit in edits:
-        tree[edit.path] = _replace(tree, edit) if edit.search else _create(tree, edit)
+        tree[edit.path] = _replace(tree, edit) if edit.search else _create(tree, edit, base)
     return tree
 
 
@@ -32,7 +32,8 @@ def _existing(tree: Tree, path: str) -> Entry:
     return tree[path]
 
 
-def _create(tree: Tree, edit: Edit) -> Entry:
+def _create(tree: Tree, edit: Edit, base: Tree) -> Entry:
+    """A file that is deleted and written again keeps its mode and its line ends."""
     try:
         path = checked_path(edit.path)
     except ValueError as error:
@@ -43,8 +44,18 @@ def _create(tree: Tree, edit: Edit) -> Entry:
     for other in tree:
         if path.startswith(other + "/") or other.startswith(path + "/"):
             raise Refusal("edit_failed", f"{path} cannot be made while {other} exists.")
-    data = edit.replace.encode()
-    return Entry(data, tree[path].mode) if path in tree else Entry(data)
+    if (old := base.get(path)) is None or old.text is None:
+        return Entry(edit.replace.encode())
+    data = _with_ends(edit.replace, b"\r\n") if _mostly_crlf(old) else edit.replace.encode()
+    return Entry(data, old.mode)
+
+
+def _mostly_crlf(entry: Entry) -> bool:
+    return 2 * entry.data.count(b"\r\n") > entry.data.count(b"\n")
+
+
+def _with_ends(text: str, end: bytes) -> bytes:
+    return text.encode().replace(b"\r\n", b"\n").replace(b"\n", end)
 
 
 def _replace(tree: Tree, edit: Edit) -> Entry:
@@ -53,18 +64,17 @@ def _replace(tree: Tree, edit: Edit) -> Entry:
         raise Refusal("edit_failed", f"{edit.path} is not a text file.")
 
     # Edits are written with \n. Try the file's usual line end first, then the other.
-    mostly_crlf = 2 * entry.data.count(b"\r\n") > entry.data.count(b"\n")
-    for end in (b"\r\n", b"\n") if mostly_crlf else (b"\n", b"\r\n"):
-        search, replace = (
-            text.encode().replace(b"\r\n", b"\n").replace(b"\n", end)
-            for text in (edit.search, edit.replace)
-        )
-        if (first := entry.data.find(search)) < 0:
+    for end in (b"\r\n", b"\n") if _mostly_crlf(entry) else (b"\n", b"\r\n"):
+        search, replace = _with_ends(edit.search, end), _with_ends(edit.replace, end)
+        # A last line with no end is usually quoted with one. Lend it one, and take it back after.
+        lent = end if search not in entry.data and not entry.data.endswith(b"\n") else b""
+        data = entry.data + lent
+        if (first := data.find(search)) < 0:
             continue
-        if entry.data.find(search, first + 1) >= 0:
+        if data.find(search, first + 1) >= 0:
             message = f"{edit.path}: `search` occurs more than once. Add a line next to it."
             raise Refusal("edit_failed", message)
-        return Entry(entry.data.replace(search, replace), entry.mode)
+        return Entry(data.replace(search, replace).removesuffix(lent), entry.mode)
 
     nearest = _nearest(entry.text, edit.search)
     raise Refusal("edit_failed", f"{edit.path}: `search` was not found. {nearest}")

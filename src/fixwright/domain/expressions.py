@@ -12,6 +12,8 @@ from fixwright.domain.fields import MISSING, child
 VARIABLES = ("id", "at", "revision", "operation", "request", "result", "record_id")
 EACH = "*"
 
+_TYPES = ("bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint")
+
 _STEP = r"""\.\s*([A-Za-z_]\w*)\b(?!\s*\()|\[\s*(?:"([^"]*)"|'([^']*)'|(\d+))\s*\]"""
 _TOKEN = re.compile(
     r""" "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' """
@@ -31,34 +33,54 @@ class Expression:
             where = f" near column {column[1]}" if column else ""
             raise ValueError(f"{source!r} is not valid CEL{where}") from None
 
-        for name in set(self._program.variables()) - {*VARIABLES, *_BOUND.findall(source)}:
-            hint = did_you_mean(name, VARIABLES) or f' If it is text, write "{name}" in quotes.'
+        self.variables = set(self._program.variables())
+        types = _TYPES if re.search(r"\btype\s*\(", source) else ()
+        for name in sorted(self.variables - {*VARIABLES, *types, *_BOUND.findall(source)}):
+            quote = f""" If it is text, write '"{name}"': YAML takes off one pair of quotes."""
+            hint = did_you_mean(name, VARIABLES, cutoff=0.75) or quote
             raise ValueError(f"{source!r} reads {name}, which observations do not have.{hint}")
 
         self.source = source
-        self.paths = sorted(set(_paths(source)))
+        self.paths = sorted({path for path, tested in _paths(source) if not tested})
+        self._tested = {path for path, tested in _paths(source) if tested}
+
+    def keys_of(self, variable: str) -> set[str] | None:
+        """The only keys of `variable` that it can touch, or None if it may touch any."""
+        keys = re.findall(rf"\b{variable}\b(?:\.([A-Za-z_]\w*)\b(?!\s*[(/]))?", self.source)
+        return set(keys) if all(keys) else None
 
     def evaluate(self, context: cel.Context) -> Any:
         return self._program.execute(context)
 
-    def missing_result_field(self, error: Exception, result: Any) -> str | None:
+    def missing_result_field(
+        self, error: Exception, result: Any, request: Any = None
+    ) -> str | None:
         """The absent `result` field that explains `error`, if one does.
 
-        CEL names only the last key of a failed read, not whose key it was.
+        CEL names only the last key of a failed read, not whose key it was. So a field that the
+        expression tests with `has()` is not blamed for a key that the `request` lacks as well.
         """
+        request_explains = any(
+            _explains(error, request, path) for root, *path in self.paths if root == "request"
+        )
         for root, *path in self.paths:
-            for parent, key in _gaps(result, path) if root == "result" else ():
-                if (
-                    (isinstance(error, KeyError) and error.args == (key,))
-                    or (isinstance(error, IndexError) and isinstance(parent, list))
-                    or (isinstance(error, TypeError) and not isinstance(parent, dict | list))
-                ):
-                    return ".".join([root, *path])
+            excused = request_explains and (root, *path) in self._tested
+            if root == "result" and not excused and _explains(error, result, path):
+                return ".".join([root, *path])
         return None
 
 
-def _paths(source: str) -> Iterator[tuple[str, ...]]:
-    """The paths that `source` reads outside `has()`; a macro's variable is `*` of its list."""
+def _explains(error: Exception, value: Any, path: list[str]) -> bool:
+    return any(
+        (isinstance(error, KeyError) and error.args == (key,))
+        or (isinstance(error, IndexError) and isinstance(parent, list))
+        or (isinstance(error, TypeError) and not isinstance(parent, dict | list))
+        for parent, key in _gaps(value, path)
+    )
+
+
+def _paths(source: str) -> Iterator[tuple[tuple[str, ...], bool]]:
+    """Each path, and whether `has()` only tests it. A macro's variable is `*` of its list."""
     roots: dict[str, tuple[str, ...]] = {"request": ("request",), "result": ("result",)}
     for token in _TOKEN.finditer(source):
         if token["name"] in roots:
@@ -66,8 +88,9 @@ def _paths(source: str) -> Iterator[tuple[str, ...]]:
             path = (*roots[token["name"]], *steps)
             if token["binds"]:
                 roots[token["binds"]] = (*path, EACH)
-            if not token["guard"]:
-                yield path
+            yield path, bool(token["guard"])
+            if token["guard"] and len(path) > 2 and path[-2] != EACH:
+                yield path[:-1], False  # `has(result.a.b)` reads `result.a`
 
 
 def _gaps(value: Any, path: list[str]) -> Iterator[tuple[Any, str]]:

@@ -35,6 +35,8 @@ def leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
 
 def same(left: Any, right: Any) -> bool:
     """Equality as JSON has it: unlike in Python, `true` is not `1`."""
+    if type(left) is type(right) and not isinstance(left, (dict, list)):
+        return bool(left == right)
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
     if isinstance(left, list) and isinstance(right, list):

@@ -64,6 +64,12 @@ class ReplayReport(Record):
     disturbed: dict[str, list[FieldChange]] = {}
     """The healthy observations whose result changed."""
 
+    @property
+    def unchanged(self) -> int:
+        """How many observations had nothing wrong with them, and kept their result."""
+        bystanders = [each for each in self.suspects if not each.before and not each.changes]
+        return self.healthy - len(self.disturbed) + len(bystanders)
+
 
 class Isolation(Record):
     """The sandbox as it was probed, with only those limits that it really enforced."""

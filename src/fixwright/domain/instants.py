@@ -8,6 +8,8 @@ _NORMAL = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}Z")
 _FRACTION = re.compile(r"(?<=\d:\d\d:\d\d)[.,](\d+)")
 _EPOCH = re.compile(r"(\d{10}|\d{13}|\d{16}|\d{19})(\.\d+)?")
 _YEAR_FIRST = re.compile(r"\d{4}")
+_AROUND_OFFSET = re.compile(r"(?:GMT|UTC)\s*(?=[+-]\d)|\s*\([A-Za-z ]+\)$", re.IGNORECASE)
+_LEAP_SECOND = re.compile(r"(?<=\d:\d\d:)60(?!\d)")
 NANOSECONDS = 10**9
 
 
@@ -20,6 +22,8 @@ def instant(seconds: float) -> str:
 def normalise(text: str) -> str:
     """Any unambiguous spelling of a time as `instant` spells it. No offset means UTC."""
     text = text.strip()
+    if ":60" in text:
+        text = _LEAP_SECOND.sub("59", text)
     if _NORMAL.fullmatch(text):
         datetime.fromisoformat(text)
         return text
@@ -44,6 +48,9 @@ def _parse_loosely(text: str) -> datetime:
         if name and offset is None:
             raise ValueError(name)
         return offset or 0
+
+    if re.search(r"\d[ A-Za-z]*[+-]\d\d?(:?\d\d)?( \(.*\))?$", text):
+        text = _AROUND_OFFSET.sub("", text)  # dateutil would read GMT+1 as an hour behind
 
     # A part that the text leaves out comes from the default, so two defaults expose it.
     defaults = datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC)

@@ -66,7 +66,11 @@ def whole_numbers(value: Any, depth: int) -> Any:
     if kind is list:
         return [whole_numbers(item, depth - 1) for item in value]
     return {
-        key if key.isascii() else whole_numbers(key, 0): whole_numbers(item, depth - 1)
+        key if key.isascii() else whole_numbers(key, 0): (
+            item  # most values need nothing done, and a call for each costs more than the test
+            if type(item) is int or (type(item) is str and item.isascii())
+            else whole_numbers(item, depth - 1)
+        )
         for key, item in value.items()
     }
 

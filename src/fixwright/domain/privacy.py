@@ -42,7 +42,7 @@ def stand_ins_for(
     observations: Iterable[Observation], private: Sequence[str], secret: bytes
 ) -> dict[str, str]:
     """What to replace wherever these observations' private values turn up."""
-    return {
+    known = {
         str(value): str(stand_in(value, secret))
         for observation in observations
         for part in ("request", "result")
@@ -52,6 +52,8 @@ def stand_ins_for(
         and len(str(value)) >= SHORTEST_RECOGNISABLE
         and _is_private(path, private)
     }
+    # Services commonly store an address in lower case.
+    return {value.lower(): other.lower() for value, other in known.items() if "@" in value} | known
 
 
 def masked(
@@ -59,7 +61,13 @@ def masked(
 ) -> Any:
     """`value`, found at `path`, with stand-ins for its private fields and for known values."""
     if isinstance(value, dict):
-        return {k: masked(v, f"{path}.{k}", private, secret, stand_ins) for k, v in value.items()}
+        hide = _is_private(path, private)
+        return {
+            stand_in(key, secret) if hide and not key.isidentifier() else _key(key, stand_ins): (
+                masked(item, f"{path}.{key}", private, secret, stand_ins)
+            )
+            for key, item in value.items()
+        }
     if isinstance(value, list):
         return [masked(v, f"{path}.{n}", private, secret, stand_ins) for n, v in enumerate(value)]
     return stand_in(value, secret) if _is_private(path, private) else veil(value, stand_ins)
@@ -70,7 +78,7 @@ def veil(value: Any, stand_ins: Mapping[str, str]) -> Any:
     if not stand_ins or value is None or isinstance(value, bool):
         return value
     if isinstance(value, dict):
-        return {key: veil(item, stand_ins) for key, item in value.items()}
+        return {_key(key, stand_ins): veil(item, stand_ins) for key, item in value.items()}
     if isinstance(value, list):
         return [veil(item, stand_ins) for item in value]
     if isinstance(value, str):
@@ -79,11 +87,17 @@ def veil(value: Any, stand_ins: Mapping[str, str]) -> Any:
     return type(value)(stand_ins[str(value)]) if str(value) in stand_ins else value
 
 
+def _key(key: Any, stand_ins: Mapping[str, str]) -> Any:
+    """A key may be data, as in totals by address. One that looks like a field's name stays."""
+    return key if str(key).isidentifier() else stand_ins.get(key, key)
+
+
 def _is_private(path: str, private: Sequence[str]) -> bool:
     """A private path covers all that lies under it, in every item of a list on the way."""
-    unindexed = re.sub(r"\.\d+(?=\.|$)", "", path)
-    return any(
-        f"{spelling}.".startswith(field.replace(".*", "") + ".")
-        for field in private
-        for spelling in (path, unindexed)
-    )
+    return any(re.match(_pattern(field), path, re.DOTALL) for field in private)
+
+
+def _pattern(field: str) -> str:
+    """`*` is any key, and keys may hold dots. A list's index needs no `*`."""
+    steps = (r"(?:\..+)?" if step == "*" else rf"\.{re.escape(step)}" for step in field.split("."))
+    return r"(?:\.\d+)*".join(steps).removeprefix(r"\.") + r"(?:\.|$)"

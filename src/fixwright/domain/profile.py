@@ -9,7 +9,7 @@ from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from fixwright.domain.expressions import Expression
-from fixwright.domain.record import Record, compact, digest_of
+from fixwright.domain.record import JsonObject, Record, compact, digest_of
 from fixwright.domain.tree import checked_path
 
 PROFILE_FILE = "fixwright.yaml"
@@ -29,6 +29,20 @@ def _as_source(value: Any) -> Any:
 
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
+
+
+def _dotted(field: Any) -> Any:
+    """`lines[0]` as `lines.0`, and `lines[*]` or `lines[]` as `lines.*`."""
+    if not isinstance(field, str):
+        return field
+    return re.sub(r"\[(\d+|\*?)\]", lambda index: f".{index[1] or '*'}", field)
+
+
+def _gitignore(patterns: list[str]) -> list[str]:
+    """To git, `./src` matches nothing. It is meant as `/src`."""
+    patterns = [re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in patterns]
+    GitIgnoreSpec.from_lines(patterns)
+    return patterns
 
 
 def _splits(command: str) -> str:
@@ -58,12 +72,21 @@ Cel = Annotated[
 ]
 Command = Annotated[str, AfterValidator(_splits)]
 Inside = Annotated[str, AfterValidator(_inside)]
-Patterns = Annotated[list[str], BeforeValidator(_as_list)]
+_ONE_OR_MORE = BeforeValidator(_as_list, json_schema_input_type=list[str] | str)
+Patterns = Annotated[list[str], _ONE_OR_MORE]
+Scope = Annotated[Patterns, AfterValidator(_gitignore)]
 Url = Annotated[str, _matching(r"https?://\S+", "an http:// or https:// address")]
 Revision = Annotated[str, _matching(r"\w[\w./@+-]*", "a branch, a tag or a commit")]
-ResultField = Annotated[str, _matching(r"result(\.[^.\s]+)+", "a field such as result.total")]
+RecordUrl = Annotated[Url, _matching(r".*\{record_id\}.*", "an address with {record_id} in it")]
+ResultField = Annotated[
+    str,
+    BeforeValidator(_dotted),
+    _matching(r"result(\.(?!\*)[^.\s]+)+", "one field, such as result.total"),
+]
 PrivateField = Annotated[
-    str, _matching(r"(request|result)(\.[^.\s]+)+", "a field such as request.email")
+    str,
+    BeforeValidator(_dotted),
+    _matching(r"(request|result)(\.[^.\s,\[]+)+", "a field such as request.email"),
 ]
 Slug = Annotated[str, _matching(r"\w[\w.-]{0,62}", "up to 63 letters, digits, '.', '_' or '-'")]
 Count = Annotated[int, Field(gt=0)]
@@ -81,10 +104,10 @@ class Evidence(Record):
         None, description="The variable that holds the service's bearer token."
     )
     feed: Url | None = Field(None, description="Answers `?after=CURSOR&limit=N`.")
-    record: Url | None = Field(None, description="What the service stored for `{record_id}`.")
+    record: RecordUrl | None = Field(None, description="What the service stored for `{record_id}`.")
     release: Url | None = Field(None, description="The revision, image and settings it reports.")
     sample: float = Field(0, ge=0, le=1, description="The share of the rest for a model to judge.")
-    private: Annotated[list[PrivateField], BeforeValidator(_as_list)] = Field(
+    private: Annotated[list[PrivateField], _ONE_OR_MORE] = Field(
         [], description="Fields that only rules and replay may see."
     )
     poll_s: Seconds = Field(5, description="The time between reads of the feed.")
@@ -116,8 +139,8 @@ class Tests(Record):
 
 
 class Changes(Record):
-    allow: Patterns = Field(["**"], description="What a candidate may change, as in .gitignore.")
-    protect: Patterns = Field([], description="What it may not, whatever `allow` says.")
+    allow: Scope = Field(["**"], description="What a candidate may change, as in .gitignore.")
+    protect: Scope = Field([], description="What it may not, whatever `allow` says.")
 
     def allows(self, path: str) -> bool:
         return GitIgnoreSpec.from_lines(self.allow).match_file(path)
@@ -180,3 +203,9 @@ class Profile(Record):
     def digest(self) -> str:
         """Defaults are left out, so that a release which adds a field changes no digest."""
         return digest_of(self.model_dump(mode="json", exclude_defaults=True))
+
+
+def profile_schema() -> JsonObject:
+    """What `fixwright.schema.json` holds, for editors. It cannot check an expression."""
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, **Profile.model_json_schema(), "title": PROFILE_FILE}

@@ -12,8 +12,10 @@ _SHAPES = re.compile(
     | \bxox[abprs]-[\w-]{10,}
     | \bAKIA[0-9A-Z]{16}\b
     | (?<=[Bb]earer\ )[\w.~+/=-]{16,}
-    | (?<=://)[^/\s:@]*:[^/\s@]+(?=@)
-    | -----BEGIN\ [A-Z ]*PRIVATE\ KEY-----[^-]*(?:-----END\ [A-Z ]*PRIVATE\ KEY-----)?
+    | (?<=[Aa]uthorization:\ Basic\ )[\w+/=]{8,}
+    | \beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*
+    | (?<=://)(?:[^/\s:@"']*:[^/\s"']+|[\w-]{20,})(?=@)
+    | -----BEGIN\ [A-Z ]*PRIVATE\ KEY-----(?:[^-]|-(?!-))*(?:-----END\ [A-Z ]*PRIVATE\ KEY-----)?
     """,
     re.VERBOSE,
 )

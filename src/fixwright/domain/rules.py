@@ -7,7 +7,7 @@ from typing import Any, Literal
 import cel
 from pydantic_core import to_jsonable_python
 
-from fixwright.domain.expressions import Expression
+from fixwright.domain.expressions import VARIABLES, Expression
 from fixwright.domain.fields import MISSING, lookup, same
 from fixwright.domain.observation import Observation
 from fixwright.domain.privacy import veil
@@ -29,8 +29,8 @@ class Breach(Record):
     missing: str | None = None
 
     def veiled(self, stand_ins: Mapping[str, str]) -> "Breach":
-        values = {"expected": self.expected, "got": self.got}
-        return self.model_copy(update=veil(values, stand_ins))
+        values = {"expected": veil(self.expected, stand_ins), "got": veil(self.got, stand_ins)}
+        return self.model_copy(update=values)
 
     def __str__(self) -> str:
         if self.missing:
@@ -63,9 +63,10 @@ class Judgement:
 class RuleBook:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = [_CompiledRule(rule) for rule in rules]
+        self._needed = _needed([each for rule in self._rules for each in rule.expressions])
 
     def judge(self, observation: Observation) -> Judgement:
-        context = context_of(observation)
+        context = self._context(observation)
         covered = False
         breaches: list[Breach] = []
         errors: dict[str, str] = {}
@@ -78,14 +79,31 @@ class RuleBook:
                 errors[rule.name] = _describe(error)
         return Judgement(covered, breaches, errors)
 
+    def _context(self, observation: Observation) -> cel.Context:
+        """Converting values for CEL is most of the cost of judging, so give it only those read."""
+        values = {}
+        for name, keys in self._needed.items():
+            whole = getattr(observation, name)
+            values[name] = whole if keys is None else {k: whole[k] for k in keys if k in whole}
+        return cel.Context(values)
+
     def fields_read(self) -> dict[str, set[str]]:
         """For each rule, the fields that it needs an observation to have."""
         return {rule.name: rule.fields() for rule in self._rules}
 
 
 def context_of(observation: Observation) -> cel.Context:
-    """One context for all the rules: converting the values is most of the cost of judging."""
     return cel.Context(vars(observation))
+
+
+def _needed(expressions: Sequence[Expression]) -> dict[str, set[str] | None]:
+    """The variables that they read, each with the keys read of it, or None for all of it."""
+    needed: dict[str, set[str] | None] = {}
+    for name in VARIABLES:
+        if reads := [each.keys_of(name) for each in expressions if name in each.variables]:
+            whole = name not in ("request", "result") or None in reads
+            needed[name] = None if whole else {key for keys in reads for key in keys or ()}
+    return needed
 
 
 class _CompiledRule:
@@ -97,6 +115,7 @@ class _CompiledRule:
         ]
         if rule.holds:
             self.checks.append((None, Expression(rule.holds)))
+        self.expressions = [*filter(None, [self.when]), *(check for _, check in self.checks)]
 
     def check(self, observation: Observation, context: cel.Context, found: list[Breach]) -> None:
         """Add each breach to `found`. A check that cannot be evaluated hides no other."""
@@ -108,7 +127,8 @@ class _CompiledRule:
                 elif not _is_true(expression, context):
                     found.append(Breach(rule=self.name, condition=expression.source))
             except Exception as error:
-                if missing := expression.missing_result_field(error, observation.result):
+                sides = observation.result, observation.request
+                if missing := expression.missing_result_field(error, *sides):
                     condition = f"{field} == {expression.source}" if field else expression.source
                     found.append(Breach(rule=self.name, condition=condition, missing=missing))
                 else:
@@ -124,10 +144,7 @@ class _CompiledRule:
             found.append(Breach(rule=self.name, field=field, expected=expected, **outcome))
 
     def fields(self) -> set[str]:
-        expressions = [expression for _, expression in self.checks]
-        if self.when:
-            expressions.append(self.when)
-        read = {".".join(path) for expression in expressions for path in expression.paths}
+        read = {".".join(path) for expression in self.expressions for path in expression.paths}
         return read | {field for field, _ in self.checks if field}
 
 

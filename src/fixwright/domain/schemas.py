@@ -73,7 +73,9 @@ def nullable(schema: JsonObject) -> JsonObject:
 
 def without_nulls(value: Any, schema: JsonObject) -> Any:
     """Undo `strict`: it makes a model write null for an optional field that it leaves out."""
-    for choice in schema.get("anyOf", [schema]):
+    choices = schema.get("anyOf") or schema.get("oneOf") or [schema]
+    keys = set(value) if isinstance(value, dict) else set()
+    for choice in sorted(choices, key=lambda choice: len(keys ^ set(choice.get("properties", ())))):
         if isinstance(value, list) and "items" in choice:
             return [without_nulls(item, choice["items"]) for item in value]
         if isinstance(value, dict) and "properties" in choice:

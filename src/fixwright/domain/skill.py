@@ -34,6 +34,10 @@ def read_skill(text: str) -> Skill:
         raise ValueError("a skill starts with its name and description between two lines of ---")
     try:
         front = FrontMatter.model_validate(yaml.load(parts[1], yaml.BaseLoader))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 2 if error.problem_mark else 2
+        advice = 'Put a value that holds ": " in quotes.'
+        raise ValueError(f"line {line} is not YAML ({error.problem}). {advice}") from None
     except yaml.YAMLError as error:
         raise ValueError(f"the front matter is not YAML: {error}") from None
     except ValidationError as error:

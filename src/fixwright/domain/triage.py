@@ -64,15 +64,18 @@ class Triage:
         for rule, error in judgement.errors.items():
             self._errors[rule] += 1
             if rule not in self._examples:
-                self._examples[rule] = f"line {line}: {error}.{self._hint(rule, observation)}"
+                hint = self._hint(rule, error, observation)
+                self._examples[rule] = f"line {line}: {error}.{hint}"
 
     def add_invalid(self, line: int, message: str) -> None:
         self._standings["invalid"] += 1
         if len(self._invalid) < INVALID_SHOWN:
             self._invalid.append(InvalidRecord(line=line, message=message))
 
-    def _hint(self, rule: str, observation: Observation) -> str:
-        return misspelt_field(self._rules.fields_read()[rule], fields_of([observation]))
+    def _hint(self, rule: str, error: str, observation: Observation) -> str:
+        read = self._rules.fields_read()[rule]
+        named = {field for field in read if any(repr(key) in error for key in field.split("."))}
+        return misspelt_field(named, fields_of([observation]))
 
     def report(self) -> TriageReport:
         counts = self._standings

@@ -1,0 +1,70 @@
+"""The value of a CSV cell, which is only text until the rules' use of its column is known."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from fixwright.domain.field_use import FieldUse, unindexed
+from fixwright.domain.observation import Malformed
+
+LARGEST_INTEGER = 2**63 - 1
+
+_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-][0-9]{1,2})?")
+_EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_GROUPED = re.compile(
+    r"(?P<whole>[+-]?[1-9][0-9]{0,2}(?P<mark>[., '\u2019\u00a0\u202f])[0-9]{3}"
+    r"(?:(?P=mark)[0-9]{3})*)(?:(?!(?P=mark))[.,](?P<fraction>[0-9]+))?"
+)
+_DECIMAL_COMMA = re.compile(r"[+-]?(0|[1-9][0-9]*),[0-9]+")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    read: bool
+    text: bool
+    nullable: bool
+    decimal_comma: bool
+    """Spreadsheets separate cells with semicolons where 1.000 is a thousand."""
+
+    @classmethod
+    def of(cls, name: str, use: FieldUse, delimiter: str) -> "Column":
+        path = unindexed(name)
+        return cls(name, use.reads(path), path in use.text, path in use.nullable, delimiter == ";")
+
+    def value(self, cell: str) -> Any:
+        """A cell that is JSON is that value. A leading zero, as in `007`, marks text."""
+        if cell.lower() in ("", "null"):
+            return None
+        if cell[0] in '[{"':
+            return _json_or_text(cell)
+        if self.text:
+            return cell
+        if cell.lower() in ("true", "false"):
+            return cell.lower() == "true"
+
+        number = self._plainly(cell.replace("\u2212", "-")) if self.read else cell
+        if not _NUMBER.fullmatch(number):
+            return cell
+        value = _json_or_text(number.removeprefix("+"))
+        too_long = isinstance(value, int) and abs(value) > LARGEST_INTEGER  # so an identifier
+        return cell if too_long else value
+
+    def _plainly(self, cell: str) -> str:
+        """A number in a local spelling as JSON spells it, if it can mean only one thing."""
+        if (either := _EITHER_WAY.fullmatch(cell)) and (either[1] == "," or self.decimal_comma):
+            raise Malformed(
+                f"{self.name} is {cell}, which could be more than one number; write "
+                f"{cell.replace(either[1], '')} or {cell.replace(',', '.')}0"
+            )
+        if not either and (grouped := _GROUPED.fullmatch(cell)):
+            return f"{grouped['whole'].replace(grouped['mark'], '')}.{grouped['fraction'] or 0}"
+        return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
+
+
+def _json_or_text(cell: str) -> Any:
+    try:
+        return json.loads(cell)
+    except ValueError:
+        return cell

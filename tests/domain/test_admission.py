@@ -1,0 +1,66 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fixwright.domain.admission import Backlog, admit, sample
+from fixwright.domain.case import Case, Ending, Group
+
+STANDINGS = st.sampled_from(["healthy", "violating", "uncovered", "errored"])
+
+
+@given(st.lists(st.lists(STANDINGS, max_size=20), max_size=10), st.floats(0, 1))
+def test_the_share_holds_however_the_feed_is_cut_into_pages(pages, share):
+    credit, picked = 0.0, []
+    for page in pages:
+        chosen, credit = sample(page, share, credit)
+        picked += [page[index] for index in chosen]
+
+    rest = sum(standing != "violating" for page in pages for standing in page)
+    assert abs(len(picked) - share * rest) <= 1
+    assert "violating" not in picked
+
+
+def test_uncovered_observations_are_sampled_first():
+    assert sample(["healthy", "healthy", "healthy", "uncovered"], 0.25, 0) == ({3}, 0)
+    assert sample(["uncovered"], 0, 5) == (set(), 5)
+
+
+@pytest.mark.parametrize(
+    ("latest", "differences", "decision"),
+    [
+        (None, {}, "open"),
+        (None, {"room": False}, "wait"),
+        ("active", {"room": False}, "join"),
+        ("active", {"rules": []}, "wait"),
+        ("needs_human", {}, "join"),
+        ("declined", {}, "join"),
+        ("needs_human", {"new_revision": True}, "open"),
+        ("needs_human", {"retry": True}, "open"),
+        ("needs_human", {"profile": "edited"}, "open"),
+        ("needs_human", {"stands": False}, "open"),
+        ("needs_human", {"stands": False, "room": False}, "wait"),
+        ("draft_pr_opened", {}, "open"),
+        ("existing_remediation", {}, "join"),
+        ("existing_remediation", {"settles": ["o1"]}, "open"),
+        ("no_defect", {"rules": []}, "open"),
+    ],
+)
+def test_waiting_observations_join_open_or_wait(latest, differences, decision):
+    get = differences.get
+    group = Group(service="shop", operation="order", rules=get("rules", ["total"]))
+    ending = None
+    if latest not in (None, "active"):
+        ending = Ending(outcome=latest, reason="", settles=get("settles"))
+    case = latest and Case(
+        id="c",
+        group=group,
+        profile="p",
+        planner="offline",
+        trace_id="t",
+        opened_at=0,
+        ending=ending,
+    )
+    backlog = Backlog(group, case, get("new_revision", False), get("retry", False))
+
+    facts = {"assessment_stands": get("stands", True), "room": get("room", True)}
+    assert admit(backlog, profile=get("profile", "p"), **facts) == decision

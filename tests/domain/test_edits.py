@@ -1,0 +1,61 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fixwright.domain.edits import Edit, apply_edits
+from fixwright.domain.errors import Refusal
+from fixwright.domain.tree import EXECUTABLE, FILE, SYMLINK, Entry
+
+
+@given(
+    st.integers(0, 3),
+    st.sampled_from(["\n", "\r\n"]),
+    st.booleans(),
+    st.sampled_from(["", "\n"]),
+    st.sampled_from([FILE, EXECUTABLE]),
+)
+def test_an_edit_keeps_line_ends_the_mode_and_the_end_of_the_file(n, end, ended, quoted, mode):
+    def file(lines):
+        return {"run": Entry((end.join(lines) + end * ended).encode(), mode)}
+
+    lines = ["one", "two", "three", "four"]
+    edit = Edit(path="run", search=lines[n] + quoted, replace="new\nnewer" + quoted)
+
+    assert apply_edits(file(lines), [edit]) == file([*lines[:n], "new", "newer", *lines[n + 1 :]])
+
+
+def test_bytes_that_are_not_utf_8_survive_an_edit():
+    edited = apply_edits({"a": Entry(b"# caf\xe9\nx\n")}, [Edit(path="a", search="x", replace="y")])
+
+    assert edited == {"a": Entry(b"# caf\xe9\ny\n")}
+
+
+def test_a_file_written_afresh_keeps_its_mode_and_line_ends():
+    base = {"run": Entry(b"a\r\n", EXECUTABLE), "old": Entry(b"")}
+    edits = [Edit(path=path, search="", replace="b\n") for path in ("run", "new")]
+
+    assert apply_edits(base, edits, delete=["run", "old"]) == {
+        "run": Entry(b"b\r\n", EXECUTABLE),
+        "new": Entry(b"b\n"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("path", "search", "said"),
+    [
+        ("src/ap.py", "x", "Did you mean src/app.py"),
+        ("src/app.py", "aa", "more than once"),
+        ("src/app.py", "total  = 1", "starts at line 2"),
+        ("src/app.py", "", "exists"),
+        ("src", "", "cannot be made"),
+        ("src/app.py/x", "", "cannot be made"),
+        ("../x", "", "not a relative path"),
+        (".git/config", "", "not a relative path"),
+        ("link", "src", "not a text file"),
+    ],
+)
+def test_an_edit_that_cannot_be_made_says_why(path, search, said):
+    base = {"src/app.py": Entry(b"aaa\ntotal = 1\n"), "link": Entry(b"src", SYMLINK)}
+
+    with pytest.raises(Refusal, match=said):
+        apply_edits(base, [Edit(path=path, search=search, replace="y")])

@@ -1,0 +1,50 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fixwright.domain import redaction
+from fixwright.domain.errors import Refusal
+from fixwright.domain.redaction import MARK, conceal, redact
+from fixwright.domain.text import excerpt, fenced
+
+BODY = "a1B2" * 6
+KEY = "RSA PRIVATE KEY-----"
+
+
+@pytest.mark.parametrize(
+    ("around", "secret"),
+    [
+        ("token {}.", f"ghp_{BODY}"),
+        ("key={}", f"sk-or-v1-{BODY}"),
+        ("Authorization: Bearer {}", BODY),
+        ("Authorization: Basic {}", f"{BODY}=="),
+        ("jwt {} expired", f"eyJ{BODY}.eyJ{BODY}.{BODY}"),
+        ("postgresql://{}@db/shop", "ann:p@ss"),
+        ("https://{}@git.example/shop", BODY),
+        ("{} then", f"-----BEGIN {KEY}\nProc-Type: 4,ENCRYPTED\n\n{BODY}\n-----END {KEY}"),
+    ],
+)
+def test_a_credential_is_removed_and_the_rest_kept(around, secret):
+    assert redact(around.format(secret)) == around.format(MARK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["ssh://git@host/a", '{"u":"http://shop:80","to":"a@b.c"}', "a task-with-a-rather-long-name"],
+)
+def test_ordinary_text_is_left_alone(text):
+    assert redact(text) == text
+
+
+def test_a_concealed_value_never_reaches_an_error(monkeypatch):
+    monkeypatch.setattr(redaction, "_known", set())
+    conceal("hunter22")
+    conceal("the")
+
+    assert str(Refusal("x", "the password hunter22")) == f"the password {MARK}"
+
+
+@given(st.text("ab`\n", max_size=60), st.integers(0, 40))
+def test_shortened_text_says_so_and_a_fence_cannot_be_closed_from_inside(text, limit):
+    assert ("characters omitted" in excerpt(text, limit)) == (len(text) > limit)
+    assert fenced(text).partition("\n")[0] not in text
