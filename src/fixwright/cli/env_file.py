@@ -23,7 +23,7 @@ def load_env_file(terminal: Terminal) -> None:
 
     values = {}
     for entry in parse_stream(io.StringIO(read_text(ENV_FILE))):
-        if entry.error:
+        if entry.error or (entry.key and entry.value is None):
             blank = entry.original.string.removesuffix(entry.original.string.lstrip())
             line = entry.original.line + blank.count("\n")
             terminal.warn(f"{ENV_FILE}:{line}: this is not NAME=value, so it is passed over.")

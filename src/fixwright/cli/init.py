@@ -42,10 +42,12 @@ budget: {{tokens_per_case: 200000, usd_per_case: 1.00, usd_per_day: 10, cases_pe
 """
 _CONTRACTS = ("contract", "spec", "specification", "api", "readme")
 _NOT_THE_SERVICE = {"docs", "doc", "examples", "scripts", "checks", "setup.py", "conftest.py"}
+_GENERATED = {"venv", "env", "build", "dist", "node_modules"}
 
 
 def run_init(terminal: Terminal, folder: Path, force: bool) -> None:
-    if not folder.is_dir() or not git(folder, "rev-parse", "--git-dir", allow=(0, 128)):
+    asked = "rev-parse", "--is-inside-work-tree"
+    if not folder.is_dir() or git(folder, *asked, allow=(0, 128)).strip() != b"true":
         raise BadInput(f"{folder.absolute()} is not a folder of a git repository.")
     path = folder / PROFILE_FILE
     if path.exists() and not force:
@@ -61,7 +63,8 @@ def run_init(terminal: Terminal, folder: Path, force: bool) -> None:
         "contract": _contract(files),
         "allow": _allow(files),
     }
-    write_whole(path, _DRAFT.format(**{name: json.dumps(value) for name, value in values.items()}))
+    quoted = {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
+    write_whole(path, _DRAFT.format(**quoted))
 
     lines = [
         f"Wrote {path}. Fill in `evidence`, `rules` and `replay`, then run `fixwright preflight`."
@@ -80,7 +83,8 @@ def _contract(files: list[str]) -> str:
 
 def _allow(files: list[str]) -> list[str]:
     """The folders that hold Python, and somewhere for a regression test."""
-    tops = {path.partition("/")[0] for path in files if path.endswith(".py")} - _NOT_THE_SERVICE
+    tops = {path.partition("/")[0] for path in files if path.endswith(".py")}
+    tops -= _NOT_THE_SERVICE | _GENERATED
     patterns = {"/*.py" if top.endswith(".py") else f"{top}/**" for top in tops if top[0] != "."}
     if not patterns:
         return ["**"]

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.metadata import entry_points
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-
 from fixwright.adapters.files import bundled, read_text
-from fixwright.adapters.profile_file import load_yaml
+from fixwright.adapters.profile_file import line_of, load_yaml
 from fixwright.capabilities.registry import BindSkills, ListSkills, PublishSkill, Skills
 from fixwright.cli.terminal import Status, Terminal
 from fixwright.domain.errors import BadInput, did_you_mean
@@ -40,16 +39,31 @@ def read_skill_files(folder: Path | None) -> SkillFiles:
     if not skills:
         raise BadInput(f"{folder} holds no NAME/SKILL.md.")
 
-    path = folder / "bindings.yaml"
-    if not path.exists():
-        return SkillFiles(texts, skills, None)
-    try:
-        bindings = TypeAdapter(dict[str, list[str]]).validate_python(load_yaml(path))
-    except ValidationError:
-        raise BadInput(f"{path}: write each role as `repair: [skill-name]`.") from None
-    for name in (name for names in bindings.values() for name in names if name not in skills):
-        raise BadInput(f"{path}: there is no skill {name}.{did_you_mean(name, skills)}")
-    return SkillFiles(texts, skills, bindings)
+    bindings = next(filter(Path.exists, (folder / "bindings.yaml", folder / "bindings.yml")), None)
+    return SkillFiles(texts, skills, _read_bindings(bindings, skills) if bindings else None)
+
+
+def _read_bindings(path: Path, skills: dict[str, Skill]) -> dict[str, list[str]]:
+    shape = "write each role as `repair: [skill-name]`."
+    written = load_yaml(path)
+    if not isinstance(written, dict):
+        raise BadInput(f"{path}:1: {shape}")
+
+    installed = entry_points(group="fixwright.components").names
+    bindings = {}
+    for role, given in written.items():
+        names = [given] if isinstance(given, str) else given or []
+        if not role or not isinstance(names, list) or not all(isinstance(n, str) for n in names):
+            raise BadInput(f"{path}:{line_of(path, [role])}: {shape}")
+        # A role may be served from elsewhere, so only what looks like a slip is refused.
+        if role not in installed and (hint := did_you_mean(role.lower(), installed, cutoff=0.8)):
+            raise BadInput(f"{path}:{line_of(path, [role])}: there is no role {role}.{hint}")
+        for index, name in enumerate(names):
+            if name not in skills:
+                where = f"{path}:{line_of(path, [role, index])}"
+                raise BadInput(f"{where}: there is no skill {name}.{did_you_mean(name, skills)}")
+        bindings[role] = names
+    return bindings
 
 
 def sync_skills(mesh: Mesh, files: SkillFiles) -> None:

@@ -1,0 +1,85 @@
+import os
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from fixwright.adapters.git import git
+from fixwright.cli.env_file import load_env_file
+from fixwright.cli.terminal import Terminal
+from fixwright.domain import redaction
+from fixwright.domain.errors import BadInput
+from fixwright.settings import load_settings
+
+
+@pytest.fixture(autouse=True)
+def _own_folder_and_variables(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(redaction, "_known", set())
+    with mock.patch.dict(os.environ):
+        yield
+
+
+def settings_from(text, encoding="utf-8", **flags):
+    Path(".env").write_bytes(text.encode(encoding))
+    load_env_file(Terminal(as_json=False))
+    return load_settings(**flags)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("OPENROUTER_API_KEY=ab$c#d", "utf-8"),
+        ("OPENROUTER_API_KEY=ab$c#d\r\n", "utf-8-sig"),
+        ("OPENROUTER_API_KEY=ab$c#d\r\n", "utf-16"),
+        ("# key\nexport OPENROUTER_API_KEY = 'ab$c#d' # mine", "utf-8"),
+        ('FIXWRIGHT_MODEL_API_KEY=\nOPENROUTER_API_KEY="ab$c#d "', "utf-8"),
+    ],
+)
+def test_each_way_to_write_a_key_gives_the_same_concealed_key(text, encoding):
+    settings = settings_from(text, encoding)
+
+    assert (settings.model_api_key.get_secret_value(), settings.planner_name) == ("ab$c#d", "model")
+    assert redaction.redact("ab$c#d") == redaction.MARK
+
+
+def test_a_flag_beats_the_environment_which_beats_the_file(tmp_path):
+    os.environ.update(FIXWRIGHT_WORKERS="2", FIXWRIGHT_HOME="theirs")
+    settings = settings_from("FIXWRIGHT_WORKERS=3\nFIXWRIGHT_LEASE_S=4", home=Path("mine"))
+
+    assert (settings.home, settings.workers, settings.lease_s) == (tmp_path / "mine", 2, 4)
+    assert settings.planner_name == "offline"
+
+
+@pytest.mark.parametrize("bad", ["NAME: secret-value", "secret-value", 'NAME="secret-value'])
+def test_a_bad_line_is_named_but_not_shown_and_the_rest_are_read(bad, capsys):
+    assert settings_from(f"# mine\n\n{bad}\nFIXWRIGHT_WORKERS=3\n").workers == 3
+    assert capsys.readouterr().err == (
+        "warning: .env:3: this is not NAME=value, so it is passed over.\n"
+    )
+
+
+def test_a_file_that_git_tracks_is_not_read(capsys):
+    Path(".env").touch()
+    git(Path(), "init", "--quiet")
+    git(Path(), "add", "--force", ".env")
+
+    assert settings_from("FIXWRIGHT_WORKERS=3").workers == 4
+    assert "tracked by git" in capsys.readouterr().err
+
+
+def test_no_variable_turns_the_sandbox_off():
+    assert settings_from("FIXWRIGHT_SANDBOX=none").sandbox == "auto"
+
+
+@pytest.mark.parametrize(
+    "line", ["FIXWRIGHT_WORKERS=many", "FIXWRIGHT_PLANNER=gpt", "FIXWRIGHT_MODEL_PRICES=cheap"]
+)
+def test_a_bad_setting_is_named(line):
+    with pytest.raises(BadInput, match=line.partition("=")[0]):
+        settings_from(line)
+
+
+def test_a_file_with_nul_characters_is_bad_input():
+    with pytest.raises(BadInput, match="Save the file as UTF-8"):
+        settings_from("A=b\0")
