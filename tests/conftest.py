@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.garage import TOKEN, Garage
+from tests.support.provider import Provider
+
 SLOW_SHARE = 0.25
 
 settings.register_profile(
@@ -51,3 +54,19 @@ def cache():
     folder = Path(__file__).parents[1] / ".pytest_cache" / "fixwright"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@pytest.fixture
+def provider():
+    with Provider().serving() as double:
+        yield double
+
+
+@pytest.fixture
+def garage(tmp_path, cache, monkeypatch):
+    """A service whose feed holds a healthy stay and, as `stay-2`, one charged wrongly."""
+    monkeypatch.setenv("GARAGE_TOKEN", TOKEN)
+    with Garage(tmp_path, cache).serving_feed() as service:
+        service.park(hours=2)
+        service.park(hours=4, voucher=50)
+        yield service

@@ -15,19 +15,16 @@ from fixwright.mesh.tokens import Scope
 from fixwright.store.queue import Work
 from fixwright_agents.coordinator.closing import close, ending_of
 
-HOUR_S = 3_600
-
 
 def admit_backlogs(node: Node, profile: Profile) -> None:
     cases = node.store.cases
     backlogs = sorted(cases.backlogs(profile.service), key=lambda each: each.group.sampled)
     for backlog in backlogs:  # a broken rule goes before a sample
-        opened = cases.opened_since(profile.service, time.time() - HOUR_S)
         decision = admit(
             backlog,
             profile=profile.digest,
             assessment_stands=_assessment_stands(node, backlog),
-            room=opened < profile.budget.cases_per_hour,
+            room=cases.has_room(profile.service, profile.budget),
         )
         if decision == "join":
             cases.join(backlog)

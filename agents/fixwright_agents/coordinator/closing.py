@@ -1,6 +1,8 @@
 """Assigns a case's outcome, from proofs. What a model concluded can only explain their absence."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import WithJsonSchema
 
 from fixwright.capabilities.assessment import RecordAssessment
 from fixwright.capabilities.evidence import Sample
@@ -20,7 +22,11 @@ _FOR_THE_OWNER = {"no_sandbox", "dependencies_failed", "replay_failed", "no_revi
 
 
 class Conclusion(Record):
-    conclusion: Literal["published", "duplicate", "no_defect", "needs_human"]
+    # Receipts settle the first two, so a planner is offered only the others.
+    conclusion: Annotated[
+        Literal["published", "duplicate", "no_defect", "needs_human"],
+        WithJsonSchema({"type": "string", "enum": ["no_defect", "needs_human"]}),
+    ]
     reason: str
 
 

@@ -19,7 +19,7 @@ DIFF_CHARACTERS = 12_000
 @component.capability(effect="write", roles=["coordinator"], job=True)
 def propose_repair(call: Call, ask: ProposeRepair) -> Proposal:
     """Have the repair agent find the cause and verify a fix with a regression test. It sees the
-    observations, contract and earlier reviews. Gives `candidate`, or null and why not."""
+    wrong observations, the contract and earlier reviews. Gives `candidate`, or null and why not."""
     if findings := call.ask(GetSuspects()).admissible(ask.findings):
         call.dossier.file("findings", call.id, Findings(findings=findings))
 

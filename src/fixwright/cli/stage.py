@@ -106,21 +106,24 @@ class Stage:
 
     def settle(self) -> list[Case]:
         """Wait until the feed is read to its end and every case has ended; return them all."""
-        service, store = self.profile.service, self.store
+        service, cases = self.profile.service, self.store.cases
         reads: set[float | None] = set()
-        read_at = time.monotonic()
-        while len(reads) < QUIET_READS:
-            time.sleep(POLL_S / 4)
+        busy_at = time.monotonic()
+        while True:
             self.fleet.revive()
-            active, feed = store.cases.listed(service, active=True), store.intake.feed(service)
+            # In the order that work moves, so that none can slip between two looks.
+            feed, waiting = self.store.intake.feed(service), cases.backlogs(service)
+            listed = cases.listed(service)
             self._progress.show_new()
-            if active:
-                reads, read_at = set(), time.monotonic()
-            elif time.monotonic() - read_at > START_S or feed.paused:
-                raise Refusal("unavailable", feed.problem or "Collection is off, or not running.")
-            else:
-                reads.add(feed.collected_at)
 
-        if waiting := store.cases.backlogs(service):
-            self._terminal.warn(f"budget.cases_per_hour leaves this waiting: {waiting[0].group}.")
-        return store.cases.listed(service)
+            reads.add(feed.collected_at)
+            if not all(case.ending for case in listed):
+                reads, busy_at = set(), time.monotonic()
+            elif waiting and not cases.has_room(service, self.profile.budget):
+                self._terminal.warn(f"budget.cases_per_hour leaves {waiting[0].group} waiting.")
+                return listed
+            elif len(reads) >= QUIET_READS and not waiting:
+                return listed
+            elif feed.paused or time.monotonic() - busy_at > START_S:
+                raise Refusal("unavailable", feed.problem or "Collection is off, or not running.")
+            time.sleep(POLL_S / 4)

@@ -12,7 +12,7 @@ from fixwright.capabilities.publication import Remediation
 from fixwright.capabilities.source import Revisions
 from fixwright.domain.case import Case
 from fixwright.domain.fields import MISSING, lookup
-from fixwright.domain.profile import Contract
+from fixwright.domain.profile import Profile
 from fixwright.domain.proofs import Receipt, Review
 from fixwright.domain.record import compact
 from fixwright.domain.rules import Breach
@@ -43,7 +43,7 @@ class Story:
     stored: dict[str, Any]
     """The service's own record of each observation, where it could be read."""
     revisions: Revisions
-    contract: Contract
+    profile: Profile
     base_moved: bool
     checked: list[Remediation]
 
@@ -58,6 +58,8 @@ def write_body(story: Story) -> str:
     body = _template().render(
         vars(story),
         report=report,
+        contract=story.profile.contract,
+        private=story.profile.evidence.private,
         count=story.suspects.count,
         wrongs=[(each, [_row(story, each, breach) for breach in each.breaches]) for each in wrong],
         by_reading=any(b.rule == CONTRACT_READING for each in wrong for b in each.breaches),

@@ -127,7 +127,7 @@ class Publisher:
             suspects=suspects,
             stored=self._stored(suspects),
             revisions=call.ask(ResolveRevisions()),
-            contract=call.profile.contract,
+            profile=call.profile,
             base_moved=self.forge.base_head != receipt.base,
             checked=checked,
         )

@@ -33,6 +33,15 @@ class ReplayFailed(Refusal):
         self.tree = tree
 
 
+def envelope(observation: Observation) -> JsonObject:
+    """The driver never sees a recorded result, so it cannot pass one off as its own."""
+    return observation.model_dump(exclude={"result"}, exclude_none=True)
+
+
+def as_input(observations: Sequence[Observation]) -> str:
+    return "".join(json.dumps(envelope(each)) + "\n" for each in observations)
+
+
 def replay(
     bench: Bench, tree: Tree, profile: Profile, observations: Sequence[Observation]
 ) -> dict[str, JsonObject]:
@@ -42,16 +51,14 @@ def replay(
     if not observations:
         return {}
 
-    # The driver never sees a recorded result, so it cannot pass one off as its own.
-    sent = (each.model_dump(exclude={"result"}, exclude_none=True) for each in observations)
     run = bench.run(
         tree,
         [*_TO_FILE, *shlex.split(profile.replay.command)],
-        stdin="".join(json.dumps(each) + "\n" for each in sent).encode(),
+        stdin=as_input(observations).encode(),
         get=[_ANSWERS],
     )
 
-    answers = dict(_answers(run.files.get(_ANSWERS, b""), profile.limits.observation_depth))
+    answers = dict(answers_in(run.files.get(_ANSWERS, b""), profile.limits.observation_depth))
     if fault := _fault(run, [each.id for each in observations if each.id not in answers]):
         raise ReplayFailed(tree, f"`{profile.replay.command}` {fault}.{_last_words(run.stderr)}")
     return {each.id: answers[each.id] for each in observations}
@@ -127,7 +134,7 @@ def _overlap(field: str, pattern: str) -> bool:
     return all(wanted in (step, EACH) for step, wanted in steps)
 
 
-def _answers(output: bytes, depth: int) -> Iterator[tuple[str, JsonObject]]:
+def answers_in(output: bytes, depth: int) -> Iterator[tuple[str, JsonObject]]:
     """Services print things of their own, so a line that is not an answer is passed over."""
     for line in output.splitlines():
         try:

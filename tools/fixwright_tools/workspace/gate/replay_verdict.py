@@ -28,7 +28,7 @@ def judge_replay(report: ReplayReport, replay_set: ReplaySet, rules: RuleBook) -
         if each.before
         or replay_set.breaches(rules, each.id, replay_set.observation(each.id).result)
     ]
-    if free := [each.id for each in report.suspects if each not in held]:
+    if free := [each.id for each in report.suspects if each.changes and each not in held]:
         verdict.left_out.append(
             f"No rule or finding says what is right for {listed(free)}: "
             "the replay reports what changed there, and does not judge it."

@@ -1,29 +1,19 @@
 """The owner's replay driver as the search runs it: the fastest way that changes no answer."""
 
-import json
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from fixwright.domain.observation import Observation, whole_numbers
+from fixwright.domain.observation import Observation
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import JsonObject
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import Bench
-from fixwright_tools.workspace.replay import changes_in, replay
+from fixwright_tools.workspace.replay import answers_in, as_input, changes_in, replay
 from fixwright_tools.workspace.search.trials import Manner, Outcome, Runner, Trial, python_arguments
 
 Results: TypeAlias = Mapping[str, JsonObject]
-
-
-def envelope(observation: Observation) -> JsonObject:
-    return observation.model_dump(exclude={"result"}, exclude_none=True)
-
-
-def as_input(observations: Sequence[Observation]) -> str:
-    return "".join(json.dumps(envelope(each)) + "\n" for each in observations)
 
 
 def changed_fields(before: Results, after: Results) -> set[str]:
@@ -41,14 +31,7 @@ class Driver:
     """The fields that differ between two runs of the base, such as clocks and random ids."""
 
     def results(self, outcome: Outcome) -> Results:
-        """Services print things of their own, so a line that is not an answer is passed over."""
-        results = {}
-        for line in outcome.output.split("\n"):
-            with suppress(ValueError, RecursionError):
-                match whole_numbers(json.loads(line), self.depth):
-                    case {"id": name, "result": dict(result)}:
-                        results[str(name)] = result
-        return results
+        return dict(answers_in(outcome.output.encode(errors="replace"), self.depth))
 
 
 def calibrated(

@@ -9,7 +9,8 @@ from fixwright.domain.observation import Observation
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import JsonObject
 from fixwright.domain.rules import Judgement, RuleBook
-from fixwright_tools.workspace.search.driver import Driver, Results, as_input, changed_fields
+from fixwright_tools.workspace.replay import as_input
+from fixwright_tools.workspace.search.driver import Driver, Results, changed_fields
 from fixwright_tools.workspace.search.oracle import Fit, Flaw
 from fixwright_tools.workspace.search.ranking import Spectrum
 from fixwright_tools.workspace.search.splices import Splice

@@ -16,14 +16,8 @@ from fixwright.domain.rules import RuleBook
 from fixwright.domain.suspects import ReplaySet
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import Bench
-from fixwright_tools.workspace.replay import ReplayFailed, replay
-from fixwright_tools.workspace.search.driver import (
-    Results,
-    as_input,
-    calibrated,
-    changed_fields,
-    envelope,
-)
+from fixwright_tools.workspace.replay import ReplayFailed, as_input, envelope, replay
+from fixwright_tools.workspace.search.driver import Results, calibrated, changed_fields
 from fixwright_tools.workspace.search.oracle import CannotSearch, Fit, Flaw, Symptom
 from fixwright_tools.workspace.search.probes import SWEEP, Probe, Probing, probe_of
 from fixwright_tools.workspace.search.ranking import Spectrum

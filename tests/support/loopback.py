@@ -1,0 +1,57 @@
+"""A small HTTP server on loopback, and waiting for something to become true."""
+
+import json
+import threading
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Response:
+    body: object
+    """Bytes, an iterator of bytes to send as they come, or a value to send as JSON."""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+@contextmanager
+def http_server(answer):
+    """Serve `answer(method, path, headers, body)`, which returns a `Response`; yield the URL."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def respond(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            response = answer(self.command, self.path, self.headers, body)
+            chunks = response.body
+            if not hasattr(chunks, "__next__"):
+                chunks = [chunks if isinstance(chunks, bytes) else json.dumps(chunks).encode()]
+            with suppress(ConnectionError):
+                self.send_response(response.status)
+                for name, value in {"Content-Type": "application/json", **response.headers}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                for chunk in chunks:
+                    self.wfile.write(chunk)
+
+        do_GET = do_POST = respond  # noqa: N815
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def eventually(condition, patience_s=180):
+    """The first true value of `condition()`. The patience only keeps a failure from hanging."""
+    deadline = time.monotonic() + patience_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
