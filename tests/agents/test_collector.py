@@ -121,3 +121,15 @@ def test_a_case_whose_job_hits_a_bug_still_ends(garage, monkeypatch):
 
     assert case["outcome"] == "failed"
     assert "ZeroDivisionError" in case["reason"]
+
+
+def test_samples_leave_room_for_violations(garage):
+    garage.write_profile(replay=None, evidence={"sample": 1}, budget={"cases_per_hour": 2})
+    del garage.observations[1]
+    with garage.maintained():
+        garage.ended()
+        garage.park(hours=3)
+        garage.collected()
+        garage.park(hours=4, voucher=50)
+
+        assert garage.ended(2)["rules"] == ["voucher-once"]

@@ -77,3 +77,9 @@ def test_a_fingerprint_follows_what_is_asked_and_not_how():
         return fingerprint(Plan(steps=[step("a", path=path)]), EARLIER)
 
     assert mark("${found.paths.0}") == mark("a.py") != mark("b.py")
+
+
+def test_putting_the_same_steps_in_order_is_a_new_plan():
+    together, in_turn = ([step("a", n=1), step("b", after, n=2)] for after in ([], ["a"]))
+
+    assert fingerprint(Plan(steps=together), {}) != fingerprint(Plan(steps=in_turn), {})

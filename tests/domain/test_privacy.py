@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fixwright.domain.privacy import masked, stand_in, stand_ins_for, veil
-from fixwright.domain.rules import Breach
+from fixwright.domain.profile import Rule
+from fixwright.domain.rules import RuleBook
+from fixwright.domain.suspects import ReplaySet
 from tests.support.projects import observed, profile_of
 
 SECRET, EMAIL = b"secret", "Ann.Lee@example.com"
@@ -61,4 +63,16 @@ def test_a_private_value_is_hidden_wherever_else_it_turns_up():
         "to": {email.lower(): pin},
         "total": 30,
     }
-    assert Breach(rule="r", field="result.to", expected=EMAIL).veiled(known).expected == email
+    assert veil(EMAIL, known) == email
+
+
+def test_a_breach_of_a_private_field_hides_even_short_and_unrecorded_values():
+    seen = observed("a", {"name": "Bob"}, {"name": "Ann"})
+    rules = RuleBook([Rule(name="r", expect={"result.name": "request.name"})])
+    sent = ReplaySet(
+        observations=[seen], suspects=["a"], healthy=[], private=["result.name"], secret="s"
+    )
+
+    (breach,) = sent.shown(rules, "a", seen.result)
+
+    assert (breach.got, breach.expected) == (stand_in("Ann", b"s"), stand_in("Bob", b"s"))

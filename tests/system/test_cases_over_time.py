@@ -60,23 +60,50 @@ def test_a_closed_pull_request_is_not_proposed_again_until_a_person_retries(gara
 
 
 @pytest.mark.slow
-def test_what_a_pull_request_does_not_mend_becomes_a_case_of_its_own(garage):
-    weeks = "    if hours == 168:\n        return 7\n    return"
-    garage.serving = garage.commit(
-        {"garage/fees.py": FILES["garage/fees.py"].replace("    return", weeks)}
-    )
-    garage.observations[1]["revision"] = garage.serving
+def test_a_second_defect_in_the_same_group_gets_its_own_pull_request(garage):
+    weeks = "    if hours == 168:\n        return hours + RATE\n    return"
+    source = FILES["garage/fees.py"].replace("    return", weeks)
+    garage.serving = garage.observations[1]["revision"] = garage.commit({"garage/fees.py": source})
+
+    def both_kinds():
+        garage.feed_down = True  # so that all arrive in one page
+        for number in range(30):
+            garage.park(hours=3 + number, voucher=20)
+            garage.park(hours=168, fee=468, plate=f"WEEK-{number}")
+        garage.feed_down = False
+
     with garage.maintained():
         garage.ended()
-        garage.feed_down = True  # so that both arrive in one page
-        garage.park(hours=3, voucher=20)
-        garage.park(hours=168, fee=7)
-        garage.feed_down = False
-        covered, rest = garage.ended(2), garage.ended(3)
+        both_kinds()
+        second = garage.ended(2)
+        both_kinds()
+        third = garage.ended(3)
 
-    assert (covered["outcome"], covered["observations"]) == ("existing_remediation", 1)
-    assert rest["linked_case"] is None
-    assert [each.id for each in garage.store.intake.of_case(rest["id"], 10)] == ["stay-4"]
+    assert second["outcome"] == "draft_pr_opened"
+    assert DEFECT in garage.git("show", f"{second['pull_request']['branch']}:garage/fees.py")
+    assert (third["outcome"], third["observations"]) == ("existing_remediation", 60)
+    assert "Pull request 1 covers others." in third["reason"]
+
+
+@pytest.mark.slow
+def test_a_fix_that_was_merged_and_then_reverted_is_proposed_again(garage):
+    with garage.maintained():
+        garage.ended()
+        garage.git("merge", "--quiet", *garage.branches)
+        garage.git("revert", "--no-edit", "HEAD")
+        garage.park(hours=3, voucher=20)
+
+        assert garage.ended(2)["outcome"] == "draft_pr_opened"
+
+
+@pytest.mark.slow
+def test_a_serving_revision_older_than_the_replay_driver_does_not_block_the_repair(garage):
+    driver = (garage.repository / "replay.py").read_text()
+    garage.git("rm", "--quiet", "replay.py")
+    garage.observations[1]["revision"] = garage.commit({"NEWS": "No driver yet.\n"})
+    garage.commit({"replay.py": driver})
+
+    assert garage.run()["outcome"] == "draft_pr_opened"
 
 
 def test_a_fix_that_is_on_the_base_but_not_deployed_is_already_fixed(garage):

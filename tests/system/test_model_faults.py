@@ -44,7 +44,7 @@ def test_http_200_with_no_reply_is_tried_three_times_then_fails(garage, provider
 def test_a_refusal_that_waiting_cannot_mend_is_not_retried(garage, provider, status, advice):
     provider.script("coordinator", fails(status, "No."))
 
-    case = garage.run(provider, one_shot=False)
+    case = garage.run(provider)
 
     assert case["outcome"] == "failed"
     assert advice in case["reason"]
@@ -191,3 +191,14 @@ def test_a_token_in_an_error_is_redacted_everywhere(garage, provider):
     for path in filter(lambda path: path.is_file(), garage.home.rglob("*")):
         assert KEY.encode() not in path.read_bytes()
         assert TOKEN.encode() not in path.read_bytes()
+
+
+def test_a_spent_key_parks_the_case_and_no_other_planner_may_finish_it(garage, provider):
+    provider.script("coordinator", fails(402, "No credit"))
+
+    with garage.maintained(provider, one_shot=False, park_s=3):
+        eventually(lambda: [case for case in garage.cases() if case["state"] == "parked"])
+    case = garage.run(one_shot=False)
+
+    assert case["outcome"] == "needs_human"
+    assert case["reason"].startswith("The case began with the model planner")

@@ -126,7 +126,10 @@ def test_from_the_contract_alone_a_repeat_is_recalled_and_proved(garage, provide
 
 
 @pytest.mark.slow
-def test_a_model_that_misses_the_duplicate_still_opens_no_second_pull_request(garage, provider):
+@pytest.mark.parametrize(
+    ("closed", "outcome"), [(False, "existing_remediation"), (True, "declined")]
+)
+def test_a_model_that_misses_the_duplicate_opens_no_second_one(garage, provider, closed, outcome):
     garage.write_profile(rules=[], evidence={"sample": 1})
     for observation, expected in (("stay-2", 1150), ("stay-3", 880)):
         findings = finding(observation, expected)
@@ -134,10 +137,12 @@ def test_a_model_that_misses_the_duplicate_still_opens_no_second_pull_request(ga
 
     with garage.maintained(provider):
         garage.ended()
+        if closed:
+            garage.git("branch", "--quiet", "-D", *garage.branches)
         garage.park(hours=3, voucher=20)
-        assert garage.ended(2)["outcome"] == "existing_remediation"
+        assert garage.ended(2)["outcome"] == outcome
 
-    assert len(garage.branches) == 1
+    assert len(garage.branches) == (0 if closed else 1)
 
 
 @pytest.mark.slow

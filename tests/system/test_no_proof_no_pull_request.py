@@ -185,3 +185,17 @@ def test_a_repairer_cannot_publish_edit_its_judge_or_stage_nothing(garage, provi
     assert "error protected_path" in provider.last_message("repair", 2)
     assert "error empty_change" in provider.last_message("repair", 2)
     assert provider.last_message("coordinator").count("error skipped") == 2
+
+
+def test_a_receipt_under_rules_that_the_owner_has_since_changed(garage, provider):
+    def change_the_rules_and_publish():
+        garage.write_profile(rules=[{"name": "voucher-once", "holds": "result.fee > 0"}])
+        return PUBLISH_C1
+
+    repairs(provider)
+    provider.script("review", APPROVES)
+    provider.script("coordinator", plans(PROPOSE, REVIEW), change_the_rules_and_publish, GIVES_UP)
+
+    garage.run(provider)
+
+    assert "error stale_receipt" in provider.last_message("coordinator")

@@ -5,7 +5,7 @@ import time
 
 from fixwright.capabilities.agents import InvestigateCase
 from fixwright.capabilities.assessment import FindAssessments
-from fixwright.domain.admission import Backlog, admit
+from fixwright.domain.admission import Backlog, admit, hourly_limit
 from fixwright.domain.case import Case
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
@@ -24,7 +24,7 @@ def admit_backlogs(node: Node, profile: Profile) -> None:
             backlog,
             profile=profile.digest,
             assessment_stands=_assessment_stands(node, backlog),
-            room=cases.has_room(profile.service, profile.budget),
+            room=cases.has_room(profile.service, hourly_limit(profile, backlog.group)),
         )
         if decision == "join":
             cases.join(backlog)

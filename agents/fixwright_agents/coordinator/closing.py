@@ -18,7 +18,13 @@ from fixwright.domain.text import counted
 from fixwright.mesh.node import Call
 
 # What stopped the case is something in the owner's set-up, and no fault of the run.
-_FOR_THE_OWNER = {"no_sandbox", "dependencies_failed", "replay_failed", "no_revision"}
+_FOR_THE_OWNER = {
+    "no_sandbox",
+    "dependencies_failed",
+    "replay_failed",
+    "no_revision",
+    "planner_changed",
+}
 
 
 class Conclusion(Record):
@@ -31,7 +37,7 @@ class Conclusion(Record):
 
 
 def ending_of(call: Call, said: Conclusion | Refusal) -> Ending:
-    ending = _published(call) or covered_ending(call)
+    ending = _published(call) or _covered(call)
     return ending or unproved_ending(said, sampled=call.case.group.sampled)
 
 
@@ -67,24 +73,22 @@ def _published(call: Call) -> Ending | None:
     )
 
 
-def covered_ending(call: Call) -> Ending | None:
-    """The ending that a signed proof of coverage gives, for all of the case or for part."""
+def _covered(call: Call) -> Ending | None:
     for proof in reversed(call.proofs(Coverage).values()):
-        if proof.pull_request is not None and (proof.covers or proof.mended):
-            if call.ask(LocateRemediation(number=proof.pull_request)).state == "closed":
-                continue
-            shown = counted(len(proof.mended), "observation") if proof.mended else "Its test"
-            reason = (
-                f"Pull request {proof.pull_request} already mends this. {shown}: wrong on its "
-                f"base {proof.base[:12]}, right on its head {proof.head[:12]}."
-            )
-            ending = linked(call, "existing_remediation", reason, proof.pull_request)
-            return ending.model_copy(update={"settles": _part(proof.suspects)})
+        if proof.pull_request is not None and proof.covers:
+            run = "replayed observations are" if proof.mended else "reproducing tests are"
+            return linked(call, proof.pull_request, f"The {run} wrong before it and right after.")
     return None
 
 
-def linked(call: Call, outcome: Outcome, reason: str, number: int) -> Ending:
+def linked(call: Call, number: int, how: str) -> Ending:
+    """The ending of a case that an earlier pull request answers; `how` says what showed that."""
     at = call.ask(LocateRemediation(number=number))
+    outcome: Outcome = "existing_remediation"
+    reason = f"Pull request {number} already mends this. {how}"
+    if at.state == "closed":
+        outcome = "declined"
+        reason = f"A person closed pull request {number}. {how} Retry this case for a new one."
     return Ending(outcome=outcome, reason=reason, pull_request=at.pull_request, linked_case=at.case)
 
 
@@ -99,9 +103,7 @@ def close(call: Call, ending: Ending) -> None:
     """The assessment goes first: admission reads it as soon as the case has ended."""
     case = call.case
     facts = [str(case.group), ending.reason]
-    call.ask(
-        RecordAssessment(decision=ending.outcome, facts=facts), call_id=f"{case.id}.assessment"
-    )
+    call.ask(RecordAssessment(decision=ending.outcome, facts=facts))
     call.store.journal.abandon(case.id, Refusal("case_closed", ending.reason).problem)
     call.note("outcome", f"{ending.outcome}: {ending.reason}")
 

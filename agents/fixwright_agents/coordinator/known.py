@@ -1,54 +1,80 @@
 """Ends a case with no model when replay shows that there is nothing new to repair."""
 
-from fixwright.capabilities.publication import ListRemediations, Remediation
+from fixwright.capabilities.evidence import Uncovered
+from fixwright.capabilities.publication import ListRemediations, Remediation, recent
+from fixwright.capabilities.source import ResolveRevisions
 from fixwright.capabilities.workspace import CheckBase, CheckRemediation
 from fixwright.domain.case import Ending
-from fixwright.domain.proofs import Coverage
+from fixwright.domain.errors import Refusal
 from fixwright.mesh.node import Call
-from fixwright_agents.coordinator.closing import covered_ending, linked
+from fixwright_agents.coordinator.closing import linked
 
 
 def known_ending(call: Call) -> Ending | None:
     group = call.case.group
-    requests = call.ask(ListRemediations(state="all")).pull_requests
-    requests.sort(key=lambda each: each.group != group.key)  # the likeliest first
+    if group.sampled:
+        return None
+    requests = recent(call.ask(ListRemediations(state="all")).pull_requests)
+    if call.case.retry_of:
+        requests = [each for each in requests if each.state != "closed"]
+    if call.profile.replay:
+        return _by_replay(call, sorted(requests, key=lambda each: each.group != group.key))
 
-    if not group.sampled and call.profile.replay and (ending := _by_replay(call, requests)):
-        return ending
-
-    latest = next((each for each in requests if each.group == group.key), None)
-    if latest and latest.state == "closed" and not group.sampled and not call.case.retry_of:
-        reason = (
-            f"A person closed pull request {latest.number}. Retry this case to propose another."
-        )
-        return linked(call, "declined", reason, latest.number)
+    # Nothing can be proved without a model, so a person's refusal stands for the whole group.
+    own = [each for each in requests if each.group == group.key]
+    if own and all(each.state == "closed" for each in own):
+        return linked(call, own[0].number, "It was for the same broken rules.")
     return None
 
 
 def _by_replay(call: Call, requests: list[Remediation]) -> Ending | None:
     call.note("replay", "the observations on the base")
-    call.ask(CheckBase())
-    at_base = [each for each in call.proofs(Coverage).values() if each.pull_request is None][-1]
-    reproduces = any(suspect.after for suspect in at_base.suspects)
+    at_base = call.ask(CheckBase()).suspects
+    wrong = [each.id for each in at_base if each.after]
+    if not wrong:
+        for request in (each for each in requests if each.state == "merged"):
+            if _mended_by(call, request):
+                return linked(call, request.number, "The service does not run it yet.")
+        return _without_a_defect(call, fixed=any(each.mended for each in at_base))
 
-    # A merged pull request is no answer to a defect that the base has anyway.
+    # Defects that break the same rules share a group, so it may take several to cover a case.
+    left, covering = wrong, []
     for request in requests:
-        if request.state == ("open" if reproduces else "merged"):
-            call.note("replay", f"the observations on pull request {request.number}")
-            call.ask(CheckRemediation(pull_request=request.number))
-            if ending := covered_ending(call):
-                return ending
+        if left and (mended := _mended_by(call, request) & set(left)):
+            left = [name for name in left if name not in mended]
+            covering.append(request)
+    if not left:
+        first, *rest = sorted(covering, key=lambda each: each.state == "closed")
+        also = "".join(f" Pull request {each.number} covers others." for each in rest)
+        how = f"Replayed, the observations break the rules before it and keep them after.{also}"
+        return linked(call, first.number, how)
+    if covering:
+        call.dossier.file("uncovered", "", Uncovered(suspects=left))
+    return None
 
-    if reproduces:
-        return None
-    if at_base.mended:
+
+def _mended_by(call: Call, request: Remediation) -> set[str]:
+    call.note("replay", f"the observations on pull request {request.number}")
+    try:
+        covered = call.ask(CheckRemediation(pull_request=request.number))
+    except Refusal as refusal:
+        if refusal.code not in ("replay_failed", "no_revision"):
+            raise
+        call.note("error", f"pull request {request.number} cannot be replayed: {refusal}")
+        return set()
+    return {each.id for each in covered.suspects if each.mended}
+
+
+def _without_a_defect(call: Call, *, fixed: bool) -> Ending:
+    at = call.ask(ResolveRevisions())
+    if fixed:
         return Ending(
             outcome="already_fixed",
-            reason=f"The rules break on the serving revision {at_base.base[:12]} and hold on the "
-            f"base {at_base.head[:12]}. Deploy it.",
+            reason=f"The rules break on the serving revision {at.reported} and hold on the base "
+            f"{at.base[:12]}. Deploy it.",
         )
     return Ending(
         outcome="not_reproduced",
-        reason=f"Replayed on {at_base.head[:12]}, the observations keep the rules. The cause may "
-        "lie in data or settings that the replay driver does not have.",
+        reason=f"Replayed on {at.base[:12]}, the observations keep the rules. The cause may lie in "
+        "an older revision, or in data or settings that the replay driver does not have.",
     )

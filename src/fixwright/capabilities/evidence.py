@@ -64,6 +64,12 @@ class Sample(Record):
     through: str | None
 
 
+class Uncovered(Record):
+    """The suspects that are left to repair, when pull requests already mend the others."""
+
+    suspects: list[str]
+
+
 class GetSuspects(Ask[Suspects]):
     pass
 

@@ -8,6 +8,8 @@ from fixwright.domain.record import Record
 
 State = Literal["open", "merged", "closed"]
 
+ENDED_CHECKED = 10
+
 
 class Remediation(Record):
     number: int
@@ -16,6 +18,12 @@ class Remediation(Record):
     case: str
     group: str
     files: list[str]
+
+
+def recent(requests: list[Remediation]) -> list[Remediation]:
+    """Those worth a run in the sandbox: every open one, and the last few that have ended."""
+    ended = [each for each in requests if each.state != "open"]
+    return [each for each in requests if each.state == "open"] + ended[:ENDED_CHECKED]
 
 
 class Remediations(Record):
@@ -37,7 +45,10 @@ class ReadRemediation(Ask[Changes]):
 class Located(Record):
     pull_request: PullRequest
     case: str
+    candidate: str
     state: State
+    in_base: bool
+    """Merged, and before the asking case was pinned."""
     merge_base: str
     head: str
 

@@ -50,8 +50,10 @@ def _find(name: str) -> Path:
 
 
 def _with_own_home(settings: Settings, name: str) -> Settings:
-    """Unless a home is named, each demo starts afresh, apart from the user's real cases."""
-    if "home" in settings.model_fields_set:
+    """A demo starts afresh and apart, unless a home is named that maintains no real service."""
+    profiles = (path.resolve() for path in settings.config.glob("profiles/*.yaml"))
+    only_demos = all(path.is_relative_to(settings.home.resolve() / "demo") for path in profiles)
+    if "home" in settings.model_fields_set and only_demos:
         return settings
     demos = settings.home / "demos"
     demos.mkdir(parents=True, exist_ok=True)

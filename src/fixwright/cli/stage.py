@@ -17,6 +17,7 @@ from fixwright.adapters.profile_file import load_profile
 from fixwright.cli.fleet import Fleet
 from fixwright.cli.progress import Progress
 from fixwright.cli.terminal import Terminal
+from fixwright.domain.admission import hourly_limit
 from fixwright.domain.case import Case
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import PROFILE_FILE, Profile
@@ -98,6 +99,7 @@ class Stage:
         path = self.folder / PROFILE_FILE
         write_whole(path, yaml.safe_dump(profile | {"evidence": evidence}, sort_keys=False))
 
+        self.profile = load_profile(path)
         os.environ.update(env)
         install_profiles(self._settings, [path])
         self._stack.enter_context(self.fleet.running())
@@ -119,7 +121,9 @@ class Stage:
             reads.add(feed.collected_at)
             if not all(case.ending for case in listed):
                 reads, busy_at = set(), time.monotonic()
-            elif waiting and not cases.has_room(service, self.profile.budget):
+            elif waiting and not cases.has_room(
+                service, hourly_limit(self.profile, waiting[0].group)
+            ):
                 self._terminal.warn(f"budget.cases_per_hour leaves {waiting[0].group} waiting.")
                 return listed
             elif len(reads) >= QUIET_READS and not waiting:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fixwright.domain.case import Case, Group
+from fixwright.domain.profile import Profile
 from fixwright.domain.rules import Standing
 
 _ROUNDING = 1e-9
@@ -52,3 +53,9 @@ def admit(
         if assessment_stands and not leaves_work and not changed:
             return "join"
     return "open" if room else "wait"
+
+
+def hourly_limit(profile: Profile, group: Group) -> int:
+    """Samples never run out, so where there are rules, half of the room is kept for violations."""
+    limit = profile.budget.cases_per_hour
+    return limit // 2 if group.sampled and profile.rules else limit

@@ -92,7 +92,7 @@ def resolve(step: Step, results: Mapping[str, StepResult]) -> JsonObject:
 
 
 def fingerprint(plan: Plan, earlier: Mapping[str, StepResult]) -> str:
-    """Equal for plans that ask the same things, whatever they call their steps."""
+    """Equal for plans that ask the same things in the same order, whatever their steps' ids."""
     steps = {step.id: step for step in plan.steps}
     marks: dict[str, str] = {}
 
@@ -104,7 +104,8 @@ def fingerprint(plan: Plan, earlier: Mapping[str, StepResult]) -> str:
 
     for name in ordering(plan).static_order():
         step = steps[name]
-        marks[name] = digest_of([step.capability, _substitute(step.arguments, meaning)])
+        waits = sorted(marks[other] for other in step.needs if other in steps)
+        marks[name] = digest_of([step.capability, _substitute(step.arguments, meaning), waits])
     return digest_of(sorted(marks.values()))
 
 

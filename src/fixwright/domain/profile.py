@@ -200,6 +200,12 @@ class Profile(Record):
         return rules
 
     @property
+    def standard(self) -> str:
+        """A digest of what a candidate is held to. Budgets and addresses are no part of that."""
+        judging = {"root", "contract", "rules", "replay", "tests", "changes"}
+        return digest_of(self.model_dump(mode="json", include=judging, exclude_defaults=True))
+
+    @property
     def digest(self) -> str:
         """Defaults are left out, so that a release which adds a field changes no digest."""
         return digest_of(self.model_dump(mode="json", exclude_defaults=True))

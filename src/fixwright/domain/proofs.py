@@ -48,6 +48,7 @@ class Receipt(Proof):
     candidate: str
     root: str
     profile: str
+    """The `standard` of the profile that it was held to."""
     at: str
     report: GateReport
 

@@ -1,6 +1,7 @@
 """Keeps credentials out of whatever is stored, traced, prompted or posted."""
 
 import re
+from typing import Any
 
 MARK = "[redacted]"
 SHORTEST_SECRET = 6  # replacing anything shorter would mangle ordinary words
@@ -19,6 +20,7 @@ _SHAPES = re.compile(
     """,
     re.VERBOSE,
 )
+_NAMES = re.compile(r"passw|secret|token|credential|(?:api|access|private)[_-]?key", re.IGNORECASE)
 _known: set[str] = set()
 
 
@@ -32,3 +34,15 @@ def redact(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, MARK)
     return _SHAPES.sub(MARK, text)
+
+
+def redact_document(value: Any) -> Any:
+    """Settings and records name their secrets, so any text under such a name goes too."""
+    if isinstance(value, dict):
+        return {
+            key: MARK if isinstance(item, str) and _NAMES.search(key) else redact_document(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [redact_document(item) for item in value]
+    return redact(value) if isinstance(value, str) else value

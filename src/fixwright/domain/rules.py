@@ -1,6 +1,6 @@
 """Judges an observation against the owner's rules, with no model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,7 +10,6 @@ from pydantic_core import to_jsonable_python
 from fixwright.domain.expressions import VARIABLES, Expression
 from fixwright.domain.fields import MISSING, lookup, same
 from fixwright.domain.observation import Observation
-from fixwright.domain.privacy import veil
 from fixwright.domain.profile import Rule
 from fixwright.domain.record import Record, compact
 from fixwright.domain.text import one_line
@@ -27,10 +26,6 @@ class Breach(Record):
     expected: Any = None
     got: Any = None
     missing: str | None = None
-
-    def veiled(self, stand_ins: Mapping[str, str]) -> "Breach":
-        values = {"expected": veil(self.expected, stand_ins), "got": veil(self.got, stand_ins)}
-        return self.model_copy(update=values)
 
     def __str__(self) -> str:
         if self.missing:

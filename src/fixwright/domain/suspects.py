@@ -1,9 +1,12 @@
 """The observations that a case is about, and what would put them right."""
 
+from typing import Any
+
 from pydantic import Field
 
 from fixwright.domain.fields import MISSING, lookup, same
 from fixwright.domain.observation import Observation
+from fixwright.domain.privacy import masked
 from fixwright.domain.profile import ResultField
 from fixwright.domain.record import JsonObject, Record
 from fixwright.domain.rules import Breach, RuleBook
@@ -39,6 +42,25 @@ class ReplaySet(Record):
     findings: list[Finding] = []
     stand_ins: dict[str, str] = {}
     """For each private value, what everyone but rules and replay sees instead."""
+    private: list[str] = []
+    secret: str = ""
+    """What the stand-ins are derived from."""
+
+    def hidden(self, value: Any, path: str) -> Any:
+        """The value at `path` as anyone may see it."""
+        return masked(value, path, self.private, self.secret.encode(), self.stand_ins)
+
+    def shown(self, rules: RuleBook, observation_id: str, result: JsonObject) -> list[Breach]:
+        """`breaches`, as anyone may see them."""
+        return [
+            each.model_copy(
+                update={
+                    "expected": self.hidden(each.expected, each.field or ""),
+                    "got": self.hidden(each.got, each.field or ""),
+                }
+            )
+            for each in self.breaches(rules, observation_id, result)
+        ]
 
     def observation(self, observation_id: str) -> Observation:
         return next(each for each in self.observations if each.id == observation_id)

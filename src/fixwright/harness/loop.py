@@ -23,7 +23,7 @@ from fixwright.harness.counsel import Counsel
 from fixwright.harness.hooks import HOOKS, Hook
 from fixwright.harness.replies import plan_schema, read_plan
 from fixwright.harness.results import READ_RESULT, show
-from fixwright.harness.steps import Phase
+from fixwright.harness.steps import PLANNER_CHANGED, Phase
 from fixwright.harness.templates import render
 from fixwright.mesh.node import Call
 from fixwright.planners.planner import Message
@@ -45,6 +45,9 @@ class Harness(Generic[ResultT]):
         self._history = History()
 
         planner = planner_for(call.node.settings)
+        if planner.name != call.case.planner:  # or a policy's work could pass for a model's
+            began = f"The case began with the {call.case.planner} planner, and it is now"
+            raise Refusal(PLANNER_CHANGED, f"{began} {planner.name}. Retry the case.")
         self.execution = self._journal.execution(execution_id) or self._begin(
             execution_id, parent=call.scope.execution, planner=planner.name
         )

@@ -17,12 +17,14 @@ from fixwright.planners.planner import MODEL_FAILED, MODEL_UNAVAILABLE
 from fixwright.store.journal import Attempt
 
 TRIES = 3
+PLANNER_CHANGED = "planner_changed"
 
 # No plan can get round these, so they end or park the execution and the planner never sees them.
 BEYOND_PLANNING = {
     OVER_BUDGET,
     MODEL_FAILED,
     MODEL_UNAVAILABLE,
+    PLANNER_CHANGED,
     "unavailable",
     "database_unavailable",
     "repository_unavailable",

@@ -12,6 +12,7 @@ from fixwright.domain.case import Case
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
 from fixwright.domain.proofs import Envelope, Receipt, require_verified
+from fixwright.domain.record import digest_of
 from fixwright.domain.redaction import redact
 from fixwright.mesh.client import Mesh
 from fixwright.mesh.telemetry import Telemetry
@@ -75,8 +76,9 @@ class Call:
     def dossier(self) -> Dossier:
         return self.store.dossier(self.case.id)
 
-    def ask(self, ask: Ask[ReplyT], *, call_id: str | None = None) -> ReplyT:
-        """Call another component about the same case."""
+    def ask(self, ask: Ask[ReplyT]) -> ReplyT:
+        """Call another component about the same case. A job that resumes makes the same calls."""
+        call_id = digest_of([self.id, ask.capability(), ask.plain()])
         return self.node.mesh.ask(ask, self.scope, call_id=call_id)
 
     def within(self, execution: str) -> "Call":

@@ -17,6 +17,7 @@ _ADVICE = {
     402: "The key is out of credit.",
     404: "Check the model's name and FIXWRIGHT_MODEL_BASE_URL.",
 }
+_UNTIL_THE_KEY_IS_MENDED = (401, 402)
 _MAY_HAVE_RUN = (408, 504)
 
 
@@ -68,7 +69,7 @@ def refused(status: int, body: bytes, retry_after: str | None) -> NoReply:
         retryable = status in (408, 409, 429) or status >= 500 or (status == 402 and bool(wait_s))
     advice = "" if retryable else _ADVICE.get(status, "")
     return NoReply(
-        MODEL_UNAVAILABLE if retryable else MODEL_FAILED,
+        MODEL_UNAVAILABLE if retryable or status in _UNTIL_THE_KEY_IS_MENDED else MODEL_FAILED,
         f"The provider answered HTTP {status}: {said} {advice}".strip(),
         retryable=retryable,
         cost=None if status in _MAY_HAVE_RUN else Cost(),

@@ -12,6 +12,8 @@ from fixwright.store.database import AnyRow, Database
 from fixwright.store.queue import Queue, Work
 from fixwright.store.tables import cases, groups, observations
 
+HOUR_S = 3_600
+
 _WITH_GROUP = select(cases, groups.c.body).join(groups, groups.c.key == cases.c.group_key)
 
 
@@ -49,6 +51,9 @@ class Cases:
         recent = select(func.count()).where(cases.c.service == service, cases.c.opened_at > since)
         row = self._database.row(recent)
         return int(row[0]) if row else 0
+
+    def has_room(self, service: str, per_hour: int) -> bool:
+        return self.opened_since(service, time.time() - HOUR_S) < per_hour
 
     def backlogs(self, service: str) -> list[Backlog]:
         waiting = exists().where(_waiting(groups.c.key))

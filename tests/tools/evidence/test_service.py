@@ -47,3 +47,12 @@ def test_a_feed_that_misbehaves_is_refused_by_kind(response, code, retryable):
         asked(response, lambda profile: read_feed(profile, None, 1))
 
     assert (caught.value.code, caught.value.problem.retryable) == (code, retryable)
+
+
+def test_secrets_in_a_services_own_documents_are_redacted_by_name_and_by_shape():
+    settings = {"db_password": "hunter2", "db": "postgres://app:pw@db/x", "max_tokens": 5}
+
+    document, _ = asked(Response({"settings": settings}), lambda p: read_record(p, "1"))
+
+    redacted = {"db_password": "[redacted]", "db": "postgres://[redacted]@db/x", "max_tokens": 5}
+    assert document == {"settings": redacted}

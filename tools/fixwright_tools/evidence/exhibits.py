@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from fixwright.capabilities.agents import Findings
-from fixwright.capabilities.evidence import Sample, Suspect
+from fixwright.capabilities.evidence import Sample, Suspect, Uncovered
 from fixwright.domain.errors import Refusal, did_you_mean
 from fixwright.domain.fields import leaves
 from fixwright.domain.observation import Observation, varied
@@ -24,8 +24,11 @@ class Exhibits:
     def __init__(self, call: Call) -> None:
         self._call, self._intake = call, call.store.intake
         self._service, self._private = call.case.service, call.profile.evidence.private
-        self._secret = call.node.key.secret("stand-ins")
-        self.sample = call.dossier.once("sample", Sample, self._choose)
+        self._secret = call.node.key.secret("stand-ins").hex()
+        sample = call.dossier.once("sample", Sample, self._choose)
+        if left := call.dossier.get("uncovered", "", Uncovered):
+            sample = sample.model_copy(update={"suspects": left.suspects})
+        self.sample = sample
 
     def _choose(self) -> Sample:
         case = self._call.case
@@ -57,7 +60,9 @@ class Exhibits:
             healthy=sample.healthy,
             earlier={name: names for name, names in earlier.items() if names},
             findings=findings[-1].findings if findings else [],
-            stand_ins=stand_ins_for(observations, self._private, self._secret),
+            stand_ins=stand_ins_for(observations, self._private, self._secret.encode()),
+            private=self._private,
+            secret=self._secret,
         )
 
     def observation(self, name: str) -> Observation:
@@ -72,21 +77,15 @@ class Exhibits:
             Suspect(
                 id=seen.id,
                 operation=seen.operation,
-                request=self.hidden(seen.request, "request"),
-                result=self.hidden(seen.result, "result"),
-                breaches=[
-                    breach.veiled(replay_set.stand_ins)
-                    for breach in replay_set.breaches(rules, seen.id, seen.result)
-                ],
+                request=replay_set.hidden(seen.request, "request"),
+                result=replay_set.hidden(seen.result, "result"),
+                breaches=replay_set.shown(rules, seen.id, seen.result),
             )
             for seen in map(replay_set.observation, replay_set.suspects)
         ]
-
-    def hidden(self, value: Any, part: str) -> Any:
-        return masked(value, part, self._private, self._secret, self.replay_set.stand_ins)
 
     def hidden_record(self, stored: Any) -> Any:
         """A record has its own shape, so hide private fields by their last name, and by value."""
         names = {field.rpartition(".")[2] for field in self._private}
         private = [path for path, _ in leaves(stored, "record") if names & set(path.split("."))]
-        return masked(stored, "record", private, self._secret, self.replay_set.stand_ins)
+        return masked(stored, "record", private, self._secret.encode(), self.replay_set.stand_ins)

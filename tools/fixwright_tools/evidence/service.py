@@ -14,7 +14,7 @@ from fixwright.capabilities.evidence import FeedPage
 from fixwright.domain.errors import Refusal
 from fixwright.domain.observation import Malformed, read_observation, whole_numbers
 from fixwright.domain.profile import Profile
-from fixwright.domain.redaction import conceal
+from fixwright.domain.redaction import conceal, redact_document
 
 TIMEOUT_S = 20
 UNAVAILABLE = "service_unavailable"
@@ -61,11 +61,9 @@ def _configured(url: str | None, name: str) -> str:
 
 
 def _document(profile: Profile, url: str) -> Any:
-    limits = profile.limits
+    document = _get(profile, url, {}, profile.limits.observation_bytes)
     try:
-        return whole_numbers(
-            _get(profile, url, {}, limits.observation_bytes), limits.observation_depth
-        )
+        return redact_document(whole_numbers(document, profile.limits.observation_depth))
     except Malformed as fault:
         raise Refusal("bad_evidence", f"{url}: {fault}") from None
 

@@ -15,7 +15,6 @@ from fixwright.capabilities.publication import (
     ReconcilePublication,
     Remediations,
 )
-from fixwright.domain.errors import Refusal
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
 from fixwright_tools.publication.publisher import Publisher
@@ -34,7 +33,7 @@ def list_remediations(call: Call, ask: ListRemediations) -> Remediations:
 def read_remediation(call: Call, ask: ReadRemediation) -> Changes:
     """A pull request's diff."""
     publisher = Publisher(call)
-    at, folder = _locate(publisher, ask.number), inside(call.profile.root, "") or "."
+    at, folder = publisher.locate(ask.number), inside(call.profile.root, "") or "."
     options = "--no-color", "--no-ext-diff"
     diff = publisher.forge.mirror.run("diff", *options, at.merge_base, at.head, "--", folder)
     return Changes(diff=diff)
@@ -43,14 +42,7 @@ def read_remediation(call: Call, ask: ReadRemediation) -> Changes:
 @component.capability(effect="read", roles=["coordinator", "workspace"], planned=False)
 def locate_remediation(call: Call, ask: LocateRemediation) -> Located:
     """A pull request's state, its head, and where that leaves the base branch."""
-    return _locate(Publisher(call), ask.number)
-
-
-def _locate(publisher: Publisher, number: int) -> Located:
-    for each, position in publisher.opened():
-        if each.pull_request.number == number:
-            return Located(pull_request=each.pull_request, case=each.case, **vars(position))
-    raise Refusal("not_found", f"There is no pull request {number}.")
+    return Publisher(call).locate(ask.number)
 
 
 @component.capability(effect="write", roles=["coordinator"], job=True)

@@ -14,7 +14,7 @@ from fixwright.adapters.files import write_whole
 from fixwright.adapters.forge import BRANCH_PREFIX, LocalForge, Position
 from fixwright.capabilities.agents import Account
 from fixwright.capabilities.evidence import GetStoredRecord, GetSuspects, Suspects
-from fixwright.capabilities.publication import Remediation
+from fixwright.capabilities.publication import Located, Remediation, recent
 from fixwright.capabilities.source import ResolveRevisions
 from fixwright.capabilities.workspace import CheckDuplicate
 from fixwright.domain.case import PullRequest
@@ -59,6 +59,20 @@ class Publisher:
             for each, position in self.opened()
         ]
 
+    def locate(self, number: int) -> Located:
+        for each, position in self.opened():
+            if each.pull_request.number == number:
+                base = self._call.ask(ResolveRevisions()).base
+                merged = position.state == "merged"
+                return Located(
+                    pull_request=each.pull_request,
+                    case=each.case,
+                    candidate=each.candidate,
+                    in_base=merged and self.forge.mirror.contains(base, position.head),
+                    **vars(position),
+                )
+        raise Refusal("not_found", f"There is no pull request {number}.")
+
     def publish(self, candidate: str) -> PullRequest:
         call = self._call
         receipt, review = self._proofs(candidate)
@@ -69,6 +83,12 @@ class Publisher:
             raise Refusal("already_published", message)
         if done := self.reconcile():
             return done.pull_request
+
+        if call.case.ending:
+            raise Refusal("case_closed", "The case has ended, so nothing more is published for it.")
+        if receipt.profile != call.profile.standard:
+            message = "The profile's rules, tests or scope have changed since this was verified."
+            raise Refusal("stale_receipt", message)
 
         # The commit is made again from the proofs: a row alone never chooses what is pushed.
         account = self._account(candidate)
@@ -154,15 +174,19 @@ class Publisher:
         return self._records.intend(call.case, len(known), numbered)
 
     def _not_a_duplicate(self, candidate: str) -> list[Remediation]:
-        """Whatever the planner believed, an open pull request that passes our tests is the fix."""
-        others = [each for each in self.remediations() if each.state == "open"]
+        """Whatever the planner believed, a pull request that passes our tests is the same fix."""
+        others = [each for each in recent(self.remediations()) if self._may_be_the_same(each)]
         for other in others:
-            if self._call.ask(
-                CheckDuplicate(pull_request=other.number, candidate=candidate)
-            ).covers:
+            ask = CheckDuplicate(pull_request=other.number, candidate=candidate)
+            if self._call.ask(ask).covers:
                 message = f"Pull request {other.number} already makes this candidate's tests pass."
                 raise Refusal("duplicate", message)
         return others
+
+    def _may_be_the_same(self, other: Remediation) -> bool:
+        if other.state == "closed":
+            return not self._call.case.retry_of
+        return other.state == "open" or not self.locate(other.number).in_base
 
     def _stored(self, suspects: Suspects) -> dict[str, Any]:
         stored = {}

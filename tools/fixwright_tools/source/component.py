@@ -36,7 +36,9 @@ LINE_CHARACTERS = 240
 COMMITS_LISTED = 20
 
 
-@component.capability(effect="read", roles=["workspace", "publication"], planned=False)
+@component.capability(
+    effect="read", roles=["coordinator", "workspace", "publication"], planned=False
+)
 def resolve_revisions(call: Call, ask: ResolveRevisions) -> Revisions:
     """The commits that the case is pinned to."""
     return Checkout(call).revisions

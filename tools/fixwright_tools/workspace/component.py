@@ -5,7 +5,6 @@ import time
 from fixwright.capabilities.contract import OPERATOR
 from fixwright.capabilities.evidence import GetSuspects
 from fixwright.capabilities.preflight import Check, Checks, Preflight, ProbeSandbox
-from fixwright.capabilities.publication import LocateRemediation
 from fixwright.capabilities.source import ResolveRevisions
 from fixwright.capabilities.workspace import (
     Artifact,
@@ -36,9 +35,9 @@ from fixwright.domain.rules import RuleBook
 from fixwright.domain.tree import tree_id, unified_diff
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
-from fixwright_tools.workspace import coverage, experiments, gate, preflight, search
+from fixwright_tools.workspace import experiments, gate, preflight, search
+from fixwright_tools.workspace.coverage import Question
 from fixwright_tools.workspace.desk import Desk
-from fixwright_tools.workspace.public import public
 from fixwright_tools.workspace.replay import replay
 
 component = Component("workspace")
@@ -78,13 +77,15 @@ def _verify(desk: Desk, candidate: str) -> Receipt:
         tree=tree_id(tree),
         candidate=candidate,
         root=desk.profile.root,
-        profile=desk.profile.digest,
+        profile=desk.profile.standard,
         at=instant(time.time()),
-        report=public(report, desk.replay_set.stand_ins),
+        report=desk.public_report(report),
     )
     why = [note.code for note in report.reasons] or report.fail_to_pass
     call.note("gate", f"{candidate} is {report.verdict}: {', '.join(why)}")
-    return call.attest(candidate, receipt)
+    # A run that could not tell stays on the record, but does not bar another.
+    final = report.verdict != "inconclusive"
+    return call.attest(candidate if final else f"{candidate} at {receipt.at}", receipt)
 
 
 @component.capability(effect="read", roles=["repair", "review"], job=True)
@@ -107,12 +108,12 @@ def replay_suspects(call: Call, ask: ReplaySuspects) -> ReplayedResults:
     replayed = [
         ReplayedResult(
             observation=name,
-            result=results[name],
-            breaches=sent.breaches(rules, name, results[name]),
+            result=sent.hidden(results[name], "result"),
+            breaches=sent.shown(rules, name, results[name]),
         )
         for name in sent.suspects
     ]
-    return public(ReplayedResults(results=replayed), sent.stand_ins)
+    return ReplayedResults(results=replayed)
 
 
 @component.capability(effect="write", roles=["repair"], job=True)
@@ -150,35 +151,34 @@ def get_review_bundle(call: Call, ask: GetReviewBundle) -> ReviewBundle:
 @component.capability(effect="write", roles=["coordinator"], job=True)
 def check_remediation(call: Call, ask: CheckRemediation) -> Covered:
     """Prove, by running it, whether that pull request already mends this case."""
-    desk, at = Desk(call), call.ask(LocateRemediation(number=ask.pull_request))
-    commits = at.merge_base, at.head
-    if desk.profile.replay:
+    if call.profile.replay:
         findings = call.ask(GetSuspects()).admissible(ask.findings)
-        return coverage.prove(desk, *commits, pull_request=ask.pull_request, findings=findings)
+        return Question(Desk(call), findings).of_pull_request(ask.pull_request)
     if ask.test is None:
         raise Refusal("no_test", "There is no replay driver, so give a reproducing `test`.")
     tests = apply_edits({}, [Edit(path=ask.test.path, search="", replace=ask.test.content)])
-    return coverage.prove(desk, *commits, pull_request=ask.pull_request, tests=tests)
+    return Question(Desk(call), tests=tests).of_pull_request(ask.pull_request)
 
 
 @component.capability(effect="write", roles=["publication"], planned=False, job=True)
 def check_duplicate(call: Call, ask: CheckDuplicate) -> Covered:
     """Whether that pull request already makes a verified candidate's tests pass."""
-    receipt, _ = call.verified(ask.candidate)
-    at, patch = (
-        call.ask(LocateRemediation(number=ask.pull_request)),
-        call.dossier.patch(ask.candidate),
-    )
-    tests = {path: patch[path] for path in receipt.report.test_files}
-    commits = at.merge_base, at.head
-    return coverage.prove(Desk(call), *commits, pull_request=ask.pull_request, tests=tests)
+    report, patch = call.verified(ask.candidate)[0].report, call.dossier.patch(ask.candidate)
+    tests = {path: patch[path] for path in report.test_files}
+    return Question(Desk(call), tests=tests).of_pull_request(ask.pull_request)
 
 
 @component.capability(effect="write", roles=["coordinator"], planned=False, job=True)
 def check_base(call: Call, ask: CheckBase) -> Covered:
     """Replay the case on the serving revision and on the base, which may have moved on."""
-    at = call.ask(ResolveRevisions())
-    return coverage.prove(Desk(call), at.serving or at.base, at.base)
+    question, at = Question(Desk(call)), call.ask(ResolveRevisions())
+    try:
+        return question.of_base(at.serving or at.base)
+    except Refusal as refusal:
+        if refusal.problem.retryable or at.serving in (None, at.base):
+            raise
+        call.note("error", f"the serving revision cannot be replayed: {refusal}")
+        return question.of_base(at.base)  # it may be older than the replay driver
 
 
 @component.capability(effect="read", roles=[OPERATOR], planned=False, job=True)

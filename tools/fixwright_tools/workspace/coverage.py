@@ -1,51 +1,68 @@
 """Proves that some commit already mends a case, by running the same check before and after it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from fixwright.capabilities.publication import Located, LocateRemediation
 from fixwright.capabilities.workspace import Covered
+from fixwright.domain.errors import Refusal
 from fixwright.domain.proofs import Coverage
 from fixwright.domain.record import digest_of
 from fixwright.domain.suspects import Finding
-from fixwright.domain.tree import Patch, tree_id
+from fixwright.domain.tree import Patch, Tree, tree_id
 from fixwright_tools.workspace.desk import Desk
 from fixwright_tools.workspace.gate import reproduces
-from fixwright_tools.workspace.public import public
 from fixwright_tools.workspace.replay import compare
 
 
-def prove(
-    desk: Desk,
-    before: str,
-    after: str,
-    *,
-    pull_request: int | None = None,
-    findings: Sequence[Finding] = (),
-    tests: Patch | None = None,
-) -> Covered:
-    """By those `tests` if there are any, else by replay. The signed proof is cached by head."""
-    test_files = tree_id({path: entry for path, entry in (tests or {}).items() if entry})
-    name = digest_of([pull_request, before, after, test_files, [each.plain() for each in findings]])
-    proof = desk.call.proofs(Coverage).get(name)
-    if proof is None:
-        old, new = desk.at(before), desk.at(after)
-        seen: dict[str, object]
-        if tests is not None:
-            run = reproduces(desk.bench, old, new, tests, desk.profile)
-            seen = {"fail_to_pass": run.fail_to_pass, "still_failing": run.still_failing}
-        else:
-            # Whether it mends the suspects is the question; what else it changes is its author's.
-            asked = desk.replay_set.model_copy(update={"findings": list(findings), "healthy": []})
-            with desk.replaying():
-                report = compare(desk.bench, old, new, desk.profile, asked)
-            seen = {"suspects": public(report, asked.stand_ins).suspects}
-        subject = {"case": desk.call.case.id, "base": before, "head": after, "tree": tree_id(new)}
-        proof = desk.call.attest(
-            name, Coverage.model_validate({**subject, "pull_request": pull_request, **seen})
+@dataclass(frozen=True)
+class Question:
+    """Asked by those `tests` if there are any, else by replay. Answers are signed, and cached."""
+
+    desk: Desk
+    findings: Sequence[Finding] = ()
+    tests: Patch | None = None
+
+    def of_base(self, before: str) -> Covered:
+        return self._ask(before, self.desk.snapshot.commit, None)
+
+    def of_pull_request(self, number: int) -> Covered:
+        request = self.desk.call.ask(LocateRemediation(number=number))
+        if request.state == "closed" and self.desk.call.case.retry_of:
+            message = f"Pull request {number} was closed, and a person has asked for a new one."
+            raise Refusal("closed", message)
+        # What was merged may since have been undone, and then it mends nothing.
+        if request.in_base and not (today := self.of_base(request.merge_base)).covers:
+            return today.model_copy(update={"suspects": [s for s in today.suspects if s.after]})
+        return self._ask(request.merge_base, request.head, request)
+
+    def _ask(self, before: str, after: str, request: Located | None) -> Covered:
+        call, number = self.desk.call, request.pull_request.number if request else None
+        tests = tree_id({path: entry for path, entry in (self.tests or {}).items() if entry})
+        name = digest_of([number, before, after, tests, [each.plain() for each in self.findings]])
+        proof = call.proofs(Coverage).get(name)
+        if proof is None:
+            new = self.desk.head_of(request) if request else self.desk.base
+            subject = Coverage(
+                case=call.case.id, base=before, head=after, tree=tree_id(new), pull_request=number
+            )
+            proof = call.attest(name, self._run(subject, self.desk.at(before), new))
+        return Covered(
+            covers=proof.covers,
+            suspects=[each for each in proof.suspects if each.before or each.after],
+            fail_to_pass=proof.fail_to_pass,
+            still_failing=proof.still_failing,
         )
 
-    return Covered(
-        covers=proof.covers,
-        suspects=[each for each in proof.suspects if each.before or each.after],
-        fail_to_pass=proof.fail_to_pass,
-        still_failing=proof.still_failing,
-    )
+    def _run(self, subject: Coverage, old: Tree, new: Tree) -> Coverage:
+        desk = self.desk
+        if self.tests is not None:
+            run = reproduces(desk.bench, old, new, self.tests, desk.profile)
+            seen = {"fail_to_pass": run.fail_to_pass, "still_failing": run.still_failing}
+            return subject.model_copy(update=seen)
+
+        # Whether it mends the suspects is the question; what else it changes is its author's.
+        asked = desk.replay_set.model_copy(update={"findings": [*self.findings], "healthy": []})
+        with desk.replaying():
+            report = compare(desk.bench, old, new, desk.profile, asked)
+        return subject.model_copy(update={"suspects": report.suspects})

@@ -4,20 +4,26 @@ import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import TypeVar
 
 from fixwright.capabilities.contract import Done
 from fixwright.capabilities.evidence import GetReplaySet
+from fixwright.capabilities.publication import Located
 from fixwright.capabilities.source import Snapshot, TakeSnapshot
 from fixwright.capabilities.workspace import Candidate, Staged
 from fixwright.domain.errors import Refusal
+from fixwright.domain.gate import CheckResult, GateReport, Note
+from fixwright.domain.privacy import veil
+from fixwright.domain.redaction import redact
 from fixwright.domain.suspects import ReplaySet
 from fixwright.domain.tree import Tree, pack, patch_between, patched, tree_id, unpack
 from fixwright.mesh.node import Call
 from fixwright_tools.workspace.bench import Bench
 from fixwright_tools.workspace.gate.scope import out_of_bounds
-from fixwright_tools.workspace.public import public_text
 from fixwright_tools.workspace.replay import ReplayFailed
 from fixwright_tools.workspace.sandbox import open_bench
+
+MessageT = TypeVar("MessageT", Note, CheckResult)
 
 
 class Desk:
@@ -38,6 +44,13 @@ class Desk:
         if commit == self.snapshot.commit:
             return self.base
         return unpack(self.call.store.blobs.get(self.call.ask(TakeSnapshot(commit=commit)).blob))
+
+    def head_of(self, request: Located) -> Tree:
+        """A closed pull request's commit may be gone, but its candidate is still on file."""
+        if request.state != "closed":
+            return self.at(request.head)
+        patch = self.call.store.dossier(request.case).patch(request.candidate)
+        return patched(self.at(request.merge_base), patch)
 
     @cached_property
     def bench(self) -> Bench:
@@ -73,7 +86,19 @@ class Desk:
 
     def public(self, text: str) -> str:
         """Text from the sandbox, fit to be stored and shown."""
-        return public_text(text, self.replay_set.stand_ins)
+        return redact(veil(text, self.replay_set.stand_ins))
+
+    def public_report(self, report: GateReport) -> GateReport:
+        """Only messages quote the sandbox. Codes and ids stay exact, whatever a customer typed."""
+
+        def clean(notes: list[MessageT]) -> list[MessageT]:
+            return [
+                each.model_copy(update={"message": self.public(each.message)}) for each in notes
+            ]
+
+        runs = [run.model_copy(update={"deciding": clean(run.deciding)}) for run in report.runs]
+        notes = {"reasons": clean(report.reasons), "cautions": clean(report.cautions)}
+        return report.model_copy(update={"runs": runs, **notes})
 
     @contextmanager
     def replaying(self) -> Iterator[None]:

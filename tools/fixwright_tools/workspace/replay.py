@@ -69,6 +69,8 @@ def compare(
 ) -> ReplayReport:
     """How the suspects and the healthy observations fare on `after`, against `before`.
 
+    The report holds stand-ins for private values.
+
     The runs are in turn, and a second one of `before` comes last. A clock that ticks between the
     first two has then also ticked between the two of `before`, and is known for noise.
     """
@@ -78,13 +80,21 @@ def compare(
 
     def report(noise: set[str]) -> ReplayReport:
         def changes(name: str) -> list[FieldChange]:
-            return [each for each in changes_in(old[name], new[name]) if each.field not in noise]
+            return [
+                FieldChange(
+                    field=each.field,
+                    before=replay_set.hidden(each.before, each.field),
+                    after=replay_set.hidden(each.after, each.field),
+                )
+                for each in changes_in(old[name], new[name])
+                if each.field not in noise
+            ]
 
         suspects = [
             Replayed(
                 id=name,
-                before=replay_set.breaches(rules, name, old[name]),
-                after=replay_set.breaches(rules, name, new[name]),
+                before=replay_set.shown(rules, name, old[name]),
+                after=replay_set.shown(rules, name, new[name]),
                 changes=changes(name),
             )
             for name in replay_set.suspects

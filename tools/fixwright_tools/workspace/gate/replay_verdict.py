@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from fixwright.domain.gate import Note, Replayed, ReplayReport
-from fixwright.domain.privacy import veil
 from fixwright.domain.rules import RuleBook
 from fixwright.domain.suspects import ReplaySet
 from fixwright.domain.text import counted
@@ -34,13 +33,13 @@ def judge_replay(report: ReplayReport, replay_set: ReplaySet, rules: RuleBook) -
             "the replay reports what changed there, and does not judge it."
         )
 
-    _judge_suspects(verdict, held, replay_set)
-    _judge_side_effects(verdict, report, replay_set)
+    _judge_suspects(verdict, held)
+    _judge_side_effects(verdict, report)
     return verdict
 
 
-def _judge_suspects(verdict: ReplayVerdict, held: list[Replayed], replay_set: ReplaySet) -> None:
-    unmended = _breaches([each for each in held if each.before and each.after], replay_set)
+def _judge_suspects(verdict: ReplayVerdict, held: list[Replayed]) -> None:
+    unmended = _breaches([each for each in held if each.before and each.after])
     unseen = [each.id for each in held if not each.before]
 
     if held and len(unseen) == len(held):
@@ -61,9 +60,7 @@ def _judge_suspects(verdict: ReplayVerdict, held: list[Replayed], replay_set: Re
             verdict.left_out.append(sentence)
 
 
-def _judge_side_effects(
-    verdict: ReplayVerdict, report: ReplayReport, replay_set: ReplaySet
-) -> None:
+def _judge_side_effects(verdict: ReplayVerdict, report: ReplayReport) -> None:
     worse = [
         each
         for each in report.suspects
@@ -72,7 +69,7 @@ def _judge_side_effects(
     if worse:
         message = (
             "With the candidate these break a rule that they keep at the base: "
-            f"{_breaches(worse, replay_set)}. Keep every rule."
+            f"{_breaches(worse)}. Keep every rule."
         )
         verdict.reasons.append(Note(code="broke_rule", message=message))
 
@@ -93,7 +90,6 @@ def _judge_side_effects(
         verdict.cautions.append(Note(code="unexpected_change", message=message))
 
 
-def _breaches(suspects: list[Replayed], replay_set: ReplaySet) -> str:
+def _breaches(suspects: list[Replayed]) -> str:
     said = {each.id: ", ".join(f"{b.rule}: {b}" for b in each.after) for each in suspects}
-    # Notes reach prompts and pull requests, where private values may not.
-    return listed(list(said), lambda name: veil(said[name], replay_set.stand_ins))
+    return listed(list(said), said.__getitem__)
