@@ -18,7 +18,8 @@ from fixwright.mesh.tokens import Scope
 from fixwright.settings import Settings
 from fixwright.store.queue import Work
 from fixwright.store.store import Store
-from tests.mesh.network import PATIENCE_S, eventually, refusal_of
+from tests.mesh.network import PATIENCE_S, refusal_of
+from tests.support.loopback import eventually
 
 NINE = "assessment coordinator evidence publication registry repair review source workspace"
 MANUAL = (Path(__file__).parents[2] / "docs" / "components.md").read_text()

@@ -1,7 +1,6 @@
 """A registry and a toy tool, joined by either transport."""
 
 import threading
-import time
 from contextlib import ExitStack, closing, contextmanager
 
 import pytest
@@ -60,14 +59,6 @@ def refusal_of(action, *arguments, **options):
     with pytest.raises(Refusal) as raised:
         action(*arguments, **options)
     return raised.value
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
-    return value
 
 
 @contextmanager

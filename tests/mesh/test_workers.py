@@ -7,7 +7,8 @@ from fixwright.mesh.in_process import in_process
 from fixwright.mesh.workers import MOST_LAPSES
 from fixwright.store.queue import Work
 from fixwright.store.store import Store
-from tests.mesh.network import PATIENCE_S, ask, eventually, refusal_of
+from tests.mesh.network import PATIENCE_S, ask, refusal_of
+from tests.support.loopback import eventually
 
 JOB = Work(
     id="1",

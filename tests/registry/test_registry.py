@@ -13,7 +13,8 @@ from fixwright.capabilities.registry import (
 from fixwright.mesh.node import Node
 from fixwright.mesh.trust import enrol
 from fixwright.settings import Settings
-from tests.mesh.network import Toy, eventually, hosted, over_http, refusal_of
+from tests.mesh.network import Toy, hosted, over_http, refusal_of
+from tests.support.loopback import eventually
 
 SKILL = "---\nname: care\ndescription: Be careful.\n---\n"
 
