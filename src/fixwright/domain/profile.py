@@ -132,10 +132,32 @@ class Replay(Record):
 
 
 class Tests(Record):
-    runner: Literal["pytest"] = "pytest"
-    command: Command | None = Field(None, description="Default: `python -m pytest`.")
+    runner: Literal["pytest", "go", "node", "mocha", "jest", "vitest", "junit"] | None = Field(
+        None, description="Default: detected from the base revision."
+    )
+    command: Command | None = Field(
+        None, description="How to start it. For junit, `{report}` is where to write the XML."
+    )
+    report: Inside | None = Field(
+        None, description="For junit: the XML's path or glob in the tree."
+    )
+    image: Annotated[str, _matching(r"\w[\w./:@-]*", "a container image's name")] | None = Field(
+        None, description="The image that a container sandbox takes the language's tools from."
+    )
     select: Patterns = Field([], description="The paths to run. Default: the whole suite.")
+    must_pass: Patterns = Field(
+        [], description="Files, folders or test ids whose tests must all pass with a candidate."
+    )
     env: dict[str, str] = Field({}, description="Variables for every run in the sandbox.")
+
+    @model_validator(mode="after")
+    def _finds_its_report(self) -> Self:
+        names_report = bool(self.report) or "{report}" in (self.command or "")
+        if (self.runner == "junit" or self.report) and not (self.command and names_report):
+            raise ValueError("junit needs `command`, and either `{report}` in it or `report`")
+        if names_report and self.runner not in (None, "junit"):
+            raise ValueError(f"`report` and `{{report}}` are for junit, not for {self.runner}")
+        return self
 
 
 class Changes(Record):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -69,3 +71,21 @@ def test_the_candidate_is_blamed_only_if_a_second_look_agrees(recheck, reasons, 
 )
 def test_only_a_complaint_about_a_new_name_discounts_a_failure(message, name):
     assert missing_name(message, frozenset({"tax", "total()"})) == name
+
+
+@pytest.mark.parametrize(
+    ("required", "old", "is_met"),
+    [
+        ("test_old.py", "failed", False),
+        (OLD, "skipped", False),
+        ("./", "error", False),
+        ("test_gone.py", "passed", False),
+        ("test_old", "passed", False),
+        ("./test_old.py", "passed", True),
+        ("test_new.py", "failed", True),
+    ],
+)
+def test_a_required_test_must_pass_even_if_it_never_did(required, old, is_met):
+    reasons, _ = judge(replace(runs(old=(old, old)), required=[required]))
+
+    assert [note.code for note in reasons] == ([] if is_met else ["required_test_fails"])

@@ -16,7 +16,7 @@ from fixwright_tools.workspace.bench import IMPORTABLE, Bench
 from fixwright_tools.workspace.gate.commands import files_named, module_files
 from fixwright_tools.workspace.gate.pytest_report import REPORT, read_report
 from fixwright_tools.workspace.gate.python_tests import revision_of
-from fixwright_tools.workspace.gate.suite import Revision, SuiteRun
+from fixwright_tools.workspace.gate.suite import Revision, Runner, SuiteRun
 
 DEFAULT_COMMAND = "python -m pytest"
 WITNESS = "fixwright_witness"
@@ -34,7 +34,7 @@ _PLUGINS = re.compile(r"^pytest_plugins\b[^=]*=\s*([\[(][^\])]*|.*)", re.MULTILI
 _PLUGIN_OPTION = re.compile(r"""(?<![\w-])-p["',\s]*([\w.]+)""")
 
 
-class Pytest:
+class Pytest(Runner):
     def __init__(self, base: Tree, profile: Profile) -> None:
         self._base = base
         self._profile = profile

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from fixwright.domain.gate import CheckResult
 from fixwright_tools.workspace.gate.new_names import missing_name
-from fixwright_tools.workspace.gate.suite import Revision, SuiteRun, file_of, function_of
+from fixwright_tools.workspace.gate.suite import Revision, SuiteRun, file_of, function_of, is_under
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Runs:
     """The whole suite once more, at the base and on the candidate."""
     revisions: Mapping[str, Revision] = field(default_factory=dict)
     new_names: frozenset[str] = frozenset()
+    required: Sequence[str] = ()
+    """The profile's `tests.must_pass`."""
 
     def before(self, test: str) -> CheckResult | None:
         """How the candidate's version of this test does on the base's source."""
@@ -88,6 +90,15 @@ class Runs:
         """Old tests that the candidate's source fails, though the green run does not show it."""
         guard, shown = self.guard, set(self.newly_failing())
         return [t for t in self.baseline.passing if guard and guard.failed(t) and t not in shown]
+
+    def unmet(self) -> list[str]:
+        """The required tests that do not pass with the candidate, and places that hold none."""
+        results = self.green.results
+        unmet = []
+        for place in self.required:
+            tests = [test for test in results if is_under(test, place)] or [place]
+            unmet += [test for test in tests if not self.green.passed(test)]
+        return list(dict.fromkeys(unmet))
 
     def _is_new(self, test: str) -> bool:
         return "::" in test and test not in self.baseline.results

@@ -7,9 +7,12 @@ from pathspec import GitIgnoreSpec
 
 from fixwright.domain.gate import Note
 from fixwright.domain.profile import PROFILE_FILE, Limits, Profile
+from fixwright.domain.text import one_line
 from fixwright.domain.tree import SUBMODULE, SYMLINK, Patch, Tree, checked_path, patch_between
 from fixwright_tools.workspace.gate.commands import files_named
+from fixwright_tools.workspace.gate.notes import listed
 from fixwright_tools.workspace.gate.runners import runner_for
+from fixwright_tools.workspace.gate.syntax import text_at
 
 MOST_LINKS = 40
 
@@ -21,6 +24,14 @@ _AUTOMATION = GitIgnoreSpec.from_lines(
         *("codeowners", ".gitmodules", ".gitattributes"),
     ]
 )
+_MEDDLING = {
+    "detects_runner": "The source asks whether it is under test: {}. "
+    "Make it behave the same with and without the test runner.",
+    "exits_early": "The source ends the process, which can end the tests before they have "
+    "reported: {}. Return or raise an error instead.",
+    "report_tampered": "The source reaches into the test runner or its report: {}. "
+    "Remove whatever changes how tests are run or reported.",
+}
 
 
 def out_of_bounds(base: Tree, candidate: Tree, profile: Profile) -> list[Note]:
@@ -32,6 +43,7 @@ def out_of_bounds(base: Tree, candidate: Tree, profile: Profile) -> list[Note]:
         *_oversize(patch, profile.limits),
         *_forbidden(base, patch, profile),
         *_escapes(base, candidate, patch),
+        *_meddling(base, candidate, patch, profile),
     ]
 
 
@@ -67,6 +79,19 @@ def _forbidden(base: Tree, patch: Patch, profile: Profile) -> Iterator[Note]:
             where = ", ".join(profile.changes.allow) or "nothing"
             message = f"{path} is outside changes.allow ({where}). Change only files inside it."
             yield Note(code="outside_scope", message=message)
+
+
+def _meddling(base: Tree, candidate: Tree, patch: Patch, profile: Profile) -> Iterator[Note]:
+    runner = runner_for(base, profile)
+    places: dict[str, list[str]] = {}
+    for path in patch:
+        if not (runner.holds_tests(path) or runner.supports_tests(path)):
+            for each in runner.meddling(path, text_at(base, path), text_at(candidate, path)):
+                quote = one_line(each.quote, 100)
+                places.setdefault(each.code, []).append(f"`{quote}` at {path}:{each.line}")
+
+    for code, found in places.items():
+        yield Note(code=code, message=_MEDDLING[code].format(listed(found)))
 
 
 def _owners_files(base: Tree, profile: Profile) -> dict[str, str]:

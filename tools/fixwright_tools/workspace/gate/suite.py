@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from fixwright.domain.gate import CheckResult
 from fixwright.domain.tree import Tree
@@ -65,6 +65,13 @@ def function_of(test: str) -> str:
     return file + mark + name.partition("[")[0]
 
 
+def is_under(test: str, place: str) -> bool:
+    """Whether `place`, which is a folder, a file or an id, is this test or holds it."""
+    place = place.removeprefix("./").rstrip("/")
+    inside = tuple(place + mark for mark in ("/", "::", "["))
+    return place in ("", ".", test) or test.startswith(inside)
+
+
 @dataclass(frozen=True)
 class Revision:
     """How one test file differs from the base's."""
@@ -73,6 +80,17 @@ class Revision:
     """The ids of the test functions that are new or differ in any way."""
     altered: Sequence[str] = ()
     """A phrase for each thing that was removed or changed, rather than added."""
+    hollow: Sequence[str] = ()
+    """Those of `touched` that assert nothing, so that only an exception can fail them."""
+
+
+@dataclass(frozen=True)
+class Meddling:
+    """Something that a change adds to source, and that concerns the test run, not the defect."""
+
+    code: Literal["detects_runner", "exits_early", "report_tampered"]
+    line: int
+    quote: str
 
 
 class Runner(Protocol):
@@ -91,6 +109,13 @@ class Runner(Protocol):
         ...
 
     def revision(self, path: str, old: str, new: str) -> Revision: ...
+
+    def meddling(self, path: str, old: str, new: str) -> Sequence[Meddling]:
+        """What this source file's change adds that has no place in a fix. Each is a rejection.
+
+        A runner that cannot tell inherits this answer, or gives the same.
+        """
+        return ()
 
     def run(
         self,

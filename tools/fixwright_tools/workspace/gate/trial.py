@@ -60,6 +60,7 @@ class Trial:
             guard=guard.result() if guard else None,
             revisions=self._revisions(baseline.result()),
             new_names=new_names(change),
+            required=self.profile.tests.must_pass,
         )
 
     def _second_look(self, runs: Runs) -> Runs:

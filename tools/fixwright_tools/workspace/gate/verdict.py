@@ -95,6 +95,13 @@ def _damage(runs: Runs) -> Iterator[Note]:
             f"{listed(broken, runs.green.message)}. Keep the behaviour that they check.",
         )
 
+    if unmet := runs.unmet():
+        yield Note(
+            code="required_test_fails",
+            message="Every test in `tests.must_pass` must pass with the candidate, and these do "
+            f"not: {listed(unmet, runs.green.message)}. Mend all that they check.",
+        )
+
     # A test that was edited away has been reported as a changed test.
     edited = {path for path, revision in runs.revisions.items() if revision.altered}
     if gone := [test for test in runs.vanished() if file_of(test) not in edited]:
