@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fixwright.domain.errors import Refusal
-from fixwright_tools.workspace.sandbox.environment import installer_settings
+from fixwright_tools.workspace.sandbox.toolchains.python import installer_settings
 from fixwright_tools.workspace.sandbox.requirements import requirements_of
 from tests.support.projects import bench_for, changed, profile_of, tree_of
 

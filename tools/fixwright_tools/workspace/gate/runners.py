@@ -6,14 +6,17 @@ from fixwright.domain.errors import BadInput
 from fixwright.domain.profile import Profile
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import Bench
+from fixwright_tools.workspace.detection import detect
 from fixwright_tools.workspace.gate.pytest_runner import Pytest
 from fixwright_tools.workspace.gate.suite import Runner, SuiteRun
+
+__all__ = ["RUNNERS", "detect", "run_suite", "runner_for"]
 
 RUNNERS: dict[str, Callable[[Tree, Profile], Runner]] = {"pytest": Pytest}
 
 
 def runner_for(base: Tree, profile: Profile) -> Runner:
-    return RUNNERS[profile.tests.runner](base, profile)
+    return RUNNERS[detect(base, profile)](base, profile)
 
 
 def run_suite(bench: Bench, tree: Tree, profile: Profile, select: Sequence[str] = ()) -> SuiteRun:

@@ -14,7 +14,7 @@ from fixwright_tools.workspace.sandbox.environment import prepare
 from fixwright_tools.workspace.sandbox.isolation import check_isolation
 from fixwright_tools.workspace.sandbox.job import Sandbox
 from fixwright_tools.workspace.sandbox.local_bench import LocalBench
-from fixwright_tools.workspace.sandbox.requirements import requirements_of
+from fixwright_tools.workspace.sandbox.toolchains import toolchain_for
 from fixwright_tools.workspace.sandbox.unconfined import Unconfined
 
 KINDS: dict[str, Callable[[], Sandbox]] = {
@@ -32,8 +32,10 @@ def probe(sandbox: str = "auto") -> Isolation:
 def open_bench(base: Tree, profile: Profile, *, cache: Path, sandbox: str = "auto") -> Bench:
     """A place to run any tree of this project, with the dependencies that `base` declares."""
     probed = _probed(sandbox)
-    environment = prepare(probed, requirements_of(base), profile.limits, cache)
-    return LocalBench(probed, environment, profile.limits, tuple(profile.tests.env.items()))
+    toolchain = toolchain_for(base, profile, host_tools=probed.host_tools)
+    environment = prepare(probed, toolchain, profile, cache)
+    variables = tuple(profile.tests.env.items())
+    return LocalBench(probed, toolchain, environment, profile.limits, variables)
 
 
 @cache

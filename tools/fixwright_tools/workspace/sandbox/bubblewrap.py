@@ -39,6 +39,7 @@ _WITHOUT = "Or pass `--sandbox none` to run the repository's code with no isolat
 
 
 class Bubblewrap:
+    host_tools = True
     remedy = (
         "bubblewrap needs user namespaces. Ubuntu 23.10 and later restrict them with AppArmor "
         "(kernel.apparmor_restrict_unprivileged_userns): give bwrap a profile that allows "

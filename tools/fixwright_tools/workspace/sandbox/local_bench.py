@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fixwright.domain.gate import Isolation
 from fixwright.domain.profile import Limits
 from fixwright.domain.tree import Entry, Tree
-from fixwright_tools.workspace.bench import FETCHED_BYTES, IMPORTABLE, SCRATCH, Run
+from fixwright_tools.workspace.bench import FETCHED_BYTES, SCRATCH, Run
 from fixwright_tools.workspace.sandbox.folders import TooLarge, fetch, fresh_folders, write_tree
 from fixwright_tools.workspace.sandbox.job import Folders, Job, Sandbox, plain_variables
+from fixwright_tools.workspace.sandbox.toolchain import Toolchain
 
 _NAMES_SCRATCH = re.compile(rf"(?<![\w./-]){SCRATCH}(?![\w.-])")
 
@@ -20,6 +21,7 @@ class LocalBench:
     """Two benches are equal when they would run a tree alike, so results can be kept by bench."""
 
     sandbox: Sandbox
+    toolchain: Toolchain = field(compare=False)  # the environment is named after it
     environment: Path
     limits: Limits
     owner_variables: tuple[tuple[str, str], ...]
@@ -48,23 +50,18 @@ class LocalBench:
             write_tree(inputs, folders.scratch)
 
             inside = self.sandbox.inside(folders)
+            self.toolchain.furnish(tree, folders, inside)
             command = [_NAMES_SCRATCH.sub(lambda _: str(inside.scratch), word) for word in command]
-            job = Job(folders, command, self._variables(tree, inside), limits, stdin)
+            variables = self._variables(tree, inside)
+            job = Job(
+                folders, command, variables, limits, stdin, readable=self.toolchain.readable()
+            )
             return _with_files(self.sandbox.run(job), folders.scratch, get)
 
     def _variables(self, tree: Tree, inside: Folders) -> dict[str, str]:
-        owner = dict(self.owner_variables)
-        imports = [owner.pop("PYTHONPATH")] if "PYTHONPATH" in owner else []
-        if "src/__init__.py" not in tree and any(path.startswith("src/") for path in tree):
-            imports.append(str(inside.tree / "src"))
-        imports += [str(inside.tree), str(inside.scratch / IMPORTABLE)]
-
         return {
             **plain_variables(inside),
-            "VIRTUAL_ENV": str(inside.environment),
-            "PYTHONPATH": ":".join(imports),
-            "PYTHONDONTWRITEBYTECODE": "1",
-            **owner,
+            **self.toolchain.variables(tree, inside, dict(self.owner_variables)),
             "FIXWRIGHT_SCRATCH": str(inside.scratch),
         }
 

@@ -17,6 +17,7 @@ CLOCK_SLACK_S = 2  # a process's start is known only as well as the time of boot
 
 
 class Unconfined:
+    host_tools = True
     remedy = "Check that the temporary folder can be written and that /bin/sh exists."
 
     def isolation(self, limits: Limits) -> Isolation:

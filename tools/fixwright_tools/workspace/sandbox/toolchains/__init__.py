@@ -1,0 +1,17 @@
+"""One file for each language. A new one answers `Toolchain`, and adds a line to `TOOLCHAINS`."""
+
+from collections.abc import Callable
+
+from fixwright.domain.profile import Profile
+from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.detection import language_of
+from fixwright_tools.workspace.sandbox.toolchain import Toolchain
+from fixwright_tools.workspace.sandbox.toolchains.python import Python
+
+TOOLCHAINS: dict[str, Callable[[Tree, Profile, bool], Toolchain]] = {
+    "python": Python,
+}
+
+
+def toolchain_for(base: Tree, profile: Profile, *, host_tools: bool) -> Toolchain:
+    return TOOLCHAINS[language_of(base, profile)](base, profile, host_tools)
