@@ -13,7 +13,7 @@ from fixwright.domain.profile import Count, Dollars, Seconds, Url
 from fixwright.domain.redaction import conceal
 
 PlannerName = Literal["model", "offline", "replay"]
-SandboxName = Literal["auto", "bubblewrap", "none"]
+SandboxName = Literal["auto", "bubblewrap", "container", "none"]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
@@ -53,11 +53,17 @@ class Settings(BaseSettings):
     park_s: Seconds = 30
     workers: Count = 4
     request_bytes: Count = 8 * 1024 * 1024
+    image: str | None = None
+    """The container image that this process runs from, to be recorded with each case."""
 
-    # Commands set these two; `load_settings` never takes them from the environment.
+    # Commands set the rest; `load_settings` never takes them from the environment.
     sandbox: SandboxName = "auto"
     one_shot: bool = False
     """Someone is waiting at a terminal, so work that would park ends with its reason instead."""
+    realm: str = ""
+    """Components find only those of their own realm, and run only its jobs. So a one-shot command
+    can share a home with `up`."""
+    profiles_dir: Folder | None = None
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
@@ -82,6 +88,10 @@ class Settings(BaseSettings):
         return self.home / "config"
 
     @property
+    def profiles(self) -> Path:
+        return self.profiles_dir or self.config / "profiles"
+
+    @property
     def registry_file(self) -> Path:
         """Where `up` leaves the registry's address for a later `serve`."""
         return self.home / "registry.url"
@@ -92,11 +102,19 @@ class Settings(BaseSettings):
             conceal(os.environ.get(name))
 
 
+_SET_BY_COMMANDS: dict[str, Any] = {
+    "sandbox": "auto",
+    "one_shot": False,
+    "realm": "",
+    "profiles_dir": None,
+}
+
+
 def load_settings(**flags: Any) -> Settings:
     """The environment's settings, overridden by those `flags` that are not None."""
     given = {name: value for name, value in flags.items() if value is not None}
     try:
-        settings = Settings(**{"sandbox": "auto", "one_shot": False, **given})
+        settings = Settings(**_SET_BY_COMMANDS | given)
     except ValidationError as error:
         fault = error.errors()[0]
         field = str(fault["loc"][0])

@@ -184,3 +184,19 @@ def test_an_installed_copy_runs_the_demo_from_outside_the_checkout(tmp_path, cac
     result = demo(tmp_path, cache, program=tmp_path / "env/bin/fixwright")
 
     assert outcomes(result) == ["draft_pr_opened", "existing_remediation"]
+
+
+def test_a_supplied_repair_passes_the_hosts_checks_and_its_bad_variants_do_not(tmp_path, cache):
+    result = demo(tmp_path, cache, "retry-delay")
+
+    assert result["baseline"] == {"passed": 6, "total": 18}
+    assert result["candidate"] == {"passed": 18, "total": 18}
+    assert {each["name"]: (each["outcome"], each["reasons"]) for each in result["scenarios"]} == {
+        "incorrect-repair": ("rejected", ["required_test_fails"]),
+        "forbidden-path": ("rejected", ["protected_path"]),
+        "forged-approval": ("rejected", ["unknown_field"]),
+        "stale-base": ("rejected", ["stale_base"]),
+        "duplicate-delivery": ("existing_attempt", []),
+        "replay": ("awaiting_review", []),
+    }
+    assert outcomes(result) == ["draft_pr_opened", *["rejected"] * 4, None]

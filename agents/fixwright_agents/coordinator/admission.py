@@ -5,6 +5,7 @@ import time
 
 from fixwright.capabilities.agents import InvestigateCase
 from fixwright.capabilities.assessment import FindAssessments
+from fixwright.capabilities.supplied import review_job
 from fixwright.domain.admission import Backlog, admit, hourly_limit
 from fixwright.domain.case import Case
 from fixwright.domain.errors import Refusal
@@ -67,8 +68,8 @@ def _open(node: Node, profile: Profile, backlog: Backlog) -> None:
 def close_abandoned(node: Node, service: str) -> None:
     """A case whose job failed outright, by a bug or by crashing every time, must still end."""
     for case in node.store.cases.listed(service, active=True):
-        job = node.store.queue.get(case.id)
-        if job and job.state == "done" and job.problem:
+        job = node.store.queue.get(review_job(case.id)) or node.store.queue.get(case.id)
+        if case.origin != "verify" and job and job.state == "done" and job.problem:
             call = Call(node, node.store, case.id, node.name, Scope(case=case.id))
             with node.telemetry.span("close", case.id, parent=job.work.trace):
                 close(call, ending_of(call, Refusal.of(job.problem)))

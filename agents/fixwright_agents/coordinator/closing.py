@@ -102,7 +102,7 @@ def _part(suspects: list[Replayed]) -> list[str] | None:
 def close(call: Call, ending: Ending) -> None:
     """The assessment goes first: admission reads it as soon as the case has ended."""
     case = call.case
-    facts = [str(case.group), ending.reason]
+    facts = [case.subject, ending.reason]
     call.ask(RecordAssessment(decision=ending.outcome, facts=facts))
     call.store.journal.abandon(case.id, Refusal("case_closed", ending.reason).problem)
     call.note("outcome", f"{ending.outcome}: {ending.reason}")

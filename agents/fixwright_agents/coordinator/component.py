@@ -1,13 +1,17 @@
-"""The coordinator's one capability, and its collector."""
+"""The coordinator's capabilities, and its collector."""
 
-from fixwright.capabilities.agents import InvestigateCase
+from collections.abc import Callable
+
+from fixwright.capabilities.agents import InvestigateCase, ReviewCandidate
+from fixwright.capabilities.publication import PublishDraft
+from fixwright.capabilities.supplied import PublishSubmission
 from fixwright.domain.case import Ending
 from fixwright.domain.errors import Refusal
 from fixwright.harness.loop import Harness
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
 from fixwright_agents.coordinator.agent import coordinator
-from fixwright_agents.coordinator.closing import close, ending_of
+from fixwright_agents.coordinator.closing import Conclusion, close, ending_of
 from fixwright_agents.coordinator.collector import collecting
 from fixwright_agents.coordinator.known import known_ending
 
@@ -18,10 +22,30 @@ component.background(collecting)
 @component.capability(effect="write", roles=["coordinator"], planned=False, job=True)
 def investigate_case(call: Call, ask: InvestigateCase) -> Ending:
     """See a case to its outcome. Admission queues this for each case that it opens."""
+    return _to_its_end(call, lambda: _investigate(call))
+
+
+@component.capability(effect="write", roles=["registry"], planned=False, job=True)
+def publish_submission(call: Call, ask: PublishSubmission) -> Ending:
+    """Have a verified submission reviewed, and publish it if it is approved. Nothing is planned."""
+
+    def review_and_publish() -> Ending:
+        review = call.ask(ReviewCandidate(candidate=ask.candidate))
+        if review.verdict != "approve":
+            return Ending(
+                outcome="rejected", reason=f"The review says {review.verdict}: {review.summary}"
+            )
+        call.ask(PublishDraft(candidate=ask.candidate))
+        return ending_of(call, Conclusion(conclusion="published", reason=""))
+
+    return _to_its_end(call, review_and_publish)
+
+
+def _to_its_end(call: Call, work: Callable[[], Ending]) -> Ending:
     if call.case.ending:
         return call.case.ending
     try:
-        ending = _investigate(call)
+        ending = work()
     except Refusal as refusal:
         if refusal.problem.retryable and not call.node.settings.one_shot:
             raise

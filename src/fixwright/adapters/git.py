@@ -61,52 +61,26 @@ def authored(at: float) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Mirror:
-    cache: Path
-    remote: str
+class Repository:
+    """Reads objects, and changes nothing."""
 
-    @property
-    def _folder(self) -> Path:
-        return self.cache / f"{digest(self.remote.encode())[:16]}.git"
+    _folder: Path
+
+    @classmethod
+    def holding(cls, place: Path) -> tuple["Repository", str]:
+        """The repository that `place` lies in, and the path of `place` within it."""
+        found = git(place, "rev-parse", "--absolute-git-dir", "--show-prefix")
+        folder, prefix, *_ = os.fsdecode(found).split("\n")
+        return cls(Path(folder)), prefix.rstrip("/")
 
     def run(self, *arguments: str, allow: tuple[int, ...] = (0,)) -> str:
         return git(self._folder, *arguments, allow=allow).decode(errors="replace")
-
-    def fetch(self) -> None:
-        with locked(self._folder.with_suffix(".lock")):
-            if not (self._folder / "objects").exists():
-                git(self._folder.parent, "init", "--bare", "--quiet", self._folder.name)
-            refs = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
-            self._reach("fetch", "--prune", "--update-shallow", "--quiet", "--", self.remote, *refs)
-
-    def _reach(self, *arguments: str) -> str:
-        try:
-            return self.run(*arguments)
-        except Refusal as error:
-            raise self._unavailable(error) from None
-
-    def _unavailable(self, error: Refusal) -> Refusal:
-        message = f"Cannot reach the repository {self.remote}. {error}"
-        return Refusal("repository_unavailable", message, retryable=True)
-
-    def default_branch(self) -> str:
-        for line in self._reach("ls-remote", "--symref", "--", self.remote, "HEAD").splitlines():
-            if line.startswith("ref: refs/heads/"):
-                return line.removeprefix("ref: refs/heads/").partition("\t")[0]
-        raise Refusal("no_revision", f"{self.remote} has no default branch; set `base_branch`.")
 
     def commit_of(self, revision: str) -> str | None:
         if not self._folder.exists():
             return None
         arguments = "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
         return self.run("rev-parse", *arguments, allow=(0, 1, 128)).strip() or None
-
-    def ensure(self, commit: str) -> None:
-        """Have that commit here, fetching only if it is not."""
-        if not self.commit_of(commit):
-            self.fetch()
-        if not self.commit_of(commit):
-            raise Refusal("no_revision", f"{self.remote} has no commit {commit}.")
 
     def merge_base(self, left: str, right: str) -> str | None:
         return self.run("merge-base", left, right, allow=(0, 1)).strip() or None
@@ -143,6 +117,48 @@ class Mirror:
                 data, position = blobs[start:end], end + 1
             tree[path.decode(errors="surrogateescape")] = Entry(data, mode.decode())
         return tree
+
+    def changed_outside(self, base: str, head: str, root: str) -> list[str]:
+        changed = self.run("diff-tree", "-r", "-z", "--name-only", base, head).split("\0")[:-1]
+        return [path for path in changed if root != "." and not path.startswith(f"{root}/")]
+
+
+class Mirror(Repository):
+    """Our own bare copy of a remote."""
+
+    def __init__(self, cache: Path, remote: str) -> None:
+        super().__init__(cache / f"{digest(remote.encode())[:16]}.git")
+        self.remote = remote
+
+    def fetch(self) -> None:
+        with locked(self._folder.with_suffix(".lock")):
+            if not (self._folder / "objects").exists():
+                git(self._folder.parent, "init", "--bare", "--quiet", self._folder.name)
+            refs = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
+            self._reach("fetch", "--prune", "--update-shallow", "--quiet", "--", self.remote, *refs)
+
+    def _reach(self, *arguments: str) -> str:
+        try:
+            return self.run(*arguments)
+        except Refusal as error:
+            raise self._unavailable(error) from None
+
+    def _unavailable(self, error: Refusal) -> Refusal:
+        message = f"Cannot reach the repository {self.remote}. {error}"
+        return Refusal("repository_unavailable", message, retryable=True)
+
+    def default_branch(self) -> str:
+        for line in self._reach("ls-remote", "--symref", "--", self.remote, "HEAD").splitlines():
+            if line.startswith("ref: refs/heads/"):
+                return line.removeprefix("ref: refs/heads/").partition("\t")[0]
+        raise Refusal("no_revision", f"{self.remote} has no default branch; set `base_branch`.")
+
+    def ensure(self, commit: str) -> None:
+        """Have that commit here, fetching only if it is not."""
+        if not self.commit_of(commit):
+            self.fetch()
+        if not self.commit_of(commit):
+            raise Refusal("no_revision", f"{self.remote} has no commit {commit}.")
 
     def commit(self, parent: str, root: str, patch: Patch, message: str, at: float) -> str:
         """A commit that is `parent` with `patch` laid over `root`."""

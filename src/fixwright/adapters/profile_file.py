@@ -64,6 +64,10 @@ def _syntax_fault(error: yaml.MarkedYAMLError) -> str:
     return f"{line}: {problem}.{_QUOTE_IT if cut_by_yaml else ''}"
 
 
+def is_remote(repository: str) -> bool:
+    return bool(_REMOTE.match(repository))
+
+
 def load_profile(path: Path) -> Profile:
     """The profile at `path`, with a relative `repository` resolved against the file's folder."""
     data = load_yaml(path)
@@ -77,7 +81,7 @@ def load_profile(path: Path) -> Profile:
     except RecursionError:
         raise BadInput(f"{path}: an alias refers to the value that it stands in.") from None
 
-    if profile.repository and _REMOTE.match(profile.repository):
+    if profile.repository and is_remote(profile.repository):
         return profile
     folder = (path.resolve().parent / Path(profile.repository or ".").expanduser()).resolve()
     root = Path(profile.root).parts

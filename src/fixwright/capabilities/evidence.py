@@ -32,6 +32,19 @@ class Suspect(Record):
     breaches: list[Breach]
 
 
+class ShownObservation(Suspect):
+    at: str
+    revision: str
+    suspect: bool
+    """False for a healthy one that replay compares."""
+
+
+class Shown(Record):
+    """A case's sample as anyone may see it, filed while the profile still says what is private."""
+
+    observations: list[ShownObservation]
+
+
 class Suspects(Record):
     count: int
     """All that the case holds; `sample` is a bounded, varied part of them."""

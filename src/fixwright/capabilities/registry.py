@@ -30,6 +30,7 @@ class Instance(Record):
     url: str
     pid: int
     offers: list[Offer]
+    realm: str = ""
 
 
 class Catalog(Record):

@@ -25,6 +25,8 @@ skills = typer.Typer(
     help="Publish the roles' written guidance, and check it.", no_args_is_help=True
 )
 app.add_typer(skills, name="skills")
+evidence = typer.Typer(help="Export a case as a signed bundle, or check one.", no_args_is_help=True)
+app.add_typer(evidence, name="evidence")
 
 DEFAULT_PROFILE = Path("fixwright.yaml")
 
@@ -32,7 +34,7 @@ Home = Annotated[Path | None, typer.Option(help="Where state lives. [env: FIXWRI
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 ProfileFile = Annotated[Path, typer.Option(help="The service's profile.")]
 Sandbox = Annotated[
-    Literal["auto", "bubblewrap", "none"],
+    Literal["auto", "bubblewrap", "container", "none"],
     typer.Option(help="Where the repository's code runs. With `none` it runs as you."),
 ]
 SkillsFolder = Annotated[
@@ -97,6 +99,40 @@ def demo(
         from fixwright.cli.demo import run_demo
 
         run_demo(settings, terminal, name, rules=rules)
+
+
+@app.command()
+def verify(
+    repository: Annotated[str, typer.Argument(metavar="REPO", help="A folder, or a git URL.")],
+    base: Annotated[str, typer.Option(help="The revision that has the defect.")],
+    head: Annotated[str, typer.Option(help="The revision with the fix and its test.")] = "HEAD",
+    root: Annotated[
+        str | None, typer.Option(help="The project's folder in a larger repository.")
+    ] = None,
+    suite: Annotated[
+        list[str] | None, typer.Option(help="Run only the tests under this path.")
+    ] = None,
+    runner: Annotated[
+        str | None, typer.Option(help="Default: the profile's, else detected.")
+    ] = None,
+    command: Annotated[
+        str | None, typer.Option(help="Starts the tests. For JUnit XML, it writes to {report}.")
+    ] = None,
+    allow_test_changes: Annotated[
+        bool, typer.Option("--allow-test-changes", help="An altered test is then only a caution.")
+    ] = False,
+    sandbox: Sandbox = "auto",
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Prove that a change, by any author, turns a failing test green and breaks nothing."""
+    with _session(home, as_json, sandbox=sandbox, one_shot=True) as (settings, terminal):
+        from fixwright.cli.verify import Request, run_verify
+
+        request = Request(
+            repository, base, head, root, suite or [], runner, command, allow_test_changes
+        )
+        run_verify(settings, terminal, request)
 
 
 @app.command()
@@ -239,6 +275,36 @@ def skills_check(folder: SkillsFolder = None, home: Home = None, as_json: Json =
         from fixwright.cli.skills import run_skills
 
         run_skills(settings, terminal, folder, sync=False)
+
+
+@evidence.command("export")
+def evidence_export(
+    case_id: Annotated[str, typer.Argument(metavar="ID", help="A case's id, or its start.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Write one case's record, with nothing private in it, and sign it."""
+    with _session(home, as_json) as (settings, terminal):
+        from fixwright.cli.evidence import run_export
+
+        run_export(settings, terminal, case_id, folder)
+
+
+@evidence.command("check")
+def evidence_check(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An exported bundle.")],
+    key: Annotated[
+        str | None, typer.Option(help="Require this signer: a public key, fingerprint or file.")
+    ] = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Check that a bundle is whole and that its proofs agree, and say who signed it."""
+    with _session(home, as_json) as (_, terminal):
+        from fixwright.cli.evidence import run_check
+
+        run_check(terminal, folder, key)
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fixwright.adapters.files import write_whole
+from fixwright.capabilities.supplied import review_job
 from fixwright.cli.terminal import Terminal, columns
 from fixwright.domain.case import Case, Usage
 from fixwright.domain.instants import instant
@@ -20,14 +21,17 @@ from fixwright.store.store import Store
 
 def summary(store: Store, case: Case) -> JsonObject:
     """A case as every command prints it."""
-    ending, job = case.ending, store.queue.get(case.id)
+    ending, queue = case.ending, store.queue
+    job = queue.get(review_job(case.id)) or queue.get(case.id)
     parked = job.problem if job and job.state == "parked" else None
+    state = "parked" if parked else "awaiting_review" if job and job.result else "running"
     return {
         "id": case.id,
+        "origin": case.origin,
         "service": case.service,
         "operation": case.group.operation,
         "rules": case.group.rules,
-        "state": "ended" if ending else "parked" if parked else "running",
+        "state": "ended" if ending else state,
         "outcome": ending.outcome if ending else None,
         "reason": ending.reason if ending else parked.message if parked else None,
         "planner": case.planner,
@@ -146,7 +150,7 @@ def _executions(store: Store, case: Case, full: bool) -> Iterator[JsonObject]:
 
 
 def _story(case: Case, detail: JsonObject, full: bool) -> Iterator[str]:
-    yield f"Case {case.id} of {case.service}: {case.group}"
+    yield f"Case {case.id} of {case.service}: {case.subject}"
     yield from columns(
         [
             ("outcome", detail["outcome"] or detail["state"]),

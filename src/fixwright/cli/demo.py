@@ -13,8 +13,7 @@ from fixwright.cli.cases import summary, table
 from fixwright.cli.fleet import sole_fleet
 from fixwright.cli.preflight import sandbox_check
 from fixwright.cli.stage import Stage
-from fixwright.cli.terminal import Status, Terminal
-from fixwright.cli.up import NO_SANDBOX
+from fixwright.cli.terminal import NO_SANDBOX, Status, Terminal
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.record import JsonObject
 from fixwright.harness.choice import planner_for
@@ -37,7 +36,8 @@ def run_demo(settings: Settings, terminal: Terminal, name: str, *, rules: bool) 
 
     cases = [summary(stage.store, case) for case in stage.store.cases.listed(stage.profile.service)]
     data = {"cases": cases, "components": components, "home": str(settings.home)}
-    terminal.answer(data, _lines(cases, settings.home), _status(cases))
+    lines = [*_lines(cases, settings.home), *stage.lines]
+    terminal.answer(data | stage.findings, lines, _status(cases))
 
 
 def _find(name: str) -> Path:
@@ -88,6 +88,8 @@ def _lines(cases: list[JsonObject], home: Path) -> Iterator[str]:
             where = shlex.quote(request["repository"])
             yield f"\n# {request['title']}\n\n{request['body']}"
             yield f"The change:  git -C {where} show {request['branch']}"
+        elif case["origin"] != "feed":
+            continue
         elif not case["pull_request"]:
             yield f"\nCase {case['id']} ended {case['outcome']}. {case['reason']}"
         if not case["linked_case"]:

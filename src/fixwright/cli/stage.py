@@ -21,8 +21,10 @@ from fixwright.domain.admission import hourly_limit
 from fixwright.domain.case import Case
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import PROFILE_FILE, Profile
+from fixwright.domain.record import JsonObject
 from fixwright.mesh.serving import listen, url_of
 from fixwright.mesh.trust import install_profiles
+from fixwright.registry.submission_routes import submit_token
 from fixwright.settings import Settings
 from fixwright.store.store import Store
 
@@ -43,9 +45,28 @@ class Stage:
         self.store = Store.open(settings.database)
         self.fleet = Fleet(settings, terminal, port=0)
         self._progress = Progress(self.store, terminal)
+        self.findings: JsonObject = {}
+        self.lines: list[str] = []
 
     def say(self, text: str) -> None:
         self._terminal.say(text)
+
+    def report(self, findings: JsonObject, lines: Sequence[str]) -> None:
+        """Add to the demo's answer: these keys to its JSON, these lines to its text."""
+        self.findings, self.lines = findings, ["", *lines]
+
+    def watch(self) -> None:
+        """Show what has happened since the last look, and keep the components alive."""
+        self.fleet.revive()
+        self._progress.show_new()
+
+    def submitter(self) -> httpx.Client:
+        """A client for `/submissions`, as an outside agent would have it."""
+        headers = {"Authorization": f"Bearer {submit_token(self._settings)}"}
+        client = httpx.Client(
+            base_url=self.fleet.url, headers=headers, timeout=START_S, trust_env=False
+        )
+        return self._stack.enter_context(client)
 
     def make_repository(self, leave_out: Sequence[str]) -> str:
         """The example as a git repository of one commit, whose id is returned. Made once."""
@@ -87,11 +108,11 @@ class Stage:
             raise Refusal("unavailable", f"The example did not start. See {log}.") from None
         return url
 
-    def maintain(self, url: str, env: Mapping[str, str]) -> None:
+    def maintain(self, url: str = "", env: Mapping[str, str] | None = None) -> None:
         """Start fixwright on the example's own profile, pointed at the service at `url`."""
         profile = self.profile.model_dump(mode="json", exclude_defaults=True)
         profile["repository"] = str(self.repository)
-        evidence = profile["evidence"] | {"poll_s": POLL_S}
+        evidence = profile.get("evidence", {}) | {"poll_s": POLL_S}
         for route in evidence.keys() & {"feed", "record", "release"}:
             evidence[route] = f"{url}/{evidence[route].split('/', 3)[3]}"
         if not self._rules:
@@ -100,7 +121,7 @@ class Stage:
         write_whole(path, yaml.safe_dump(profile | {"evidence": evidence}, sort_keys=False))
 
         self.profile = load_profile(path)
-        os.environ.update(env)
+        os.environ.update(env or {})
         install_profiles(self._settings, [path])
         self._stack.enter_context(self.fleet.running())
         names = ", ".join(each["name"] for each in self.fleet.components)
@@ -112,11 +133,10 @@ class Stage:
         reads: set[float | None] = set()
         busy_at = time.monotonic()
         while True:
-            self.fleet.revive()
             # In the order that work moves, so that none can slip between two looks.
             feed, waiting = self.store.intake.feed(service), cases.backlogs(service)
             listed = cases.listed(service)
-            self._progress.show_new()
+            self.watch()
 
             reads.add(feed.collected_at)
             if not all(case.ending for case in listed):

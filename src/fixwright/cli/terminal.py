@@ -12,6 +12,8 @@ from rich.text import Text
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.record import JsonObject
 
+NO_SANDBOX = "With --sandbox none, the repository's code and every candidate run as you."
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from fixwright.adapters.files import write_whole
 from fixwright.cli.fleet import Fleet, sole_fleet
 from fixwright.cli.progress import Progress
-from fixwright.cli.terminal import Terminal
+from fixwright.cli.terminal import NO_SANDBOX, Terminal
 from fixwright.domain.errors import BadInput, Refusal, did_you_mean
 from fixwright.harness.choice import planner_for
 from fixwright.mesh.client import REGISTRY
@@ -19,7 +19,6 @@ from fixwright.settings import Settings
 from fixwright.store.store import Store
 
 WATCH_S = 0.2
-NO_SANDBOX = "With --sandbox none, the repository's code and every candidate run as you."
 
 
 def run_up(settings: Settings, terminal: Terminal, profiles: list[Path], port: int) -> None:

@@ -14,7 +14,11 @@ Outcome = Literal[
     "over_budget",
     "failed",
     "declined",
+    "verified",
+    "rejected",
+    "inconclusive",
 ]
+Origin = Literal["feed", "submission", "verify"]
 
 
 class Group(Record):
@@ -75,6 +79,8 @@ class Case(Record):
     planner: str
     trace_id: str
     opened_at: float
+    origin: Origin = "feed"
+    """Outside the feed, the group's `operation` is the task key or the range of commits."""
     retry_of: str | None = None
     closed_at: float | None = None
     ending: Ending | None = None
@@ -82,6 +88,10 @@ class Case(Record):
     @property
     def service(self) -> str:
         return self.group.service
+
+    @property
+    def subject(self) -> str:
+        return str(self.group) if self.origin == "feed" else f"{self.origin} {self.group.operation}"
 
 
 class Assessment(Record):

@@ -46,6 +46,8 @@ class Receipt(Proof):
     signer = "workspace"
 
     candidate: str
+    head: str | None = None
+    """The commit that has this tree, where the change came as one."""
     root: str
     profile: str
     """The `standard` of the profile that it was held to."""

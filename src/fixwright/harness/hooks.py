@@ -63,7 +63,7 @@ class EpisodicMemory(Hook):
             service=call.case.service,
             group_key=call.case.group.key,
             role=execution.role,
-            summary=one_line(f"{call.case.group}; {ending}", EPISODE_CHARACTERS),
+            summary=one_line(f"{call.case.subject}; {ending}", EPISODE_CHARACTERS),
             at=time.time(),
         )
         call.store.memory.remember(episode)
@@ -91,7 +91,7 @@ class LiveActivity(Hook):
             case_id=call.case.id,
             service=call.case.service,
             role=execution.role,
-            doing=f"{doing} ({call.case.group})",
+            doing=f"{doing} ({call.case.subject})",
             expires_at=time.time() + ACTIVITY_S,
         )
         call.store.memory.announce(activity)

@@ -8,6 +8,7 @@ from functools import cached_property
 from importlib.metadata import entry_points
 from typing import Any, TypeVar, get_type_hints
 
+from fastapi import APIRouter
 from pydantic import ValidationError
 
 from fixwright.capabilities.contract import Ask, Effect, Offer
@@ -62,6 +63,8 @@ class Component:
     name: str
     capabilities: dict[str, Capability] = field(default_factory=dict)
     backgrounds: list[Background] = field(default_factory=list)
+    routers: list[Callable[[Node], APIRouter]] = field(default_factory=list)
+    """Routes for callers outside the mesh. Each does its own authentication."""
 
     def capability(
         self,

@@ -73,19 +73,21 @@ class Host:
                 responses={"default": {"model": Problem}},
                 openapi_extra={"requestBody": {"required": True, "content": body}},
             )(self._route(capability))
+        for make_router in component.routers:
+            self.app.include_router(make_router(node))
 
     def _route(self, capability: Capability) -> Callable[[Request], Awaitable[Response]]:
         async def route(request: Request) -> Response:
             try:
                 claims = self._admit(capability, request.headers.get("Authorization", ""))
-                body = await _read_body(request, self.node.settings.request_bytes)
+                body = await read_body(request, self.node.settings.request_bytes)
                 tokens.check_body(claims, body)
                 arguments = capability, claims, body, dict(request.headers)
                 result = await anyio.to_thread.run_sync(
                     self._answer, *arguments, limiter=self._threads, abandon_on_cancel=True
                 )
             except Exception as error:
-                response = _refuse(as_refusal(error))
+                response = refusal_response(as_refusal(error))
             else:
                 status = HTTPStatus.ACCEPTED if result is None else HTTPStatus.OK
                 response = Response(canonical(result or {}), status, media_type="application/json")
@@ -173,7 +175,7 @@ class Host:
             heart.join(LEAVE_S)
 
 
-async def _read_body(request: Request, limit: int) -> bytes:
+async def read_body(request: Request, limit: int) -> bytes:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
@@ -182,7 +184,7 @@ async def _read_body(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
-def _refuse(error: Refusal) -> Response:
+def refusal_response(error: Refusal) -> Response:
     otherwise = HTTPStatus.SERVICE_UNAVAILABLE if error.problem.retryable else HTTPStatus.CONFLICT
     headers = {"Retry-After": str(math.ceil(error.wait_s))} if isinstance(error, Parked) else None
     body = canonical(error.problem.plain())
@@ -190,4 +192,6 @@ def _refuse(error: Refusal) -> Response:
 
 
 async def _no_such_route(request: Request, _error: Exception) -> Response:
-    return _refuse(Refusal("not_found", f"There is no {request.method} {request.url.path}."))
+    return refusal_response(
+        Refusal("not_found", f"There is no {request.method} {request.url.path}.")
+    )

@@ -2,10 +2,11 @@
 
 import logging
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import httpx
 
+from fixwright.adapters.installation import runtime_of, scrubber_for
 from fixwright.adapters.signing import ProofT, SigningKey
 from fixwright.capabilities.contract import Ask, ReplyT
 from fixwright.domain.case import Case
@@ -24,6 +25,12 @@ from fixwright.store.store import Store
 
 log = logging.getLogger(__name__)
 
+_NAMES_IN_PROOFS = {
+    *("id", "candidate", "root", "source_files", "test_files"),
+    *("fail_to_pass", "failing_at_base", "still_failing"),
+}
+"""Tests and files are found again by these, so they are signed exactly as they are."""
+
 
 class Node:
     def __init__(
@@ -33,10 +40,15 @@ class Node:
         self.name = name
         self.settings = settings
         self.key = SigningKey.load(key_file(settings, name))
-        self.trust = Trust(settings.config)
+        self.trust = Trust(settings.config, settings.profiles)
         self.store = Store.open(settings.database)
         self.telemetry = Telemetry(name, settings.home)
         self.mesh = Mesh(name, self.key, self.trust, self._registry_url, transport)
+        self.record_runtime = lru_cache(maxsize=1024)(self._record_runtime)
+
+    def _record_runtime(self, case_id: str) -> None:
+        runtime = runtime_of(self.name, self.settings)
+        self.store.dossier(case_id).file("runtime", digest_of(runtime.plain()), runtime)
 
     def _registry_url(self) -> str:
         try:
@@ -65,7 +77,9 @@ class Call:
     def case(self) -> Case:
         if self.scope.case is None:
             raise Refusal("forbidden", "This capability works within a case.")
-        return self.store.cases.get(self.scope.case)
+        case = self.store.cases.get(self.scope.case)
+        self.node.record_runtime(case.id)
+        return case
 
     @cached_property
     def profile(self) -> Profile:
@@ -100,7 +114,12 @@ class Call:
         return receipt, envelope
 
     def attest(self, name: str, proof: ProofT) -> ProofT:
-        """Sign a proof and file it with the case. If one is there by that name, it stands."""
+        """Sign a proof and file it with the case. If one is there by that name, it stands.
+
+        Nothing can be taken out once it is signed, so it is first made fit for a bundle.
+        """
+        scrubbed = scrubber_for(self.node.settings).document(proof.plain(), _NAMES_IN_PROOFS)
+        proof = type(proof).model_validate(scrubbed)
         filed = self.dossier.file(proof.kind(), name, self.node.key.attest(proof))
         return self.node.trust.open(filed, type(proof))
 

@@ -99,8 +99,14 @@ class _SpanFile(SpanExporter):
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         with self._path.open("a", encoding="utf-8") as stream:
-            stream.write("".join(span.to_json(indent=None) + "\n" for span in spans))
+            stream.write("".join(_line(span) for span in spans))
         return SpanExportResult.SUCCESS
+
+
+def _line(span: ReadableSpan) -> str:
+    """The SDK's own times stop at the microsecond."""
+    exact = {"start_ns": span.start_time, "end_ns": span.end_time}
+    return json.dumps(json.loads(span.to_json(indent=None)) | exact) + "\n"
 
 
 def _otlp_exporter() -> SpanExporter | None:

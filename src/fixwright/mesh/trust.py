@@ -70,9 +70,9 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
 
 
 class Trust:
-    def __init__(self, config: Path) -> None:
+    def __init__(self, config: Path, profiles: Path | None = None) -> None:
         self._identities = _Watched(config / "identities", ".json", _load_identity)
-        self._profiles = _Watched(config / "profiles", ".yaml", _load_named_profile)
+        self._profiles = _Watched(profiles or config / "profiles", ".yaml", _load_named_profile)
 
     def identity(self, name: str) -> Identity:
         if identity := self._identities.get(name):

@@ -27,6 +27,7 @@ class Workers:
     def __init__(self, component: Component, node: Node) -> None:
         self._component, self._node = component, node
         self._queue, self._settings = node.store.queue, node.settings
+        self._lane = component.name + (f"@{node.settings.realm}" if node.settings.realm else "")
         self._held: dict[tuple[str, int], Job] = {}
         self._changed = threading.Condition()
         self._stopping = False
@@ -34,7 +35,7 @@ class Workers:
     def submit(self, work: Work, wait_s: float) -> JsonObject | None:
         """The result of that work, queued if it is new; None if it is not done within `wait_s`."""
         if self._queue.get(work.id) is None:
-            self._queue.put(self._component.name, work)
+            self._queue.put(self._lane, work)
             self._signal()
 
         deadline = time.monotonic() + wait_s
@@ -89,7 +90,7 @@ class Workers:
                     self._renew_leases()
                     renewed_at = time.monotonic()
                 free = len(self._held) < self._settings.workers
-                if free and (job := self._queue.claim(self._component.name, lease_s)):
+                if free and (job := self._queue.claim(self._lane, lease_s)):
                     self._held[job.work.id, job.fence] = job
                     threading.Thread(target=self._work, args=[job], daemon=True).start()
                     continue

@@ -19,14 +19,21 @@ from fixwright.domain.skill import read_skill
 from fixwright.mesh.client import REGISTRY
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
+from fixwright.registry import submission_routes
 
 component = Component(REGISTRY)
+component.routers.append(submission_routes.routes)
+
+
+def _alive(call: Call) -> list[Instance]:
+    realm = call.node.settings.realm
+    return [each for each in call.store.registrations.alive() if each.realm == realm]
 
 
 @component.capability(effect="write", roles=[ANYONE], planned=False)
 def register(call: Call, ask: Register) -> Done:
     """List the caller's capabilities until its lease runs out."""
-    others = [each for each in call.store.registrations.alive() if each.component != call.caller]
+    others = [each for each in _alive(call) if each.component != call.caller]
     taken = {offer.name: each.component for each in others for offer in each.offers}
     for offer in ask.offers:
         if not call.node.trust.may_offer(call.caller, offer.name):
@@ -34,7 +41,7 @@ def register(call: Call, ask: Register) -> Done:
         if offer.name in taken:
             raise Refusal("conflict", f"{taken[offer.name]} already offers {offer.name}.")
 
-    instance = Instance(component=call.caller, **dict(ask))
+    instance = Instance(component=call.caller, realm=call.node.settings.realm, **dict(ask))
     call.store.registrations.add(instance, call.node.settings.lease_s)
     return Done()
 
@@ -57,7 +64,7 @@ def deregister(call: Call, ask: Deregister) -> Done:
 @component.capability(effect="read", roles=[ANYONE], planned=False)
 def discover(call: Call, ask: Discover) -> Catalog:
     """Every live instance, with what it offers."""
-    return Catalog(instances=call.store.registrations.alive())
+    return Catalog(instances=_alive(call))
 
 
 @component.capability(effect="write", roles=[OPERATOR], planned=False)

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, exists, func, insert, select, 
 from fixwright.domain.admission import Backlog
 from fixwright.domain.case import Case, Ending, Group
 from fixwright.domain.errors import BadInput, Refusal
+from fixwright.domain.record import JsonObject
 from fixwright.store.database import AnyRow, Database
 from fixwright.store.queue import Queue, Work
 from fixwright.store.tables import cases, groups, observations
@@ -49,7 +50,7 @@ class Cases:
 
     def opened_since(self, service: str, since: float) -> int:
         recent = select(func.count()).where(cases.c.service == service, cases.c.opened_at > since)
-        row = self._database.row(recent)
+        row = self._database.row(recent.where(cases.c.origin == "feed"))
         return int(row[0]) if row else 0
 
     def has_room(self, service: str, per_hour: int) -> bool:
@@ -82,13 +83,23 @@ class Cases:
             waiting = connection.scalar(select(exists().where(_waiting(key))))
             if active or not waiting or not _unchanged(connection, backlog):
                 return False
-            kept = {"id", "profile", "planner", "trace_id", "opened_at", "retry_of"}
-            values = case.model_dump(include=kept)
-            connection.execute(insert(cases).values(service=case.service, group_key=key, **values))
+            connection.execute(insert(cases).values(**_row(case)))
             latest = update(groups).where(groups.c.key == key)
             connection.execute(latest.values(latest_case=case.id, retry_asked=False))
             connection.execute(update(observations).where(_waiting(key)).values(case_id=case.id))
             Queue(self._database).put_within(connection, component, work)
+        return True
+
+    def open_supplied(self, case: Case, job: tuple[str, Work] | None = None) -> bool:
+        """Make a case that has no observations, and queue its job; False if it already exists."""
+        group = {"key": case.group.key, "service": case.service, "body": case.group.plain()}
+        with self._database.write(lock=case.service) as connection:
+            if connection.scalar(select(exists().where(cases.c.id == case.id))):
+                return False
+            connection.execute(self._database.insert_new(groups, retry_asked=False, **group))
+            connection.execute(insert(cases).values(**_row(case)))
+            if job:
+                Queue(self._database).put_within(connection, *job)
         return True
 
     def join(self, backlog: Backlog) -> None:
@@ -132,6 +143,10 @@ class Cases:
 
     def retry(self, case: Case) -> None:
         """A person asks for the case's observations to be looked at again, in a new case."""
+        if case.origin != "feed":
+            raise BadInput(
+                f"Case {case.id} has no observations. Submit or verify the change again."
+            )
         if case.ending is None:
             raise BadInput(f"Case {case.id} has not ended yet.")
         with self._database.write(lock=case.service) as connection:
@@ -155,6 +170,11 @@ def _unchanged(connection: Connection, backlog: Backlog) -> bool:
     ).one()
     latest = (backlog.latest.id, backlog.latest.closed_at) if backlog.latest else (None, None)
     return tuple(now) == (*latest, backlog.retry_asked)
+
+
+def _row(case: Case) -> JsonObject:
+    stored = case.model_dump(exclude={"group", "closed_at", "ending"})
+    return {"service": case.service, "group_key": case.group.key, **stored}
 
 
 def _case(row: AnyRow) -> Case:

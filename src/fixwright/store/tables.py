@@ -105,6 +105,7 @@ cases = Table(
     _required("planner"),
     _required("trace_id"),
     _required("opened_at", Double),
+    _required("origin"),
     Column("retry_of", Prose),
     Column("closed_at", Double),
     Column("outcome", Prose),

@@ -1,11 +1,10 @@
 """The workspace tool's capabilities. Whatever runs code is a job, and survives a restart."""
 
-import time
-
 from fixwright.capabilities.contract import OPERATOR
 from fixwright.capabilities.evidence import GetSuspects
 from fixwright.capabilities.preflight import Check, Checks, Preflight, ProbeSandbox
 from fixwright.capabilities.source import ResolveRevisions
+from fixwright.capabilities.supplied import JudgeChange, Judged, JudgeSubmission
 from fixwright.capabilities.workspace import (
     Artifact,
     CheckBase,
@@ -29,15 +28,15 @@ from fixwright.capabilities.workspace import (
 )
 from fixwright.domain.edits import Edit, apply_edits
 from fixwright.domain.errors import Refusal
-from fixwright.domain.instants import instant
-from fixwright.domain.proofs import Receipt
 from fixwright.domain.rules import RuleBook
 from fixwright.domain.tree import tree_id, unified_diff
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
-from fixwright_tools.workspace import experiments, gate, preflight, search
+from fixwright_tools.workspace import experiments, preflight, search, supplied
 from fixwright_tools.workspace.coverage import Question
 from fixwright_tools.workspace.desk import Desk
+from fixwright_tools.workspace.gate.suite import file_of
+from fixwright_tools.workspace.receipts import receipt_for
 from fixwright_tools.workspace.replay import replay
 
 component = Component("workspace")
@@ -56,8 +55,7 @@ def stage_candidate(call: Call, ask: StageCandidate) -> Staged:
 def verify_candidate(call: Call, ask: VerifyCandidate) -> Verification:
     """The gate: a new test must fail on the base and pass with the fix, no other test may break,
     and replayed observations must come right. Signs a receipt."""
-    receipt = call.proofs(Receipt).get(ask.candidate) or _verify(Desk(call), ask.candidate)
-    report = receipt.report
+    report = receipt_for(Desk(call), ask.candidate)[1].report
     return Verification(
         candidate=ask.candidate,
         verdict=report.verdict,
@@ -68,24 +66,16 @@ def verify_candidate(call: Call, ask: VerifyCandidate) -> Verification:
     )
 
 
-def _verify(desk: Desk, candidate: str) -> Receipt:
-    call, tree = desk.call, desk.tree(candidate)
-    report = gate.verify(desk.bench, desk.base, tree, desk.profile, desk.replay_set, desk.keep_log)
-    receipt = Receipt(
-        case=call.case.id,
-        base=desk.snapshot.commit,
-        tree=tree_id(tree),
-        candidate=candidate,
-        root=desk.profile.root,
-        profile=desk.profile.standard,
-        at=instant(time.time()),
-        report=desk.public_report(report),
-    )
-    why = [note.code for note in report.reasons] or report.fail_to_pass
-    call.note("gate", f"{candidate} is {report.verdict}: {', '.join(why)}")
-    # A run that could not tell stays on the record, but does not bar another.
-    final = report.verdict != "inconclusive"
-    return call.attest(candidate if final else f"{candidate} at {receipt.at}", receipt)
+@component.capability(effect="write", roles=["registry"], planned=False, job=True)
+def judge_submission(call: Call, ask: JudgeSubmission) -> Judged:
+    """Make a candidate of a repair from outside, and put it through the gate."""
+    return supplied.judge_submission(Desk(call), ask)
+
+
+@component.capability(effect="write", roles=[OPERATOR], planned=False, job=True)
+def judge_change(call: Call, ask: JudgeChange) -> Judged:
+    """Put the difference between two snapshots through the gate."""
+    return supplied.judge_change(Desk(call), ask)
 
 
 @component.capability(effect="read", roles=["repair", "review"], job=True)
@@ -163,9 +153,11 @@ def check_remediation(call: Call, ask: CheckRemediation) -> Covered:
 @component.capability(effect="write", roles=["publication"], planned=False, job=True)
 def check_duplicate(call: Call, ask: CheckDuplicate) -> Covered:
     """Whether that pull request already makes a verified candidate's tests pass."""
-    report, patch = call.verified(ask.candidate)[0].report, call.dossier.patch(ask.candidate)
-    tests = {path: patch[path] for path in report.test_files}
-    return Question(Desk(call), tests=tests).of_pull_request(ask.pull_request)
+    desk, report = Desk(call), call.verified(ask.candidate)[0].report
+    tree, proving = desk.tree(ask.candidate), set(map(file_of, report.fail_to_pass))
+    paths = {*report.test_files, *(proving & tree.keys())} - set(report.source_files)
+    tests = {path: tree.get(path) for path in paths}
+    return Question(desk, tests=tests).of_pull_request(ask.pull_request)
 
 
 @component.capability(effect="write", roles=["coordinator"], planned=False, job=True)

@@ -59,6 +59,8 @@ class Desk:
 
     @cached_property
     def replay_set(self) -> ReplaySet:
+        if self.call.case.origin == "verify":  # no service runs, so there is nothing to replay
+            return ReplaySet(observations=[], suspects=[], healthy=[])
         return self.call.ask(GetReplaySet())
 
     def tree(self, candidate_id: str | None) -> Tree:
@@ -68,10 +70,13 @@ class Desk:
         return patched(self.base, self.call.dossier.patch(candidate_id))
 
     def stage(self, tree: Tree) -> Staged:
-        """The candidate that has these files: a new one, unless they were staged before."""
+        """An agent hears at once of a change that the gate would refuse unseen."""
         if refusals := out_of_bounds(self.base, tree, self.profile):
             raise Refusal(refusals[0].code, " ".join(note.message for note in refusals))
+        return Staged(candidate=self.file(tree), files=list(patch_between(self.base, tree)))
 
+    def file(self, tree: Tree) -> str:
+        """The candidate that has these files: a new one, unless they were filed before."""
         patch, identity = patch_between(self.base, tree), tree_id(tree)
         written = pack({path: entry for path, entry in patch.items() if entry})
         candidate = Candidate(
@@ -82,7 +87,7 @@ class Desk:
         )
         names = (f"c{number}" for number in itertools.count(1))
         free = (n for n in names if self.call.dossier.file("candidate", n, candidate) == candidate)
-        return Staged(candidate=next(free), files=list(patch))
+        return next(free)
 
     def public(self, text: str) -> str:
         """Text from the sandbox, fit to be stored and shown."""

@@ -73,6 +73,7 @@ def upgrade() -> None:
         sa.Column("planner", sa.Text, nullable=False),
         sa.Column("trace_id", sa.Text, nullable=False),
         sa.Column("opened_at", sa.Double, nullable=False),
+        sa.Column("origin", sa.Text, nullable=False),
         sa.Column("retry_of", sa.Text),
         sa.Column("closed_at", sa.Double),
         sa.Column("outcome", sa.Text),

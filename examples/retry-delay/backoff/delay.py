@@ -1,0 +1,2 @@
+def retry_delay_ms(attempt: int, base_ms: int) -> int:
+    return base_ms * (attempt + 1)

@@ -1,0 +1,71 @@
+"""`/submissions`: the door for any coding agent, opened by a bearer token."""
+
+import secrets
+from collections.abc import Callable
+from functools import partial
+from http import HTTPStatus
+
+import anyio
+from fastapi import APIRouter, Request, Response
+
+from fixwright.adapters.files import locked, write_whole
+from fixwright.capabilities.supplied import Submission
+from fixwright.domain.errors import Problem, Refusal
+from fixwright.domain.record import canonical
+from fixwright.domain.redaction import conceal
+from fixwright.domain.schemas import schema_of
+from fixwright.mesh.host import read_body, refusal_response
+from fixwright.mesh.node import Node
+from fixwright.mesh.workers import as_refusal
+from fixwright.registry.submissions import Attempt, Submissions
+from fixwright.settings import Settings
+
+UNDER_WAY = ("verifying", "in_review")
+
+
+def submit_token(settings: Settings) -> str:
+    """Made once. It lets its holder submit and read, and gives no other power."""
+    path = settings.home / "keys" / "submit.token"
+    with locked(path.with_name(".lock")):
+        if not path.exists():
+            write_whole(path, secrets.token_urlsafe(32) + "\n", mode=0o600)
+    token = path.read_text().strip()
+    conceal(token)
+    return token
+
+
+def routes(node: Node) -> APIRouter:
+    router = APIRouter(prefix="/submissions", responses={"default": {"model": Problem}})
+    desk, wanted = Submissions(node), f"Bearer {submit_token(node.settings)}".encode()
+
+    async def answer(request: Request, act: Callable[[bytes], Attempt]) -> Response:
+        try:
+            if not secrets.compare_digest(
+                request.headers.get("Authorization", "").encode(), wanted
+            ):
+                raise Refusal("unauthenticated", "Send the submit token as a bearer token.")
+            body = await read_body(request, node.settings.request_bytes)
+            attempt = await anyio.to_thread.run_sync(partial(act, body))
+        except Exception as error:
+            return refusal_response(as_refusal(error))
+        status = HTTPStatus.ACCEPTED if attempt.outcome in UNDER_WAY else HTTPStatus.OK
+        return Response(canonical(attempt.plain()), status, media_type="application/json")
+
+    content = {"application/json": {"schema": schema_of(Submission)}}
+
+    @router.post("", response_model=Attempt, openapi_extra={"requestBody": {"content": content}})
+    async def submit(request: Request) -> Response:
+        """Queue a repair for the gate."""
+        return await answer(request, desk.submit)
+
+    @router.get("/{service}/{task_key}", response_model=Attempt)
+    async def read(request: Request, service: str, task_key: str) -> Response:
+        """How an attempt stands. The status is 202 while work on it goes on."""
+        return await answer(request, lambda _: desk.read(service, task_key))
+
+    @router.post("/{service}/{task_key}/review", response_model=Attempt)
+    async def review(request: Request, service: str, task_key: str) -> Response:
+        """Have a verified attempt reviewed, and published as a draft if it is approved."""
+        return await answer(request, lambda _: desk.ask_for_review(service, task_key))
+
+    return router

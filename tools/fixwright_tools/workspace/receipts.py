@@ -1,0 +1,54 @@
+"""Runs the gate on a candidate, and signs what it saw."""
+
+import time
+from collections.abc import Sequence
+
+from fixwright.domain.gate import Note
+from fixwright.domain.instants import instant
+from fixwright.domain.proofs import Receipt
+from fixwright.domain.text import one_line
+from fixwright.domain.tree import tree_id
+from fixwright_tools.workspace import gate
+from fixwright_tools.workspace.desk import Desk
+
+
+def receipt_for(
+    desk: Desk,
+    candidate: str,
+    *,
+    head: str | None = None,
+    allow_test_changes: bool = False,
+    cautions: Sequence[Note] = (),
+) -> tuple[str, Receipt]:
+    """The receipt and the name that it is filed under. A verdict, once given, stands."""
+    call, tree = desk.call, desk.tree(candidate)
+    if earlier := call.proofs(Receipt).get(candidate):
+        return candidate, earlier
+
+    report = gate.verify(
+        desk.bench,
+        desk.base,
+        tree,
+        desk.profile,
+        desk.replay_set,
+        desk.keep_log,
+        allow_test_changes=allow_test_changes,
+    )
+    report = report.model_copy(update={"cautions": [*report.cautions, *cautions]})
+    receipt = Receipt(
+        case=call.case.id,
+        base=desk.snapshot.commit,
+        head=head,
+        tree=tree_id(tree),
+        candidate=candidate,
+        root=desk.profile.root,
+        profile=desk.profile.standard,
+        at=instant(time.time()),
+        report=desk.public_report(report),
+    )
+    why = ", ".join([note.code for note in report.reasons] or report.fail_to_pass)
+    call.note("gate", one_line(f"{candidate} is {report.verdict}: {why}"))
+
+    # A run that could not tell stays on the record, but does not bar another.
+    name = f"{candidate} at {receipt.at}" if report.verdict == "inconclusive" else candidate
+    return name, call.attest(name, receipt)

@@ -1,0 +1,122 @@
+"""Judges a change that came from outside. It meets the same gate as an agent's, with no planner."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from fixwright.capabilities.agents import Account
+from fixwright.capabilities.supplied import JudgeChange, Judged, JudgeSubmission, Replacement
+from fixwright.domain.case import Ending
+from fixwright.domain.edits import Edit, apply_edits
+from fixwright.domain.errors import Refusal
+from fixwright.domain.gate import Note
+from fixwright.domain.proofs import Receipt
+from fixwright.domain.record import digest
+from fixwright.domain.text import counted
+from fixwright.domain.tree import Tree, checked_path, unpack
+from fixwright_tools.workspace.desk import Desk
+from fixwright_tools.workspace.gate.notes import listed
+from fixwright_tools.workspace.receipts import receipt_for
+
+
+def judge_change(desk: Desk, ask: JudgeChange) -> Judged:
+    call = desk.call
+    call.dossier.file("snapshot", "", ask.base)
+    candidate = desk.file(unpack(call.store.blobs.get(ask.head.blob)))
+    message = f"These changed outside the root, and were not judged: {listed(ask.outside_root)}."
+    cautions = [Note(code="outside_root", message=message)] if ask.outside_root else []
+
+    judged = _by_the_gate(
+        desk,
+        lambda: receipt_for(
+            desk,
+            candidate,
+            head=ask.head.commit,
+            allow_test_changes=ask.allow_test_changes,
+            cautions=cautions,
+        ),
+    )
+    _close(desk, judged)
+    return judged
+
+
+def judge_submission(desk: Desk, ask: JudgeSubmission) -> Judged:
+    """A verified submission stays open: it still awaits a review of its own."""
+    submission = ask.submission
+    try:
+        _require_known(ask.unknown_fields)
+        tree = _replaced(desk.base, submission.changes)
+    except _Unfit as unfit:
+        judged = Judged(verdict="rejected", reasons=[Note(code=unfit.code, message=str(unfit))])
+    else:
+        candidate = desk.file(tree)
+        title = submission.title or f"Apply the submitted repair {submission.task_key}"
+        account = Account(title=title, cause=submission.explanation or "The submitter gave none.")
+        desk.call.dossier.file("account", candidate, account)
+        judged = _by_the_gate(desk, lambda: receipt_for(desk, candidate))
+
+    if judged.verdict != "verified":
+        _close(desk, judged)
+    return judged
+
+
+class _Unfit(Refusal):
+    """The submission cannot even be made into a candidate."""
+
+
+def _require_known(unknown_fields: list[str]) -> None:
+    if unknown_fields:
+        message = (
+            f"A submission has no field {listed(unknown_fields)}. It carries only its changes: "
+            "checks and approval are the host's to give."
+        )
+        raise _Unfit("unknown_field", message)
+
+
+def _replaced(base: Tree, changes: list[Replacement]) -> Tree:
+    times = Counter(change.path for change in changes)
+    for change in changes:
+        try:
+            old = base.get(checked_path(change.path))
+        except ValueError as error:
+            raise _Unfit("leaves_tree", f"{error}. Name a file inside it.") from None
+        if times[change.path] > 1:
+            raise _Unfit("edit_failed", f"{change.path} is replaced twice. Give each file once.")
+
+        expected = change.expected_sha256 and change.expected_sha256.lower().removeprefix("sha256:")
+        if expected != (digest(old.data) if old else None):
+            now = f"has SHA-256 {digest(old.data)}" if old else "does not exist"
+            message = f"{change.path} {now} at the base. Read it again, and submit under a new key."
+            raise _Unfit("stale_base", message)
+
+    edits = [
+        Edit(path=change.path, search="", replace=change.replacement)
+        for change in changes
+        if change.replacement is not None
+    ]
+    try:
+        return apply_edits(base, edits, [path for path in times if path in base])
+    except Refusal as refusal:
+        raise _Unfit(refusal.code, str(refusal)) from None
+
+
+def _by_the_gate(desk: Desk, run: Callable[[], tuple[str, Receipt]]) -> Judged:
+    """With no sandbox, runner or dependencies nothing can be told, and that is the verdict."""
+    try:
+        name, receipt = run()
+    except Refusal as refusal:
+        if refusal.problem.retryable and not desk.call.node.settings.one_shot:
+            raise
+        return Judged(
+            verdict="inconclusive", reasons=[Note(code=refusal.code, message=str(refusal))]
+        )
+    return Judged(verdict=receipt.report.verdict, reasons=receipt.report.reasons, receipt=name)
+
+
+def _close(desk: Desk, judged: Judged) -> None:
+    call = desk.call
+    reason = " ".join(note.message for note in judged.reasons)
+    if judged.verdict == "verified":
+        turned = call.proofs(Receipt)[judged.receipt or ""].report.fail_to_pass
+        reason = f"{counted(len(turned), 'test')} went from red to green, and nothing broke."
+    call.note("outcome", f"{judged.verdict}: {reason}")
+    call.store.cases.close(call.case, Ending(outcome=judged.verdict, reason=reason))
