@@ -14,7 +14,8 @@ from fixwright.domain.redaction import MARK, redact
 ADDRESS, HOST, HOME = "[private-address]", "[internal-host]", "[home]"
 
 # Prompts quote JSON, where the letter before a word may be that of an escaped line end.
-_START = r"(?:(?<![\w.-])|(?<=\\[nrt]))"
+_START = r"(?:(?<![\w.])|(?<=\\[nrt]))"
+_ESCAPE = re.compile(r"(\\[nrt])")
 _SECRET = r"(?:passw(?:or)?d|secret|token|credentials?|(?:api|access|private|secret)[_-]?key)"
 _SECRET_NAME = re.compile(rf"(?:{_SECRET}|authorization|cookie)$", re.IGNORECASE)
 _ASSIGNED = re.compile(
@@ -28,9 +29,9 @@ _HOME = re.compile(
     (?: (?:/var)?/(?:home|Users)/[\w.@-]*\w | /root(?![\w-]) | [A-Za-z]:\\+Users\\+[\w.@-]*\w )
     """
 )
-_IPV4 = re.compile(r"(?:(?<![\w.])|(?<=\\[nrt]))\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)")
+_IPV4 = re.compile(_START + r"\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)")
 _IPV6 = re.compile(
-    r"(?i)(?<![\w:])(?:f[cde][0-9a-f]{2}(?::[0-9a-f]{0,4}){1,6}:[0-9a-f]{1,4}"
+    r"(?i)(?:(?<![\w:])|(?<=\\[nrt]))(?:f[cde][0-9a-f]{2}(?::[0-9a-f]{0,4}){1,6}:[0-9a-f]{1,4}"
     r"|(?<![\w\])]\[)::1)(?![\w:])"  # not the slice in `items[::1]`
 )
 _INTERNAL = re.compile(
@@ -55,7 +56,8 @@ class Scrubber:
         return Scrubber({**more, **self._known})
 
     def text(self, text: str) -> str:
-        text = self._any_known.sub(lambda found: self._known[found[0]], redact(text))
+        text = "".join(map(redact, _ESCAPE.split(redact(text))))
+        text = self._any_known.sub(lambda found: self._known[found[0]], text)
         text = _ASSIGNED.sub(lambda found: (found[1] or found[2]) + MARK, text)
         text = _HOME.sub(HOME, text)
         text = _IPV6.sub(_unless_public, _IPV4.sub(_unless_public, text))

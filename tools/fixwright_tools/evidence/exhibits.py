@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from fixwright.capabilities.agents import Findings
-from fixwright.capabilities.evidence import Sample, Suspect, Uncovered
+from fixwright.capabilities.evidence import Sample, Shown, ShownObservation, Suspect, Uncovered
 from fixwright.domain.errors import Refusal, did_you_mean
 from fixwright.domain.fields import leaves
 from fixwright.domain.observation import Observation, varied
@@ -54,7 +54,7 @@ class Exhibits:
         wanted = {*earlier, *(name for names in earlier.values() for name in names)}
         observations = self._intake.get(self._service, wanted)
         findings = list(self._call.dossier.all("findings", Findings).values())
-        return ReplaySet(
+        replay_set = ReplaySet(
             observations=observations,
             suspects=sample.suspects,
             healthy=sample.healthy,
@@ -64,6 +64,21 @@ class Exhibits:
             private=self._private,
             secret=self._secret,
         )
+        self._call.dossier.once("shown", Shown, lambda: self._shown(replay_set))
+        return replay_set
+
+    def _shown(self, replay_set: ReplaySet) -> Shown:
+        rules = RuleBook(self._call.profile.rules)
+        observations = [
+            ShownObservation(
+                at=seen.at,
+                revision=seen.revision,
+                suspect=seen.id in replay_set.suspects,
+                **vars(_masked(replay_set, rules, seen)),
+            )
+            for seen in map(replay_set.observation, [*replay_set.suspects, *replay_set.healthy])
+        ]
+        return Shown(observations=observations)
 
     def observation(self, name: str) -> Observation:
         if name not in self.sample.suspects:
@@ -74,13 +89,7 @@ class Exhibits:
     def suspects(self) -> list[Suspect]:
         rules, replay_set = RuleBook(self._call.profile.rules), self.replay_set
         return [
-            Suspect(
-                id=seen.id,
-                operation=seen.operation,
-                request=replay_set.hidden(seen.request, "request"),
-                result=replay_set.hidden(seen.result, "result"),
-                breaches=replay_set.shown(rules, seen.id, seen.result),
-            )
+            _masked(replay_set, rules, seen)
             for seen in map(replay_set.observation, replay_set.suspects)
         ]
 
@@ -89,3 +98,13 @@ class Exhibits:
         names = {field.rpartition(".")[2] for field in self._private}
         private = [path for path, _ in leaves(stored, "record") if names & set(path.split("."))]
         return masked(stored, "record", private, self._secret.encode(), self.replay_set.stand_ins)
+
+
+def _masked(replay_set: ReplaySet, rules: RuleBook, seen: Observation) -> Suspect:
+    return Suspect(
+        id=seen.id,
+        operation=seen.operation,
+        request=replay_set.hidden(seen.request, "request"),
+        result=replay_set.hidden(seen.result, "result"),
+        breaches=replay_set.shown(rules, seen.id, seen.result),
+    )

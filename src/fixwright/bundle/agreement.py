@@ -1,0 +1,103 @@
+"""Whether a bundle's proofs are genuine, and agree with each other and with its case.
+
+Only the fields that bind them are read, so a receipt from another release still opens.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from fixwright.bundle.manifest import CANDIDATES, CASE, Manifest
+from fixwright.bundle.statements import COVERAGE, RECEIPT, REVIEW, Kind, Opened, kind_at, opened
+from fixwright.domain.record import JsonObject
+
+_MALFORMED = ValueError, LookupError, TypeError, AttributeError, RecursionError
+
+
+@dataclass
+class Agreement:
+    manifest: Manifest
+    files: Mapping[str, bytes]
+    problems: list[str] = field(default_factory=list)
+    proofs: dict[str, Opened] = field(default_factory=dict)
+    """Those that passed, by path."""
+
+    def examine(self) -> None:
+        # Receipts come first, since reviews name them, and the case last, since it rests on both.
+        paths = [path for kind in (RECEIPT, REVIEW, COVERAGE) for path in self._paths(kind)]
+        for path in [*paths, CASE]:
+            kind = kind_at(path)
+            try:
+                faults = self._proof(path, kind) if kind else list(self._case())
+            except _MALFORMED:
+                faults = [f"cannot be read as a {kind.name if kind else 'case'}"]
+            self.problems += [f"{path}: {fault}" for fault in faults]
+
+    def _paths(self, kind: Kind) -> list[str]:
+        return sorted(path for path in self.files if kind_at(path) == kind)
+
+    def _passed(self, kind: Kind) -> dict[str, JsonObject]:
+        return {each.digest: each.predicate for each in self.proofs.values() if each.kind == kind}
+
+    def _proof(self, path: str, kind: Kind) -> list[str]:
+        proof = opened(kind, json.loads(self.files[path]), self.manifest.keys)
+        if not proof.genuine:
+            return [f"is not signed by the {kind.signer} key that the manifest names"]
+        if proof.statement["predicateType"] != kind.predicate_type:
+            return [f"is not a {kind.name}"]
+
+        said, faults = proof.predicate, []
+        if said["case"] != self.manifest.case:
+            faults.append(f"is of another case, {said['case']}")
+        if [each["digest"]["gitTree"] for each in proof.statement["subject"]] != [said["tree"]]:
+            faults.append("has a subject other than the tree that it speaks of")
+        if kind != COVERAGE:
+            faults += self._receipt(said) if kind == RECEIPT else self._review(said)
+        if not faults:
+            self.proofs[path] = proof
+        return faults
+
+    def _receipt(self, said: JsonObject) -> Iterator[str]:
+        name = said["candidate"]
+        candidate = json.loads(self.files[CANDIDATES]).get(name)
+        if not candidate or (candidate["base"], candidate["tree"]) != (said["base"], said["tree"]):
+            yield f"is not of candidate {name} as {CANDIDATES} gives it"
+        elif candidate["diff"] not in self.files:
+            yield f"is of candidate {name}, whose diff is not in the bundle"
+
+        originals = {listed.original for listed in self.manifest.files.values()}
+        for run in said["report"]["runs"]:
+            if run["log"] and run["log"] not in originals:
+                yield f"names a log of its {run['name']} run that is not in the bundle"
+
+    def _review(self, said: JsonObject) -> Iterator[str]:
+        receipt = self._passed(RECEIPT).get(said["receipt"])
+        if receipt is None:
+            yield "is of a receipt that the bundle does not prove"
+        elif any(said[name] != receipt[name] for name in ("candidate", "base", "tree")):
+            yield "names another candidate, base or tree than its receipt does"
+
+    def _case(self) -> Iterator[str]:
+        case = json.loads(self.files[CASE])
+        outcome, published = case["outcome"], case["published"]
+        verified = {
+            name: receipt
+            for name, receipt in self._passed(RECEIPT).items()
+            if receipt["report"]["verdict"] == "verified"
+        }
+        approved = {
+            (review["candidate"], review["base"])
+            for review in self._passed(REVIEW).values()
+            if review["verdict"] == "approve" and review["receipt"] in verified
+        }
+
+        if case["id"] != self.manifest.case:
+            yield f"is not case {self.manifest.case}, which the manifest names"
+        if (published or outcome == "draft_pr_opened") and not (
+            published and (published["candidate"], case["pull_request"]["base"]) in approved
+        ):
+            yield "has a pull request with no verified receipt and approving review behind it"
+        if outcome == "verified" and not verified:
+            yield "says verified, and no receipt does"
+        if outcome in ("existing_remediation", "already_fixed") and not self._passed(COVERAGE):
+            yield f"says {outcome}, with no signed run behind it"

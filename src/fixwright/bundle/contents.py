@@ -1,0 +1,131 @@
+"""The allowlist: all that a bundle takes from the store, and nothing is taken any other way.
+
+A running case goes on meanwhile. Records never change and name only earlier ones, so reading the
+latest kinds first leaves none that names something absent.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fixwright.adapters.installation import Runtime
+from fixwright.bundle.manifest import CANDIDATES, CASE
+from fixwright.bundle.statements import COVERAGE, RECEIPT, REVIEW
+from fixwright.bundle.trace import spans_of
+from fixwright.capabilities.contract import Done
+from fixwright.capabilities.evidence import Shown
+from fixwright.capabilities.source import Revisions, Snapshot
+from fixwright.capabilities.workspace import Candidate
+from fixwright.domain.instants import instant
+from fixwright.domain.proofs import Envelope
+from fixwright.domain.record import JsonObject, Record
+from fixwright.domain.tree import patched, unified_diff, unpack
+from fixwright.store.store import Store
+
+Files = Iterator[tuple[str, Any]]
+"""Paths, each with its text or its JSON value."""
+
+
+def contents(store: Store, case: JsonObject, traces: Path) -> dict[str, Any]:
+    """`case` is the case as every command prints it."""
+    case_id = case["id"]
+    events = sorted(store.journal.events(case_id=case_id), key=lambda each: (each.at, each.seq))
+    return dict(
+        [
+            *_case(store, case),
+            *_proofs(store, case_id),
+            *_candidates(store, case_id),
+            *_logs(store, case_id),
+            *_executions(store, case_id),
+            ("events.json", [_timed(event, "case_id", "seq") for event in events]),
+            ("observations.json", _observations(store, case_id)),
+            ("trace.json", spans_of(case_id, traces)),
+            ("versions.json", _versions(store, case_id)),
+        ]
+    )
+
+
+def _case(store: Store, case: JsonObject) -> Files:
+    request, published = case["pull_request"], None
+    if request:
+        yield "pull-request.md", f"# {request['title']}\n\n{request['body']}\n"
+        request = {name: value for name, value in request.items() if name != "body"}
+        own = store.pull_requests.intended(case["id"])
+        if own and not case["linked_case"]:
+            published = {"candidate": own.candidate, "commit": own.commit}
+    yield CASE, {**case, "pull_request": request, "published": published}
+
+
+def _proofs(store: Store, case_id: str) -> Files:
+    for kind in (REVIEW, RECEIPT, COVERAGE):
+        filed = store.dossier(case_id).all(kind.name, Envelope)
+        for number, envelope in enumerate(filed.values(), 1):
+            yield f"{kind.folder}/{number:03}.json", envelope.plain()
+
+
+def _candidates(store: Store, case_id: str) -> Files:
+    dossier, listed = store.dossier(case_id), {}
+    candidates = dossier.all("candidate", Candidate)
+    snapshot = dossier.get("snapshot", "", Snapshot)
+    base = unpack(store.blobs.get(snapshot.blob)) if snapshot and candidates else {}
+    for name, candidate in candidates.items():
+        patch, path = dossier.patch(name), f"candidates/{_file_name(name)}.diff"
+        listed[name] = {
+            "base": candidate.base,
+            "tree": candidate.tree,
+            "files": sorted(patch),
+            "diff": path,
+        }
+        yield path, unified_diff(base, patched(base, patch))
+    yield CANDIDATES, listed
+
+
+def _logs(store: Store, case_id: str) -> Files:
+    for name in store.dossier(case_id).all("log", Done):
+        yield log_path(name), store.blobs.get(name).decode(errors="replace")
+
+
+def log_path(digest: str) -> str:
+    return f"logs/{digest[:16]}.txt"
+
+
+def _executions(store: Store, case_id: str) -> Files:
+    for number, execution in enumerate(store.journal.executions(case_id), 1):
+        name = f"{number:03}-{_file_name(execution.role)}.json"
+        steps = {
+            "plans": [plan.plain() for plan in store.journal.plans(execution.id)],
+            "attempts": [_timed(a, "execution") for a in store.journal.attempts(execution.id)],
+        }
+        yield f"executions/{name}", _timed(execution, "case_id") | steps
+        if calls := store.model_calls.of_execution(execution.id):
+            yield f"model-calls/{name}", [_timed(call) for call in calls]
+
+
+def _observations(store: Store, case_id: str) -> list[JsonObject]:
+    """Never from the intake, which has private fields as they came."""
+    shown = store.dossier(case_id).get("shown", "", Shown)
+    observations = shown.observations if shown else []
+    return [each.plain() for each in sorted(observations, key=lambda each: each.at)]
+
+
+def _versions(store: Store, case_id: str) -> JsonObject:
+    dossier = store.dossier(case_id)
+    revisions = dossier.get("revisions", "", Revisions)
+    return {
+        "components": [each.plain() for each in dossier.all("runtime", Runtime).values()],
+        "revisions": revisions.plain() if revisions else None,
+    }
+
+
+def _timed(record: Record, *without: str) -> JsonObject:
+    """With its times in the one spelling that sorts as text."""
+    return {
+        name: instant(value) if value and (name == "at" or name.endswith("_at")) else value
+        for name, value in record.plain().items()
+        if name not in without
+    }
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r"[^a-z0-9-]", lambda found: f"_{ord(found[0]):x}", name)
