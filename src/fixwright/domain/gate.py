@@ -77,6 +77,8 @@ class Isolation(Record):
     sandbox: str
     network: bool
     limits: dict[str, float]
+    engine: str | None = None
+    image: str | None = None
 
 
 class GateReport(Record):

@@ -13,15 +13,15 @@ REPLAYED = 20
 
 
 def checks(desk: Desk) -> list[Check]:
-    sandbox = sandbox_check(desk.call.node.settings.sandbox)
+    sandbox = sandbox_check(desk.call.node.settings.sandbox, desk.profile.tests.image)
     if sandbox.status == "failed":
         return [sandbox]
     return [sandbox, check("tests", lambda: _suite(desk)), check("replay", lambda: _driver(desk))]
 
 
-def sandbox_check(kind: str) -> Check:
+def sandbox_check(kind: str, image: str | None = None) -> Check:
     def examine() -> str:
-        isolation = probe(kind)
+        isolation = probe(kind, image)
         if isolation.network:
             raise Doubt("None: the repository's code runs as you, with your network.")
         return f"{isolation.sandbox}, no network; enforces {', '.join(isolation.limits)}"

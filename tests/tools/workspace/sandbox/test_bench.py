@@ -1,37 +1,26 @@
 import json
 import os
-import secrets
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from fixwright.domain.errors import Refusal
 from fixwright.domain.tree import EXECUTABLE, SYMLINK, Entry
 from fixwright_tools.workspace.bench import FETCHED_BYTES, SCRATCH
-from fixwright_tools.workspace.sandbox import probe
-from fixwright_tools.workspace.sandbox.bubblewrap import Bubblewrap
-from fixwright_tools.workspace.sandbox.isolation import check_isolation
-from fixwright_tools.workspace.sandbox.unconfined import Unconfined
-from fixwright_tools.workspace.sandbox.watchdog import Ends
-from tests.support.projects import bench_for, profile_of, tree_of
+from tests.support.projects import tree_of
+from tests.support.sandboxes import CONFINED, EVERY, bench_in, python
 
 
-@pytest.fixture(params=["bubblewrap", "none"])
+@pytest.fixture(params=EVERY)
 def either(request, cache):
-    return lambda **settings: bench_for({}, profile_of(**settings), cache, request.param)
+    return partial(bench_in, request.param, cache)
 
 
-@pytest.fixture
-def confined(cache):
-    return lambda **settings: bench_for({}, profile_of(**settings), cache)
-
-
-def python(bench, script, *arguments, **options):
-    return bench.run(tree_of({"job.py": script}), ["python", "job.py", *arguments], **options)
+@pytest.fixture(params=CONFINED)
+def confined(request, cache):
+    return partial(bench_in, request.param, cache)
 
 
 def test_a_run_takes_input_and_gives_back_output_status_and_files(either):
@@ -77,68 +66,6 @@ def test_a_missing_program_is_a_failed_run(either):
     assert "no-such-program" in run.stderr
 
 
-@pytest.mark.parametrize(("linger_s", "stopped_by"), [(0, None), (60, "job_s")])
-def test_a_child_in_its_own_session_ends_with_the_run(either, linger_s, stopped_by):
-    mark = secrets.token_hex(8)
-    script = """
-        import subprocess, sys, time
-        child = [sys.executable, "-c", "import time; time.sleep(60)", sys.argv[1]]
-        subprocess.Popen(child, start_new_session=True)
-        print("started", flush=True)
-        time.sleep(int(sys.argv[2]))
-    """
-    run = python(either(), script, mark, str(linger_s), timeout_s=2 if linger_s else None)
-
-    assert (run.stdout, run.stopped_by) == ("started\n", stopped_by)
-    assert not [p for p in psutil.process_iter(["cmdline"]) if mark in (p.info["cmdline"] or ())]
-
-
-def test_long_output_keeps_its_ends_and_says_what_was_dropped(either):
-    run = python(either(limits={"output_bytes": 5}), "print('start' + 'x' * 3_000_000 + 'last')")
-
-    assert run.stdout == "start\n[... 3,000,000 bytes omitted ...]\nlast\n"
-
-
-@given(st.lists(st.text("abc", max_size=12)), st.integers(1, 10))
-def test_the_ends_do_not_depend_on_how_the_output_arrives(pieces, limit):
-    ends, whole = Ends(limit), "".join(pieces)
-    for piece in pieces:
-        ends.add(piece.encode())
-
-    mark = f"\n[... {len(whole) - 2 * limit} bytes omitted ...]\n"
-    expected = whole if len(whole) <= 2 * limit else whole[:limit] + mark + whole[-limit:]
-    assert ends.text() == expected
-
-
-def test_processes_that_together_pass_the_memory_limit_are_stopped(either):
-    script = """
-        import os, time
-        os.fork(), os.fork()
-        held = b"x" * 60_000_000
-        time.sleep(30)
-    """
-    assert python(either(limits={"memory_mib": 150}), script).stopped_by == "memory_mib"
-
-
-def test_one_large_allocation_is_refused(confined):
-    run = python(confined(limits={"memory_mib": 100}), "bytearray(300_000_000)")
-
-    assert "MemoryError" in run.stderr
-
-
-def test_the_process_limit_binds_even_when_we_are_root(confined):
-    script = """
-        import subprocess
-        started = []
-        try:
-            while len(started) < 40:
-                started.append(subprocess.Popen(["sleep", "30"]))
-        except BlockingIOError:
-            print(len(started))
-    """
-    assert 5 <= int(python(confined(limits={"processes": 10}), script).stdout) < 10
-
-
 def test_only_plain_files_come_back(either, tmp_path):
     (tmp_path / "private").write_text("the host's")
     script = """
@@ -182,34 +109,3 @@ def test_a_confined_job_has_its_own_loopback_and_three_places_to_write(confined,
         run = python(confined(), script, str(tmp_path), str(listener.getsockname()[1]))
 
     assert run.stdout.splitlines() == ["['.', '/scratch', '/tmp']", "False 111"]
-
-
-def test_the_isolation_names_the_sandbox_and_the_profiles_limits(confined):
-    isolation = confined(limits={"job_s": 7}).isolation
-
-    assert (isolation.sandbox, isolation.network) == ("bubblewrap", False)
-    assert isolation.limits["job_s"] == 7
-    assert (probe("auto").sandbox, probe("none").network) == ("bubblewrap", True)
-
-
-def test_the_probe_refuses_a_sandbox_that_only_claims_to_isolate():
-    class Boastful(Unconfined):
-        def isolation(self, limits):
-            return super().isolation(limits).model_copy(update={"sandbox": "boastful"})
-
-    with pytest.raises(Refusal, match="reaches the host's network and sees the host's files"):
-        check_isolation(Boastful())
-
-
-def test_a_missing_or_forbidden_bubblewrap_says_how_to_mend_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("sys.platform", "linux")
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(Refusal, match="apt-get install bubblewrap"):
-        Bubblewrap()
-
-    forbidden = tmp_path / "bwrap"
-    forbidden.write_text("#!/bin/sh\necho 'setting up uid map: Permission denied' >&2; exit 1\n")
-    forbidden.chmod(0o755)
-    with pytest.raises(Refusal, match=r"uid map: Permission denied.*AppArmor") as refusal:
-        check_isolation(Bubblewrap())
-    assert refusal.value.code == "no_sandbox"

@@ -6,7 +6,6 @@ the job then really becomes another user.
 """
 
 import os
-import secrets
 import shutil
 import sys
 from collections.abc import Iterator
@@ -15,17 +14,13 @@ from pathlib import Path
 from fixwright.domain.errors import Refusal
 from fixwright.domain.gate import Isolation
 from fixwright.domain.profile import KIB, Limits
-from fixwright_tools.workspace.bench import SCRATCH, Run
-from fixwright_tools.workspace.sandbox.folders import everything_in
-from fixwright_tools.workspace.sandbox.job import INTERPRETER, Folders, Job, enforced
+from fixwright_tools.workspace.bench import Run
+from fixwright_tools.workspace.sandbox.job import INSIDE, INTERPRETER, Folders, Job, enforced
+from fixwright_tools.workspace.sandbox.job_user import hand_over, identity_files
 from fixwright_tools.workspace.sandbox.launcher import write_launcher
-from fixwright_tools.workspace.sandbox.watchdog import supervise
+from fixwright_tools.workspace.sandbox.watchdog import OWN_PROCESSES, supervise
 
-INSIDE = Folders(Path("/project"), Path(SCRATCH), Path("/tmp"), Path("/environment"))
 LAUNCHER = "/launch"
-
-JOB_USERS = range(60_578, 61_184)
-"""Ids that Linux distributions give to nobody. Jobs that draw the same one share a limit."""
 
 _PROGRAMS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include")
 _SYSTEM = (
@@ -35,7 +30,6 @@ _SYSTEM = (
     *("/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/ca-certificates"),
 )
 _NAME_SERVICE = ("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf")
-_WITHOUT = "Or pass `--sandbox none` to run the repository's code with no isolation."
 
 
 class Bubblewrap:
@@ -44,16 +38,16 @@ class Bubblewrap:
         "bubblewrap needs user namespaces. Ubuntu 23.10 and later restrict them with AppArmor "
         "(kernel.apparmor_restrict_unprivileged_userns): give bwrap a profile that allows "
         "`userns`, such as bwrap-userns-restrict from the apparmor-profiles package. In a "
-        f"container, its seccomp and AppArmor profiles must allow namespaces. {_WITHOUT}"
+        "container, its seccomp and AppArmor profiles must allow namespaces."
     )
 
     def __init__(self) -> None:
         if sys.platform != "linux":
-            raise Refusal("no_sandbox", f"The sandbox needs Linux: run it there. {_WITHOUT}")
+            raise Refusal("no_sandbox", "bubblewrap needs Linux. Use `--sandbox container`.")
         program = shutil.which("bwrap")
         if program is None:
             advice = "Install it, for example with `sudo apt-get install bubblewrap`."
-            raise Refusal("no_sandbox", f"bubblewrap is not installed. {advice} {_WITHOUT}")
+            raise Refusal("no_sandbox", f"bubblewrap is not installed. {advice}")
         self._program = program
 
     def isolation(self, limits: Limits) -> Isolation:
@@ -63,38 +57,29 @@ class Bubblewrap:
         return INSIDE
 
     def run(self, job: Job) -> Run:
-        is_root = os.geteuid() == 0
-        user = secrets.choice(JOB_USERS) if is_root else os.geteuid()
-        if is_root:
-            _hand_over(job, user)
+        user, group = hand_over(job)
+        if os.geteuid() == 0:
             rights = ["--cap-drop", "ALL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
-            become = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+            become = ["setpriv", f"--reuid={user}", f"--regid={group}", "--clear-groups"]
             become += ["--inh-caps=-all", "--no-new-privs"]
         else:
             rights, become = ["--unshare-user"], []
 
+        # A little over the limit, so that the watchdog sees it passed and names it.
+        processes = job.limits.processes + 2 * OWN_PROCESSES
         command = [
             *(self._program, *rights, "--die-with-parent", "--new-session"),
             *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
             *(() if job.network else ("--unshare-net",)),
-            *("--hostname", "localhost", *_mounts(job, user), "--", *become),
-            *("prlimit", "--core=0", f"--nproc={job.limits.processes}"),
+            *("--hostname", "localhost", *_mounts(job, user, group), "--", *become),
+            *("prlimit", "--core=0", f"--nproc={processes}"),
             f"--data={job.limits.memory_mib * KIB * KIB}",
             *("env", f"--chdir={INSIDE.tree}", "/bin/sh", LAUNCHER, *job.command),
         ]
         return supervise(command, job)
 
 
-def _hand_over(job: Job, user: int) -> None:
-    writable = [job.folders.tree, job.folders.scratch, job.folders.tmp]
-    if job.writes_environment:
-        writable.append(job.folders.environment)
-    for folder in writable:
-        for path in everything_in(folder):
-            os.lchown(path, user, user)
-
-
-def _mounts(job: Job, user: int) -> Iterator[str]:
+def _mounts(job: Job, user: int, group: int) -> Iterator[str]:
     folders = job.folders
     yield from ("--proc", "/proc", "--dev", "/dev")
     yield from ("--bind", str(folders.tmp), str(INSIDE.tmp), "--bind", str(folders.tmp), "/dev/shm")
@@ -109,11 +94,8 @@ def _mounts(job: Job, user: int) -> Iterator[str]:
         yield from ("--ro-bind", str(path), str(path))
 
     yield from ("--ro-bind", str(write_launcher(job)), LAUNCHER)
-    for name, text in _identity(job, user).items():
-        file = folders.tree.with_name(name)
-        file.write_text(text)
-        file.chmod(0o644)
-        yield from ("--ro-bind", str(file), f"/etc/{name}")
+    for file in identity_files(job, user, group):
+        yield from ("--ro-bind", str(file), f"/etc/{file.name}")
     yield from ("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/")
 
 
@@ -123,11 +105,3 @@ def _readable(job: Job) -> list[Path]:
     system = map(Path, _SYSTEM + (_NAME_SERVICE if job.network else ()))
     paths = {path for path in (*system, *python, INTERPRETER, *job.readable) if path.exists()}
     return sorted(path for path in paths if paths.isdisjoint(path.parents))
-
-
-def _identity(job: Job, user: int) -> dict[str, str]:
-    """Stand-ins for the files in /etc that programs expect, which would describe the host."""
-    files = {"passwd": f"job:x:{user}:{user}::{INSIDE.tmp}:/bin/sh\n", "group": f"job:x:{user}:\n"}
-    if not job.network:
-        files["hosts"] = "127.0.0.1 localhost\n::1 localhost\n"
-    return files

@@ -10,7 +10,7 @@ from fixwright_tools.workspace.sandbox.job import INTERPRETER, Job, Sandbox, pla
 
 _LIMITS = Limits(job_s=30)
 _FINISHED = "finished"
-_SCRIPT = f"""
+_IN_PYTHON = f"""
 import os, socket, sys
 port, file = sys.argv[1:]
 with socket.socket() as connection:
@@ -24,6 +24,28 @@ if os.getuid() == 0:
 print("{_FINISHED}")
 """
 
+# An image may hold no Python. A shell cannot connect, but can read what the kernel has set up.
+_IN_SHELL = f"""
+set -e
+port=$(printf %04X "$1")
+while read -r _ address _ state _; do
+  case "$address $state" in *":$port 0A") echo "reaches the host's network";; esac
+done < /proc/net/tcp
+while read -r device _; do
+  case $device in Iface|lo) ;; *) echo "has a route out"; break;; esac
+done < /proc/net/route
+if [ -e "$2" ]; then echo "sees the host's files"; fi
+while read -r name value _; do
+  case $name$value in
+    Uid:0) echo "runs as root";;
+    CapBnd:*[!0]*) echo "keeps capabilities";;
+    NoNewPrivs:0) echo "can gain privileges";;
+  esac
+done < /proc/self/status
+: > written
+echo {_FINISHED}
+"""
+
 
 def check_isolation(sandbox: Sandbox) -> None:
     """Refuse unless the sandbox starts, and keeps out what it claims to keep out."""
@@ -33,7 +55,7 @@ def check_isolation(sandbox: Sandbox) -> None:
             file = folders.tree.with_name("host-only")
             file.touch()
             port = str(listener.getsockname()[1])
-            command = [str(INTERPRETER), "-ISc", _SCRIPT, port, str(file)]
+            command = [*_prober(sandbox), port, str(file)]
             variables = plain_variables(sandbox.inside(folders))
             run = sandbox.run(Job(folders, command, variables, _LIMITS))
     except OSError as error:
@@ -44,6 +66,12 @@ def check_isolation(sandbox: Sandbox) -> None:
         raise _unusable(sandbox, f"cannot start ({one_line(run.stderr, 400) or 'no output'})")
     if (leaks := lines[:-1]) and claimed.sandbox != "none":
         raise _unusable(sandbox, f"does not isolate: a job {' and '.join(leaks)}")
+
+
+def _prober(sandbox: Sandbox) -> list[str]:
+    if sandbox.host_tools:
+        return [str(INTERPRETER), "-ISc", _IN_PYTHON]
+    return ["/bin/sh", "-c", _IN_SHELL, "probe"]
 
 
 def _unusable(sandbox: Sandbox, fault: str) -> Refusal:

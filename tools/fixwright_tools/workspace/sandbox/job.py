@@ -8,7 +8,7 @@ from typing import Protocol
 
 from fixwright.domain.gate import Isolation
 from fixwright.domain.profile import Limits
-from fixwright_tools.workspace.bench import Run
+from fixwright_tools.workspace.bench import SCRATCH, Run
 
 INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 """The Python that runs fixwright, without fixwright's own packages."""
@@ -22,6 +22,10 @@ class Folders:
     scratch: Path
     tmp: Path
     environment: Path
+
+
+INSIDE = Folders(Path("/project"), Path(SCRATCH), Path("/tmp"), Path("/environment"))
+"""Where a sandbox that has its own root puts them."""
 
 
 @dataclass(frozen=True)

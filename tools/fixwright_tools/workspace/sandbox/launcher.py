@@ -8,11 +8,16 @@ import os
 import shlex
 from pathlib import Path
 
-from fixwright_tools.workspace.sandbox.job import Job
+from fixwright_tools.workspace.sandbox.job import SYSTEM_PATH, Job
 
 
-def write_launcher(job: Job) -> Path:
-    exports = (shlex.join(["export", f"{name}={value}"]) for name, value in job.variables.items())
+def write_launcher(job: Job, *, keep_path: bool = False) -> Path:
+    """With `keep_path`, the PATH that an image sets takes the place of the system's."""
+    exports = []
+    for name, value in job.variables.items():
+        pieces = value.split(SYSTEM_PATH) if keep_path and name == "PATH" else [value]
+        exports.append(f"export {shlex.quote(name)}=" + '"$PATH"'.join(map(shlex.quote, pieces)))
+
     script = job.folders.tree.with_name("launch")
     script.write_bytes(os.fsencode("\n".join(["umask 022", *exports, 'exec "$@"\n'])))
     script.chmod(0o644)

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import psutil
@@ -18,6 +18,9 @@ from fixwright_tools.workspace.sandbox.job import SYSTEM_PATH, Job
 POLL_S = 0.02
 INSPECT_S = 0.25
 DRAIN_S = 2
+
+OWN_PROCESSES = 2
+"""As many as a sandbox adds to a job's."""
 
 
 class Ends:
@@ -41,9 +44,17 @@ class Ends:
 
 
 def supervise(
-    command: Sequence[str], job: Job, strays: Callable[[], Iterable[psutil.Process]] = tuple
+    command: Sequence[str],
+    job: Job,
+    strays: Callable[[], Iterable[psutil.Process]] = tuple,
+    *,
+    client: Mapping[str, str] | None = None,
 ) -> Run:
-    """Run the host `command` that starts `job`. `strays` finds processes that left its tree."""
+    """Run the host `command` that starts `job`. `strays` finds processes that left its tree.
+
+    With `client`, its variables, the command only relays a job that runs elsewhere. Its own memory
+    and processes then say nothing of the job's, and are not watched.
+    """
     started = time.monotonic()
     stdout, stderr = Ends(job.limits.output_bytes), Ends(job.limits.output_bytes)
 
@@ -56,7 +67,7 @@ def supervise(
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             cwd=job.folders.tree,
-            env={"PATH": SYSTEM_PATH},
+            env={"PATH": SYSTEM_PATH} if client is None else client,
             start_new_session=True,
         ) as process:
             assert process.stdout is not None
@@ -64,7 +75,7 @@ def supervise(
             pipes.register(process.stdout, selectors.EVENT_READ, stdout)
             pipes.register(process.stderr, selectors.EVENT_READ, stderr)
             try:
-                stopped_by = _watch(process, pipes, job.limits)
+                stopped_by = _watch(process, pipes, job.limits, inspect=client is None)
             finally:
                 _end(process, strays)
 
@@ -77,7 +88,11 @@ def supervise(
 
 
 def _watch(
-    process: subprocess.Popen[bytes], pipes: selectors.BaseSelector, limits: Limits
+    process: subprocess.Popen[bytes],
+    pipes: selectors.BaseSelector,
+    limits: Limits,
+    *,
+    inspect: bool,
 ) -> str | None:
     """Read until the process ends, or name the limit that it passed."""
     started = inspected = time.monotonic()
@@ -86,10 +101,10 @@ def _watch(
         now = time.monotonic()
         if now - started > limits.job_s:
             return "job_s"
-        if now - inspected > INSPECT_S:
+        if inspect and now - inspected > INSPECT_S:
             inspected = now
             family = _family(process)
-            if len(family) > limits.processes + 2:  # a sandbox has up to two of its own
+            if sum(map(_threads, family)) > limits.processes + OWN_PROCESSES:
                 return "processes"
             if sum(map(_resident_bytes, family)) > limits.memory_mib * KIB * KIB:
                 return "memory_mib"
@@ -112,6 +127,13 @@ def _family(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
         return [root, *root.children(recursive=True)]
     except psutil.Error:
         return []
+
+
+def _threads(process: psutil.Process) -> int:
+    try:
+        return max(process.num_threads(), 1)
+    except psutil.Error:
+        return 1
 
 
 def _resident_bytes(process: psutil.Process) -> int:

@@ -5,14 +5,13 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import uv
-
 from fixwright.domain.profile import Profile
 from fixwright.domain.tree import Entry, Tree
 from fixwright_tools.workspace.bench import IMPORTABLE
 from fixwright_tools.workspace.sandbox.job import INTERPRETER, Folders
 from fixwright_tools.workspace.sandbox.requirements import requirements_of
 from fixwright_tools.workspace.sandbox.toolchain import Installation, connection_settings
+from fixwright_tools.workspace.sandbox.toolchains.python_tools import python_tools
 
 _INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 _FROM_PIP = {"PIP_INDEX_URL": "UV_INDEX_URL", "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL"}
@@ -29,24 +28,25 @@ class Python:
     def __init__(self, base: Tree, profile: Profile, host_tools: bool) -> None:
         self._wanted = requirements_of(base)
         self._settings = installer_settings()
+        self._tools = python_tools(host_tools=host_tools)
 
     def decided_by(self) -> object:
         indexes = [self._settings.get(name) for name in _INDEXES]
         return [self._wanted.plain(), indexes, str(INTERPRETER), sys.version, _INSTALL]
 
     def installation(self, inside: Folders) -> Installation:
-        installer, wanted = Path(uv.find_uv_bin()).resolve(), self._wanted
-        arguments = map(str, (installer, INTERPRETER, inside.environment))
+        tools, wanted = self._tools, self._wanted
+        arguments = (tools.uv, tools.python, str(inside.environment))
         variables = {"UV_NO_CONFIG": "1", "UV_LINK_MODE": "copy", "UV_PYTHON_DOWNLOADS": "never"}
         return Installation(
-            command=["/bin/sh", "-c", _INSTALL, "install", *arguments],
+            command=[*tools.prefix, "/bin/sh", "-c", _INSTALL, "install", *arguments],
             files={
                 "packages.txt": Entry("\n".join(wanted.indexes + wanted.packages).encode()),
                 "constraints.txt": Entry("\n".join(wanted.constraints).encode()),
             },
             variables=variables | self._settings,
             advice="Check what it declares, and the index settings (UV_DEFAULT_INDEX).",
-            readable=[installer],
+            readable=tools.readable,
         )
 
     def readable(self) -> Sequence[Path]:

@@ -1,0 +1,47 @@
+"""A real Docker or Podman. These run when TEST_CONTAINER_IMAGE names an image with Python."""
+
+import pytest
+
+from fixwright_tools.workspace.gate import verify
+from fixwright_tools.workspace.sandbox.engine import find_engine
+from tests.support.projects import changed, profile_of, tree_of
+from tests.support.sandboxes import IMAGE, bench_in, python
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not IMAGE, reason="TEST_CONTAINER_IMAGE names no image"),
+]
+
+
+def test_a_fix_is_verified_with_the_images_python_and_the_bases_dependencies(tmp_path):
+    base = tree_of({"requirements.txt": "six\n", "shop.py": "def double(n):\n    return n * n\n"})
+    fix = {
+        "shop.py": "def double(n):\n    return n * 2\n",
+        "test_shop.py": "import shop, six\n\ndef test_three():\n    assert shop.double(3) == 6\n",
+    }
+    bench = bench_in("container", tmp_path, base)
+
+    report = verify(bench, base, changed(base, fix), profile_of(), None, lambda _: "0" * 64)
+
+    assert (report.verdict, report.fail_to_pass) == ("verified", ["test_shop.py::test_three"])
+    assert report.isolation.sandbox == "container"
+    assert report.isolation.image.startswith(f"{IMAGE} (sha256:")
+
+
+def test_no_container_is_left_after_a_run_or_a_timeout(cache):
+    def containers():
+        return set(find_engine().call("ps", "-aq", "--filter=label=fixwright=job").split())
+
+    bench, before = bench_in("container", cache), containers()
+
+    assert python(bench, "print('done')").stdout == "done\n"
+    for timeout_s in (0.01, 0.2, 2):  # before, while and after it starts
+        assert bench.run({}, ["sleep", "60"], timeout_s=timeout_s).stopped_by == "job_s"
+    assert containers() <= before
+
+
+def test_a_container_ends_by_itself_when_nothing_stops_it(cache, monkeypatch):
+    bench = bench_in("container", cache)
+    monkeypatch.setattr("fixwright_tools.workspace.sandbox.container.GRACE_S", 1 - 600)
+
+    assert bench.run({}, ["sleep", "60"]).exit_code == 137

@@ -1,0 +1,198 @@
+"""The sandbox where there is no bubblewrap: a fresh Docker or Podman container for each run.
+
+A container is created, then started, then removed, so that removal never races creation. The
+engine may be in a virtual machine that shares few folders, so only the job's own folder and its
+environment are mounted; any other file that the job needs is copied there first.
+"""
+
+import csv
+import io
+import math
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from fixwright.domain.errors import Refusal
+from fixwright.domain.gate import Isolation
+from fixwright.domain.profile import KIB, Limits
+from fixwright_tools.workspace.bench import Run
+from fixwright_tools.workspace.sandbox.engine import (
+    PROXIES,
+    Engine,
+    EngineFault,
+    client_variables,
+    complaint,
+)
+from fixwright_tools.workspace.sandbox.folders import TooLarge, fetch, fresh_folders
+from fixwright_tools.workspace.sandbox.job import INSIDE, Folders, Job, enforced, plain_variables
+from fixwright_tools.workspace.sandbox.job_user import hand_over, identity_files
+from fixwright_tools.workspace.sandbox.launcher import write_launcher
+from fixwright_tools.workspace.sandbox.watchdog import OWN_PROCESSES, supervise
+
+CONTROL = Path("/fixwright")
+"""Holds the launcher and the job's input, and takes the report of the first process."""
+
+GRACE_S = 30
+"""How long after its time limit a container ends by itself, should fixwright have been killed."""
+
+# This shell stays as the first process: it reaps orphans, and its end ends all the others.
+_ENTER = f"""
+: > {CONTROL}/report || exit
+unset {" ".join(PROXIES)}
+ulimit -c 0; ulimit -d "$2"; seconds=$1; shift 2
+timeout -s KILL "$seconds" /bin/sh {CONTROL}/launch "$@" < {CONTROL}/input
+status=$?
+cd /sys/fs/cgroup 2>/dev/null && for file in memory.events memory/memory.oom_control pids.events \\
+    pids/pids.events; do
+  [ -r $file ] && while read -r line; do echo "${{file##*/}} $line"; done < $file
+done > {CONTROL}/report
+exit $status
+"""
+_PASSED = {
+    "memory_mib": re.compile(rb"^memory\.\w+ oom_kill [1-9]", re.MULTILINE),
+    "processes": re.compile(rb"^pids\.events max [1-9]", re.MULTILINE),
+}
+
+_SAMPLE = Limits(job_s=60, memory_mib=123, processes=45)
+_SHOW_LIMITS = "cd /sys/fs/cgroup; cat memory.max memory/*.limit_in_bytes pids.max pids/pids.max"
+
+
+class Container:
+    host_tools = False
+    remedy = (
+        "The image needs /bin/sh, cat and timeout. The engine must share the temporary folder and "
+        "fixwright's home with containers: add them to its file sharing, or set TMPDIR and "
+        "FIXWRIGHT_HOME to folders that it shares."
+    )
+
+    def __init__(self, engine: Engine, image: str) -> None:
+        self._engine = engine
+        self._image = image
+        self._image_id = engine.image_id(image)  # a tag could move between two runs
+        self._unenforced = set(_PASSED)
+        if engine.controllers & {"memory", "pids"}:
+            self._unenforced -= self._limits_in_force()
+
+    def isolation(self, limits: Limits) -> Isolation:
+        claimed = {n: value for n, value in enforced(limits).items() if n not in self._unenforced}
+        return Isolation(
+            sandbox="container",
+            network=False,
+            limits=claimed,
+            engine=self._engine.name,
+            image=f"{self._image} ({self._image_id})",
+        )
+
+    def inside(self, folders: Folders) -> Folders:
+        return INSIDE
+
+    def run(self, job: Job) -> Run:
+        name = f"fixwright-{secrets.token_hex(8)}"
+        control = _control_folder(job)
+        try:
+            self._engine.call("create", "--name", name, *self._arguments(job, control))
+            start = [self._engine.program, "start", "--attach", name]
+            run = supervise(start, replace(job, stdin=b""), client=client_variables())
+        except EngineFault as fault:
+            raise self._cannot_start(str(fault)) from None
+        finally:
+            with suppress(EngineFault):  # after an ordinary end, it has removed itself
+                self._engine.call("rm", "--force", "--volumes", name)
+
+        if run.stopped_by:
+            return run
+        if (report := _report(control)) is None:
+            raise self._cannot_start(complaint(run.stderr) or "no output")
+        for limit, passed in _PASSED.items():
+            if limit not in self._unenforced and passed.search(report):
+                return replace(run, exit_code=None, stopped_by=limit)
+        return run
+
+    def _arguments(self, job: Job, control: Path) -> Iterator[str]:
+        user, group = hand_over(job, control)
+        limits = job.limits
+
+        yield from ("--rm", "--pull=never", "--stop-timeout=0", "--label=fixwright=job")
+        yield from ("--log-driver=none", "--no-healthcheck")
+        yield from ["--network=host"] if job.network else ["--network=none", "--hostname=localhost"]
+        yield from ("--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges")
+        yield f"--user={user}:{group}"
+        if self._engine.rootless:
+            yield "--userns=keep-id"
+        yield from (f"--env={name}=" for name in PROXIES)  # or the engine would add its own
+
+        if "memory" in self._engine.controllers:
+            yield from (f"--memory={limits.memory_mib}m", f"--memory-swap={limits.memory_mib}m")
+        if "pids" in self._engine.controllers:
+            yield f"--pids-limit={limits.processes + OWN_PROCESSES}"
+
+        yield from _mounts(job, control)
+        yield from (_mount(file, f"/etc/{file.name}") for file in identity_files(job, user, group))
+        yield from (f"--workdir={INSIDE.tree}", "--entrypoint=/bin/sh", self._image_id)
+        yield from ("-c", _ENTER, "enter", str(math.ceil(limits.job_s) + GRACE_S))
+        yield from (str(limits.memory_mib * KIB), *job.command)
+
+    def _limits_in_force(self) -> set[str]:
+        """An engine may accept a limit and ignore it, so ask a container what binds it."""
+        with fresh_folders() as folders:
+            command = ["/bin/sh", "-c", _SHOW_LIMITS]
+            shown = self.run(Job(folders, command, plain_variables(INSIDE), _SAMPLE)).stdout.split()
+        asked = {
+            "memory_mib": _SAMPLE.memory_mib * KIB * KIB,
+            "processes": _SAMPLE.processes + OWN_PROCESSES,
+        }
+        return {limit for limit, value in asked.items() if str(value) in shown}
+
+    def _cannot_start(self, fault: str) -> Refusal:
+        what = f"{self._engine.name} cannot start a container of {self._image} ({fault})."
+        return Refusal("no_sandbox", f"{what} {self.remedy}")
+
+
+def _control_folder(job: Job) -> Path:
+    control = job.folders.tree.with_name("control")
+    control.mkdir()
+    write_launcher(job, keep_path=True).rename(control / "launch")
+    (control / "input").write_bytes(job.stdin)
+    return control
+
+
+def _report(control: Path) -> bytes | None:
+    """What the container's cgroup counted; None if its first process never ran."""
+    try:
+        return fetch(control, "report", 4 * KIB)
+    except TooLarge:
+        return b""
+
+
+def _mounts(job: Job, control: Path) -> Iterator[str]:
+    folders = job.folders
+    yield _mount(control, CONTROL, writable=True)
+    yield _mount(folders.tree, INSIDE.tree, writable=True)
+    yield _mount(folders.scratch, INSIDE.scratch, writable=True)
+    yield _mount(folders.tmp, INSIDE.tmp, writable=True)
+    yield _mount(folders.environment, INSIDE.environment, writable=job.writes_environment)
+
+    paths = {path for path in job.readable if path.exists()}
+    for number, path in enumerate(sorted(p for p in paths if paths.isdisjoint(p.parents))):
+        copy = folders.tree.with_name(f"readable-{number}")
+        if path.is_dir():
+            shutil.copytree(path, copy, ignore=_broken_links)
+        else:
+            shutil.copy(path, copy)
+        yield _mount(copy, path)
+
+
+def _broken_links(folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if not Path(folder, name).exists()]
+
+
+def _mount(source: Path, target: Path | str, *, writable: bool = False) -> str:
+    """Both engines read this as a line of CSV, so a path may hold a comma or a colon."""
+    fields = ["type=bind", f"source={source}", f"target={target}"]
+    line = io.StringIO()
+    csv.writer(line).writerow(fields if writable else [*fields, "readonly"])
+    return f"--mount={line.getvalue().rstrip()}"
