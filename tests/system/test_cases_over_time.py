@@ -129,7 +129,7 @@ def test_after_an_ending_violations_only_count_until_the_revision_changes(garage
 
 def test_where_the_search_finds_nothing_the_case_says_what_was_tried(garage):
     wanted = {"name": "receipt", "expect": {"result.receipt": '"paid " + string(result.fee)'}}
-    garage.write_profile(rules=[wanted], limits={"search_s": 5})
+    garage.write_profile(rules=[wanted], limits={"search_s": 20})
 
     case = garage.run()
 

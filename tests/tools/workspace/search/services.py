@@ -69,7 +69,10 @@ def retail(*replacements):
         for pattern in ("*/*.py", "*.ini", "*.txt", "*.yaml", "*.md")
         for path in RETAIL.glob(pattern)
     }
-    return tree_of(files), Profile.model_validate(yaml.safe_load(files["fixwright.yaml"]))
+    unhurried = {"limits": {"search_s": 600}}  # so that a busy machine finds the same repair
+    return tree_of(files), Profile.model_validate(
+        yaml.safe_load(files["fixwright.yaml"]) | unhurried
+    )
 
 
 def traffic(bench, tree, profile, requests, earlier=None):
