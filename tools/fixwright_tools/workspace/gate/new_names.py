@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import PurePosixPath
 
 from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.gate.languages import absent_names
 from fixwright_tools.workspace.gate.split import Split
 from fixwright_tools.workspace.gate.syntax import Definition, nodes_at, text_at
 
@@ -43,11 +44,11 @@ def new_names(change: Split) -> frozenset[str]:
 def missing_name(message: str, names: frozenset[str]) -> str | None:
     """The one of `names` whose absence `message` complains of."""
     named = ("".join(groups) for groups in _COMPLAINTS.findall(message))
-    return next((name for name in named if name in names), None)
+    return next((name for name in named if name in names), absent_names.lacking(message, names))
 
 
 def _defined(tree: Tree, path: str) -> Counter[str]:
-    names: Counter[str] = Counter()
+    names = absent_names.defined(tree, path)
     if path in tree:
         names.update(PurePosixPath(path).with_suffix("").parts)
 

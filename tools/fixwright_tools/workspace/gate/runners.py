@@ -7,12 +7,25 @@ from fixwright.domain.profile import Profile
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import Bench
 from fixwright_tools.workspace.detection import detect
+from fixwright_tools.workspace.gate.languages.go_runner import Go
+from fixwright_tools.workspace.gate.languages.json_runners import Jest, Vitest
+from fixwright_tools.workspace.gate.languages.junit_runner import JUnit
+from fixwright_tools.workspace.gate.languages.mocha_runner import Mocha
+from fixwright_tools.workspace.gate.languages.node_runner import NodeTest
 from fixwright_tools.workspace.gate.pytest_runner import Pytest
 from fixwright_tools.workspace.gate.suite import Runner, SuiteRun
 
 __all__ = ["RUNNERS", "detect", "run_suite", "runner_for"]
 
-RUNNERS: dict[str, Callable[[Tree, Profile], Runner]] = {"pytest": Pytest}
+RUNNERS: dict[str, Callable[[Tree, Profile], Runner]] = {
+    "pytest": Pytest,
+    "go": Go,
+    "node": NodeTest,
+    "mocha": Mocha,
+    "jest": Jest,
+    "vitest": Vitest,
+    "junit": JUnit,
+}
 
 
 def runner_for(base: Tree, profile: Profile) -> Runner:
