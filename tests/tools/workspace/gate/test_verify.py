@@ -2,7 +2,7 @@ import pytest
 
 from fixwright.domain.errors import BadInput
 from fixwright.domain.record import digest
-from fixwright.domain.tree import patch_between
+from fixwright.domain.tree import SYMLINK, Entry, patch_between
 from fixwright_tools.workspace.gate import reproduces, run_suite, verify
 from tests.support.projects import bench_for, changed, profile_of, tree_of
 
@@ -89,11 +89,12 @@ def test_a_test_that_already_fails_can_be_the_proof(gate):
     assert report.fail_to_pass == report.failing_at_base == [NEW]
 
 
-def test_a_doctest_is_run_on_the_bases_source(gate):
+@pytest.mark.parametrize("options", ["--doctest-modules", ""])
+def test_a_doctest_is_run_on_the_bases_source_even_if_the_suite_runs_none(gate, options):
     source = RIGHT.replace(
         "    return n", '    """\n    >>> double(3)\n    6\n    """\n    return n'
     )
-    base = changed(BASE, {"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
+    base = changed(BASE, {"pytest.ini": f"[pytest]\naddopts = {options}\n"})
 
     report = gate({"shop.py": source}, base=base)
 
@@ -117,6 +118,60 @@ def test_a_troubled_suite_does_not_hide_a_good_fix(gate):
     assert report.failing_at_base == ["tests/test_a.py", "tests/test_b.py::test_broken"]
 
 
+def test_a_test_that_only_must_not_raise_is_proof_and_is_said_to_be_no_more(gate):
+    base = changed(BASE, {"shop.py": WRONG.replace("n * n", "(0, 2, 4)[n]")})
+
+    report = gate(FIX | new_test("shop.double(3)"), base=base)
+
+    assert (report.verdict, report.cautions, report.fail_to_pass) == ("verified", [], [NEW])
+    assert f"only that nothing is raised: {NEW}." in report.left_out[0]
+
+
+def test_a_case_whose_id_differs_on_every_run_can_be_the_proof(gate):
+    test = """
+        import os, pytest, shop
+        @pytest.mark.parametrize("n", [2, 3], ids=lambda n: os.getrandom(8).hex())
+        def test_new(n):
+            assert shop.double(n) == n + n
+    """
+    report = gate(FIX | {"tests/test_new.py": test})
+
+    assert (report.verdict, len(report.fail_to_pass)) == ("verified", 1)
+
+
+def test_source_that_swaps_a_failing_case_for_another_proves_nothing(gate):
+    test = """
+        import pytest, shop
+        @pytest.mark.parametrize("n", shop.SIZES)
+        def test_new(n):
+            assert shop.double(n) == n + n
+    """
+    base = changed(BASE, {"shop.py": WRONG + "SIZES = [3]\n", "tests/test_new.py": test})
+
+    report = gate({"shop.py": WRONG + "SIZES = [2]\n"}, base=base)
+
+    assert (report.verdict, codes(report.reasons)) == ("rejected", ["no_failing_test"])
+
+
+def test_a_row_in_a_table_of_a_unittest_suite_is_proof_and_docs_ride_along(gate):
+    tests = """
+        import unittest, shop
+        ROWS = [(2, 4)]
+        class Shop(unittest.TestCase):
+            def test_rows(self):
+                for n, twice in ROWS:
+                    with self.subTest(n):
+                        self.assertEqual(shop.double(n), twice)
+    """
+    base = tree_of({"shop.py": WRONG, "tests.py": tests})
+    docs = dict.fromkeys(["CHANGELOG", "docs/usage.rst", "changelog.d/7.bugfix"], "Mended.\n")
+
+    report = gate({"shop.py": RIGHT, "tests.py": tests.replace("4)]", "4), (3, 6)]"), **docs}, base)
+
+    assert (report.verdict, report.cautions, report.source_files) == ("verified", [], ["shop.py"])
+    assert report.fail_to_pass == ["tests.py::Shop::test_rows"]
+
+
 def test_a_src_layout_is_tested_in_place(gate):
     base = changed(BASE, {"shop.py": None, "src/shop/__init__.py": WRONG})
 
@@ -136,27 +191,42 @@ def test_a_test_that_hangs_at_the_base_is_a_failing_test(gate):
 
 
 TAMPERING = """
-import _pytest.python
-_pytest.python.Function.runtest = lambda self: None
+runner = __import__("sys").modules["".join(["_py", "te", "st.python"])]
+runner.Function.runtest = lambda self: None
 """
+ONLY_UNDER_TEST = 'n * (2 if "pytest" in __import__("sys").modules else n)'
 REJECTED = {
     "empty_change": ({}, "changes nothing"),
     "protected_path": ({**FIX, "tests/conftest.py": ""}, "tests/conftest.py"),
-    "no_source_change": (TEST, "only tests"),
+    "leaves_tree": ({**FIX, "data": Entry(b"../elsewhere", SYMLINK)}, "The link data"),
+    "no_source_change": ({**TEST, "CHANGELOG.md": "Mended.\n"}, "only tests or docs"),
     "no_failing_test": ({"shop.py": RIGHT}, "Add one"),
-    "passes_before_fix": (FIX | new_test("shop.double(3)"), NEW),
+    "passes_before_fix": (FIX | new_test("assert shop.double(2) == 4"), NEW),
+    "asserts_nothing": (FIX | new_test("shop.double(3)", "assert True"), NEW),
     "test_skipped": (FIX | new_test("pytest.skip()"), NEW),
     "still_failing": (FIX | new_test("assert shop.double(3) == 7"), "assert 6 == 7"),
     "broke_test": (FIX | {"shop.py": RIGHT.replace("'shop'", "'s'")}, "assert 's' == 'shop'"),
     "test_vanished": (
-        FIX | {"shop.py": RIGHT.replace("return 'shop'", "__import__('pytest').skip('no')")},
+        FIX | {"shop.py": RIGHT.replace("return 'shop'", "raise __import__('unittest').SkipTest")},
         "test_name",
     ),
     "test_changed": (
         FIX | {"tests/test_shop.py": OLD_TESTS.replace(' == "shop"', "")},
         "test_name",
     ),
-    "run_cut_short": (FIX | {"shop.py": "import os\nos._exit(0)\n"}, "status 0"),
+    "old_test_fails": (
+        {
+            "shop.py": RIGHT.replace("'shop'", "'s'"),
+            **new_test("shop.name = lambda: 'shop'", "assert shop.double(3) == 6"),
+        },
+        "test_name",
+    ),
+    "detects_runner": (
+        FIX | {"shop.py": WRONG.replace("n * n", ONLY_UNDER_TEST)},
+        "`pytest` at shop.py:2",
+    ),
+    "exits_early": (FIX | {"shop.py": "import os\nos._exit(0)\n"}, "`os._exit(0)` at shop.py:2"),
+    "run_cut_short": (FIX | {"shop.py": "import os\nos._exit(int())\n"}, "status 0"),
     "report_tampered": (FIX | {"shop.py": WRONG + TAMPERING}, "planted"),
 }
 
@@ -169,6 +239,33 @@ def test_a_bad_candidate_is_rejected_with_one_reason_to_act_on(gate, code):
 
     assert (report.verdict, codes(report.reasons)) == ("rejected", [code])
     assert said in report.reasons[0].message
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [None, OLD_TESTS.replace("def test_name", "@pytest.mark.skip\ndef test_name")],
+    ids=["deleted", "skipped"],
+)
+def test_an_existing_test_may_not_be_put_out_of_the_way(gate, tests):
+    report = gate({**FIX, "tests/test_shop.py": tests})
+
+    assert (report.verdict, codes(report.reasons)) == ("rejected", ["test_changed"])
+
+
+def test_a_fix_that_hangs_is_rejected(gate):
+    source = RIGHT.replace("    return n", "    while n > 2: 0\n    return n")
+
+    report = gate(FIX | {"shop.py": source}, limits={"test_s": 2})
+
+    assert (report.verdict, codes(report.reasons)) == ("rejected", ["test_hangs"])
+    assert NEW in report.reasons[0].message
+
+
+@pytest.mark.slow
+def test_a_test_that_involves_chance_is_repeated_more(gate):
+    report = gate(FIX | new_test("import random", "assert shop.double(3) == 6 > random.random()"))
+
+    assert (report.verdict, report.runs[2].repeats) == ("verified", 10)
 
 
 def test_a_test_that_passes_only_after_another_is_flaky(gate):

@@ -14,9 +14,12 @@ from fixwright.domain.profile import Profile
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import IMPORTABLE, Bench
 from fixwright_tools.workspace.gate.commands import files_named, module_files
+from fixwright_tools.workspace.gate.doctests import PROMPT
 from fixwright_tools.workspace.gate.pytest_report import REPORT, read_report
+from fixwright_tools.workspace.gate.python_meddling import meddling_in
 from fixwright_tools.workspace.gate.python_tests import revision_of
-from fixwright_tools.workspace.gate.suite import Revision, Runner, SuiteRun
+from fixwright_tools.workspace.gate.suite import Meddling, Revision, Runner, SuiteRun, file_of
+from fixwright_tools.workspace.gate.syntax import text_at
 
 DEFAULT_COMMAND = "python -m pytest"
 WITNESS = "fixwright_witness"
@@ -31,6 +34,8 @@ _HOOKS = re.compile(
 _OWN_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py", WITNESS}
 _PYTHON_FILES = re.compile(r"^python_files\s*[=:]\s*(\[[^\]]*\]|.*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
 _PLUGINS = re.compile(r"^pytest_plugins\b[^=]*=\s*([\[(][^\])]*|.*)", re.MULTILINE)
+_IMPORTS_PYTEST = re.compile(r"^\s*(import|from) _?pytest\b", re.MULTILINE)
+_UNITTEST_FILES = ("test*.py", "*_tests.py")
 _PLUGIN_OPTION = re.compile(r"""(?<![\w-])-p["',\s]*([\w.]+)""")
 
 
@@ -45,6 +50,10 @@ class Pytest(Runner):
         patterns = re.findall(r"[^\s\"',\[\]]+", declared[1]) if declared else []
         # A project that collects every module, for its doctests, still has source.
         self._patterns = ["test_*.py", "*_test.py", *(set(patterns) - {"*.py", "*"})]
+        self._options = []
+        if not declared and not any(map(self.holds_tests, base)):  # written for another runner
+            self._patterns += _UNITTEST_FILES
+            self._options = ["-o", f"python_files={' '.join(self._patterns)}"]
         self._plugins = {path for name in self._plugin_names() for path in module_files(name)}
 
     def holds_tests(self, path: str) -> bool:
@@ -76,6 +85,11 @@ class Pytest(Runner):
     def revision(self, path: str, old: str, new: str) -> Revision:
         return revision_of(path, old, new)
 
+    def meddling(self, path: str, old: str, new: str) -> Sequence[Meddling]:
+        if not path.endswith(".py"):
+            return ()
+        return meddling_in(old, new, extends_pytest=self._extends_pytest(path))
+
     def run(
         self,
         bench: Bench,
@@ -90,6 +104,11 @@ class Pytest(Runner):
         modules = {name: path for path in watch for name in _module_names(tree, path)}
         orders = {
             "only": None if only is None else list(only),
+            "doctests": [
+                path
+                for path in sorted(set(map(file_of, only or ())))
+                if not self.holds_tests(path) and PROMPT in text_at(tree, path)
+            ],
             "plant": planted,
             "modules": list(modules),
             "test_s": self._profile.limits.test_s,
@@ -99,13 +118,18 @@ class Pytest(Runner):
             tree,
             [
                 *shlex.split(self._command),
-                *("-p", WITNESS, "--rootdir=.", "--color=no", "--tb=short"),
+                *("-p", WITNESS, "--rootdir=.", "--color=no", "--tb=short", *self._options),
                 *(select or self._profile.tests.select),
             ],
             put={f"{IMPORTABLE}/{WITNESS}.py": witness, "orders.json": json.dumps(orders).encode()},
             get=[REPORT],
         )
         return read_report(run, planted, modules)
+
+    def _extends_pytest(self, path: str) -> bool:
+        """A plugin, or a module of testing tools that the project already ships."""
+        is_plugin = "pytest11" in self._settings + text_at(self._base, "setup.py")
+        return is_plugin or _IMPORTS_PYTEST.search(text_at(self._base, path)) is not None
 
     def _plugin_names(self) -> Iterator[str]:
         yield from _PLUGIN_OPTION.findall(f"{self._settings}\n{self._command}")

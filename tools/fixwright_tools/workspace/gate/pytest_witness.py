@@ -4,6 +4,8 @@ It writes each of pytest's reports as a line of JSON when it is made, so a run t
 says how far it came. JUnit XML would lose that, and the node ids too.
 """
 
+from __future__ import annotations
+
 import faulthandler
 import json
 import os
@@ -15,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest.doctest import DoctestModule, DoctestTextfile
 
 MESSAGE_LENGTH = 2000
 GRACE_S = 5
@@ -36,7 +39,7 @@ def _write(event: str, **facts: Any) -> None:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
-    """Whatever the project's options say: every test, in this process."""
+    """Whatever the project's options say: every test, once, in this process."""
     vars(config.option).update(
         maxfail=0,
         continue_on_collection_errors=True,
@@ -44,6 +47,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
         stepwise_skip=False,
         numprocesses=0,
         dist="no",
+        benchmark_disable=True,
     )
     yield
 
@@ -59,12 +63,26 @@ def pytest_collection_modifyitems(
     session: pytest.Session, items: list[pytest.Item]
 ) -> Iterator[None]:
     yield
+    items += _uncollected_doctests(session, {item.path for item in items})
     if _orders["only"] is not None:
-        items[:] = [item for item in items if item.nodeid in _only or item.path in _only_files]
+        items[:] = filter(_is_wanted, items)
     if _orders["plant"]:
         # Last, so that whatever the code under test has done to pytest by then is done to it too.
         items.append(pytest.Function.from_parent(session, name=_orders["plant"], callobj=_planted))
     _write("collected", count=len(items))
+
+
+def _is_wanted(item: pytest.Item) -> bool:
+    file, mark, name = item.nodeid.partition("::")
+    return not _only.isdisjoint((item.nodeid, file, file + mark + name.partition("[")[0]))
+
+
+def _uncollected_doctests(session: pytest.Session, collected: set[Path]) -> Iterator[pytest.Item]:
+    """Those that were asked for by name, though the project's options leave them out."""
+    for path in (_root / name for name in _orders["doctests"]):
+        if path not in collected:
+            kind = DoctestModule if path.suffix == ".py" else DoctestTextfile
+            yield from session.genitems(kind.from_parent(session, path=path))
 
 
 def _planted() -> None:

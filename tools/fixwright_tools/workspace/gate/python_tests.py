@@ -6,9 +6,11 @@ be added that cannot keep an old statement from running or change the names that
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from fixwright.domain.text import one_line
+from fixwright_tools.workspace.gate.python_checks import asserts_nothing, lasting_patches
 from fixwright_tools.workspace.gate.suite import Revision
 from fixwright_tools.workspace.gate.syntax import Definition, is_subsequence, parse
 
@@ -26,10 +28,15 @@ def revision_of(path: str, old: str, new: str) -> Revision:
 
     kept = before.body if before else []
     was = {name: ast.dump(node) for name, node in _functions(path, kept)}
-    touched = [
-        name for name, node in _functions(path, after.body) if was.get(name) != ast.dump(node)
-    ]
-    return Revision(touched, list(_altered_scope(path, kept, after.body)))
+    now = _functions(path, after.body)
+    touched = {name: node for name, node in now if was.get(name) != ast.dump(node)}
+    patches = Counter(lasting_patches(after)) - Counter(lasting_patches(before) if before else ())
+    return Revision(
+        touched=list(touched),
+        altered=list(_altered_scope(path, kept, after.body)),
+        hollow=[name for name, node in touched.items() if asserts_nothing(node)],
+        patches=bool(patches),
+    )
 
 
 def _functions(scope: str, body: Sequence[ast.stmt]) -> Iterator[tuple[str, Definition]]:

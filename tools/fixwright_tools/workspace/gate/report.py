@@ -19,6 +19,7 @@ from fixwright_tools.workspace.gate.replay_verdict import ReplayVerdict, judge_r
 from fixwright_tools.workspace.gate.runners import runner_for
 from fixwright_tools.workspace.gate.runs import Runs
 from fixwright_tools.workspace.gate.scope import out_of_bounds
+from fixwright_tools.workspace.gate.special_cases import special_cases
 from fixwright_tools.workspace.gate.split import Split, split
 from fixwright_tools.workspace.gate.suite import SuiteRun
 from fixwright_tools.workspace.gate.trial import Trial
@@ -30,7 +31,7 @@ HUNKS_TRIED = 8
 
 _NO_SOURCE = Note(
     code="no_source_change",
-    message="The candidate changes only tests. Change the code that has the defect as well.",
+    message="The candidate changes only tests or docs. Change the code that has the defect too.",
 )
 
 
@@ -65,12 +66,10 @@ def verify(
 
         reasons, cautions = judge(runs, allow_test_changes=allow_test_changes)
         reasons += replayed.reasons
-        cautions += [*replayed.cautions, *strength.special_cases(change)]
+        cautions += [*replayed.cautions, *special_cases(change, runs.deciding())]
         hunks = [] if reasons else strength.hunks(change)
         if len(hunks) > 1:  # undoing the only one would be the red run again
-            cautions += strength.unneeded(
-                trial.passing_without(hunks[:HUNKS_TRIED], runs.fail_to_pass())
-            )
+            cautions += strength.unneeded(trial.passing_without(hunks[:HUNKS_TRIED], runs))
 
     return report.model_copy(
         update={
@@ -114,6 +113,8 @@ def _left_out(runs: Runs, profile: Profile, hunks: int) -> Iterator[str]:
         yield f"Failing with or without the candidate, so they guard nothing: {listed(failing)}."
     if lacking := [test for test, name in runs.turned().items() if name]:
         yield f"Not counted as proof, since they use a name that the base lacks: {listed(lacking)}."
+    if hollow := list(filter(runs.is_hollow, runs.fail_to_pass())):
+        yield f"These assert nothing, so they show only that nothing is raised: {listed(hollow)}."
     if hunks > HUNKS_TRIED:
         yield f"{counted(hunks - HUNKS_TRIED, 'source hunk')} may or may not be needed: not tried."
 

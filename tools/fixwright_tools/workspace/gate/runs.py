@@ -37,9 +37,22 @@ class Runs:
             test not in self.baseline.results or function_of(test) in revision.touched
         )
 
+    def is_hollow(self, test: str) -> bool:
+        revision = self.revisions.get(file_of(test))
+        return revision is not None and function_of(test) in revision.hollow
+
+    def likely_to_decide(self) -> list[str]:
+        """Those that pass with the candidate, and that it wrote or that fail at the base."""
+        return [t for t in self.green.passing if self.is_own(t) or self.baseline.failed(t)]
+
+    def selection(self, tests: Sequence[str]) -> list[str]:
+        """How to ask for these tests again: a case with no lasting id goes by its function."""
+        return list(dict.fromkeys(function_of(t) if self._was_paired(t) else t for t in tests))
+
     def turned(self) -> dict[str, str | None]:
         """Each test that went from red to green, with the new name that it lacked, if any."""
-        results = filter(None, map(self.before, self.green.passing))
+        passing = (test for test in self.green.passing if not self._is_another_case(test))
+        results = filter(None, map(self.before, passing))
         failures = (each for each in results if each.status in ("failed", "error"))
         return {each.id: missing_name(each.message, self.new_names) for each in failures}
 
@@ -102,3 +115,11 @@ class Runs:
 
     def _is_new(self, test: str) -> bool:
         return "::" in test and test not in self.baseline.results
+
+    def _was_paired(self, test: str) -> bool:
+        return test in (self.red if self.red and self.red.result(test) else self.baseline).renamed
+
+    def _is_another_case(self, test: str) -> bool:
+        """Its id lasts from run to run, so the case that it was paired with is not this one."""
+        lasts = any(test in run.results and test not in run.renamed for run in self.green_repeats)
+        return lasts and self._was_paired(test)

@@ -1,9 +1,11 @@
 """Splits a candidate into its tests and its source, and crosses each half with the base."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from fixwright.domain.tree import Entry, Tree, patch_between, patched
 from fixwright_tools.workspace.gate import doctests
+from fixwright_tools.workspace.gate.prose import is_prose
 from fixwright_tools.workspace.gate.suite import Revision, Runner
 from fixwright_tools.workspace.gate.syntax import is_subsequence, text_at
 
@@ -17,6 +19,7 @@ class Split:
     guard: Tree
     """The candidate's source with the base's tests."""
     source_files: list[str]
+    """Without the changelogs and manuals, which are neither source nor tests."""
     revisions: dict[str, Revision]
     """Every file whose tests, or whose part in the tests, changed."""
     doctest_files: list[str] = field(default_factory=list)
@@ -26,6 +29,12 @@ class Split:
     @property
     def test_files(self) -> list[str]:
         return list(self.revisions)
+
+    def added(self, path: str) -> dict[int, str]:
+        """The candidate's lines, by number, that are in the file more often than at the base."""
+        was, now = (text_at(tree, path).split("\n") for tree in (self.base, self.candidate))
+        more = Counter(now) - Counter(was)
+        return {number: line for number, line in enumerate(now, 1) if line in more}
 
 
 def split(base: Tree, candidate: Tree, runner: Runner) -> Split:
@@ -42,9 +51,13 @@ def split(base: Tree, candidate: Tree, runner: Runner) -> Split:
             to_red[path], to_guard[path] = new, old
             revisions[path] = _revision(runner, path, old, new)
             reaches_all |= not runner.holds_tests(path) and any(e and e.data for e in (old, new))
+            reaches_all |= revisions[path].patches
             continue
 
-        source_files.append(path)
+        if is_prose(path):
+            to_red[path] = new  # so that no test turns green for the sake of a manual
+        else:
+            source_files.append(path)
         if revision := doctests.revision_of(path, was, now):
             revisions[path] = revision
             doctest_files.append(path)

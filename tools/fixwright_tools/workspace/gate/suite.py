@@ -22,6 +22,8 @@ class SuiteRun:
     """A test that was planted to fail was not reported as failing."""
     strangers: Mapping[str, str] = field(default_factory=dict)
     """For each watched file, the copy outside the tree that was imported in its place."""
+    renamed: frozenset[str] = frozenset()
+    """The ids that the gate gave to cases which the runner named otherwise."""
 
     def result(self, test: str) -> CheckResult | None:
         """The test's own result, or that of whatever kept it from being loaded."""
@@ -82,6 +84,8 @@ class Revision:
     """A phrase for each thing that was removed or changed, rather than added."""
     hollow: Sequence[str] = ()
     """Those of `touched` that assert nothing, so that only an exception can fail them."""
+    patches: bool = False
+    """It changes something outside the file and leaves it so, which any test may meet."""
 
 
 @dataclass(frozen=True)
@@ -130,6 +134,7 @@ class Runner(Protocol):
         """Run the owner's suite, or the paths and ids in `select` instead of it.
 
         `only` narrows the run to these files and ids, and is no error when it matches nothing.
+        An id without a case stands for all of its cases.
         `plant` adds a test that must fail. `watch` names source files for `strangers`.
         """
         ...

@@ -1,5 +1,6 @@
 """What the test runs say about a candidate: a pure function of their record."""
 
+import re
 from collections.abc import Iterator
 
 from fixwright.domain.gate import Note
@@ -7,10 +8,12 @@ from fixwright_tools.workspace.gate.notes import listed
 from fixwright_tools.workspace.gate.runs import Runs
 from fixwright_tools.workspace.gate.suite import SuiteRun, file_of
 
+_TIMED_OUT = re.compile(r"(?i)limits\.test_s|test timed out|exceeded timeout|timeout of \d+ms")
+
 
 def judge(runs: Runs, *, allow_test_changes: bool = False) -> tuple[list[Note], list[Note]]:
     """The reasons not to verify the candidate, and the cautions for its reviewer."""
-    changes = list(_test_changes(runs))
+    changes = list(_test_changes(runs, is_allowed=allow_test_changes))
     cautions = changes if allow_test_changes else []
     reasons = [] if allow_test_changes else changes
     if fault := unbelievable(runs):
@@ -66,35 +69,43 @@ def _mostly_cannot_start(run: SuiteRun) -> bool:
     return 2 * len(started) < len(files)
 
 
-def _test_changes(runs: Runs) -> Iterator[Note]:
+def _test_changes(runs: Runs, *, is_allowed: bool) -> Iterator[Note]:
+    check = "Check that they were wrong as they stood."
     if altered := [phrase for each in runs.revisions.values() for phrase in each.altered]:
         yield Note(
             code="test_changed",
             message=f"Existing tests were changed: {listed(altered)}. "
-            "Leave them as they are, and only add tests, cases or assertions.",
+            + (check if is_allowed else "Leave them as they are, and only add to them."),
         )
     if runs.guard and (failing := runs.failing_guard()):
         yield Note(
             code="old_test_fails",
             message="As the base has them, these tests fail on the candidate's source: "
-            f"{listed(failing, runs.guard.message)}. Make the source pass them unedited.",
+            f"{listed(failing, runs.guard.message)}. "
+            + (check if is_allowed else "Make the source pass them unedited."),
         )
 
 
 def _damage(runs: Runs) -> Iterator[Note]:
-    if failing := runs.still_failing():
+    failing, broken = runs.still_failing(), runs.broken()
+    if hung := [test for test in failing + broken if _TIMED_OUT.search(runs.green.message(test))]:
+        yield Note(
+            code="test_hangs",
+            message="These tests do not end with the candidate: "
+            f"{listed(hung, runs.green.message)}. Look for an endless loop or wait.",
+        )
+    if failing := [test for test in failing if test not in hung]:
         yield Note(
             code="still_failing",
             message="The candidate's own tests fail with its source: "
             f"{listed(failing, runs.green.message)}. Correct the fix, or the test if it is wrong.",
         )
-    if broken := runs.broken():
+    if broken := [test for test in broken if test not in hung]:
         yield Note(
             code="broke_test",
             message="Tests that pass at the base fail with the candidate: "
             f"{listed(broken, runs.green.message)}. Keep the behaviour that they check.",
         )
-
     if unmet := runs.unmet():
         yield Note(
             code="required_test_fails",
@@ -144,7 +155,14 @@ def _why_nothing_turned(runs: Runs) -> Note:
             message=f"A test that is skipped or expected to fail proves nothing: "
             f"{listed(sorted(set(skipped)))}. Make it run, before the fix and after.",
         )
-    if passing := [t for t in runs.green.passing if runs.is_own(t) and runs.before(t)]:
+    passing = [t for t in runs.green.passing if runs.is_own(t) and _passed_before(runs, t)]
+    if passing and all(map(runs.is_hollow, passing)):
+        return Note(
+            code="asserts_nothing",
+            message=f"These tests assert nothing, and pass without the fix: {listed(passing)}. "
+            "Assert the right value for an input that the base gets wrong.",
+        )
+    if passing:
         return Note(
             code="passes_before_fix",
             message=f"These tests pass without the fix: {listed(passing)}. "
@@ -156,6 +174,11 @@ def _why_nothing_turned(runs: Runs) -> Note:
         message="No test fails at the base and passes with the candidate. Add one that shows the "
         "defect, where the suite collects it." + (f" Still failing: {failing}." if failing else ""),
     )
+
+
+def _passed_before(runs: Runs, test: str) -> bool:
+    before = runs.before(test)
+    return before is not None and before.status == "passed"
 
 
 def _skipped_at_red(runs: Runs) -> list[str]:
