@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from fixwright.domain.gate import Status
 from fixwright_tools.workspace.bench import Run
-from fixwright_tools.workspace.gate.languages.results import events_in
 from fixwright_tools.workspace.gate.languages.absent_names import DOES_NOT_COMPILE
+from fixwright_tools.workspace.gate.languages.results import REPORT, events_in
 
 _STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _FRAMING = ("=== ", "--- ")
@@ -73,7 +73,7 @@ def read_packages(run: Run) -> dict[str, Package]:
                 package.not_built = _complaint(complaints[event.failed_build] or run.stderr)
 
     # Before Go 1.24, the compiler wrote to standard error and `go` wrote a line that is not JSON.
-    for line in run.files.get("report", b"").decode(errors="replace").splitlines():
+    for line in run.files.get(REPORT, b"").decode(errors="replace").splitlines():
         if line.startswith("FAIL\t") and line.endswith(_NOT_BUILT):
             packages[line.split()[1]].ended = "failed"
             packages[line.split()[1]].not_built = _complaint(run.stderr)

@@ -73,8 +73,10 @@ class JUnit(Runner):
     def revision(self, path: str, old: str, new: str) -> Revision:
         if path.endswith(".py"):
             return self._python.revision(path, old, new)
+        if path.endswith(".go"):
+            return go_tests.revision_of(path, old, new)
         if has_grammar(path):
-            return (go_tests if path.endswith(".go") else script_tests).revision_of(path, old, new)
+            return script_tests.revision_of(path, old, new)
 
         was, now = ([line.strip().rstrip(",") for line in t.splitlines()] for t in (old, new))
         if not is_subsequence(list(filter(None, was)), now):

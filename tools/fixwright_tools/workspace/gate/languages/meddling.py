@@ -53,11 +53,20 @@ def meddling_in(path: str, old: str, new: str) -> list[Meddling]:
 def _signs(path: str, text: str) -> Iterator[tuple[Code, str, Node]]:
     patterns = _GO if path.endswith(".go") else _SCRIPT
     for node in parse(path, text).walk():
-        if node.kind in _LOOKED_AT and len(node.source) < _LONGEST:
+        if node.kind in _LOOKED_AT and len(node.source) < _LONGEST and not _asks_of_own(node, text):
             quote = node.text if node.kind in STRINGS else "".join(node.text.split())
             for code, pattern in patterns.items():
                 if re.match(pattern, quote, re.VERBOSE):
                     yield code, quote, node
+
+
+def _asks_of_own(node: Node, text: str) -> bool:
+    """`typeof it` is innocent where `it` is the file's own variable."""
+    if node.kind != "unary_expression" or node.text_of("operator") != "typeof":
+        return False
+    name = re.escape(node.text_of("argument"))
+    declared = rf"\b(const|let|var|function)\s+{name}\b|[(,{{]\s*{name}\s*[,):}}]|\b{name}\s*=>"
+    return bool(re.search(declared, text))
 
 
 def _is_program(path: str, text: str) -> bool:

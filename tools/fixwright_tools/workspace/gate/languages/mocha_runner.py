@@ -5,7 +5,7 @@ failing, and the suite starts again without it.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.resources import files
 
@@ -68,7 +68,7 @@ class Mocha(ScriptRunner):
         return replace(suite, missed_plant=is_owed and not (all(caught) and (caught or is_blocked)))
 
     def _attempt(
-        self, bench: Bench, tree: Tree, orders: dict[str, object], earlier: Sequence[Run]
+        self, bench: Bench, tree: Tree, orders: Mapping[str, object], earlier: Sequence[Run]
     ) -> Run:
         command, witness = self._command, f"{SCRATCH}/{_WITNESS}"
         in_one_process = ["--no-parallel"] if "parallel" in command.settings else []
