@@ -134,7 +134,7 @@ def test_the_engine_is_given_its_own_settings_and_no_secret(engine, run, monkeyp
     ("start", "job_s", "ending"),
     [
         ({"status": 125, "report": "memory.events oom_kill 0\n"}, 60, (125, None)),
-        ({"hang_s": 60}, 1, (None, "job_s")),
+        ({"hang_s": 60, "report": ""}, 1, (None, "job_s")),
         ({"status": 137, "report": "memory.events oom_kill 1\n"}, 60, (None, "memory_mib")),
         ({"report": "memory.oom_control oom_kill 2\n"}, 60, (None, "memory_mib")),
         ({"report": "memory.events max 9\npids.events max 3\n"}, 60, (None, "processes")),
@@ -146,6 +146,18 @@ def test_however_a_run_ends_its_container_is_removed(engine, run, start, job_s, 
     assert (ended.exit_code, ended.stopped_by) == ending
     container = engine.calls[0][2]
     assert engine.calls[-1] == ["rm", "--force", "--volumes", container]
+
+
+def test_a_container_that_never_starts_is_given_up_and_removed(engine, run, monkeypatch):
+    monkeypatch.setattr("fixwright_tools.workspace.sandbox.watchdog.START_S", 1)
+
+    assert run({"hang_s": 60}, Limits(job_s=0.1)).stopped_by == "job_s"
+    assert engine.calls[-1][0] == "rm"
+
+
+def test_an_engine_is_not_killed_while_it_starts_a_container(run):
+    with pytest.raises(Refusal, match="got to the end"):
+        run({"err": "got to the end", "hang_s": 0.3, "status": 1}, Limits(job_s=0.001))
 
 
 def test_each_run_has_a_container_of_its_own(engine, run):

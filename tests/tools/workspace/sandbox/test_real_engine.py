@@ -1,9 +1,11 @@
 """A real Docker or Podman. These run when TEST_CONTAINER_IMAGE names an image with Python."""
 
+import psutil
 import pytest
 
 from fixwright_tools.workspace.gate import verify
 from fixwright_tools.workspace.sandbox.engine import find_engine
+from tests.support.loopback import eventually
 from tests.support.projects import changed, profile_of, tree_of
 from tests.support.sandboxes import IMAGE, bench_in, python
 
@@ -32,12 +34,17 @@ def test_no_container_is_left_after_a_run_or_a_timeout(cache):
     def containers():
         return set(find_engine().call("ps", "-aq", "--filter=label=fixwright=job").split())
 
-    bench, before = bench_in("container", cache), containers()
+    def monitors():
+        words = (word for p in psutil.process_iter(["cmdline"]) for word in p.info["cmdline"] or ())
+        return {word for word in words if word.startswith("fixwright-")}
+
+    bench, before = bench_in("container", cache), containers() | monitors()
 
     assert python(bench, "print('done')").stdout == "done\n"
-    for timeout_s in (0.01, 0.2, 2):  # before, while and after it starts
+    for timeout_s in (0.01, 0.1, 0.2, 0.3, 2):  # before, while and after it starts
         assert bench.run({}, ["sleep", "60"], timeout_s=timeout_s).stopped_by == "job_s"
     assert containers() <= before
+    assert eventually(lambda: monitors() <= before, patience_s=30)
 
 
 def test_a_container_ends_by_itself_when_nothing_stops_it(cache, monkeypatch):

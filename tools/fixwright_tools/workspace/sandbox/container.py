@@ -31,7 +31,7 @@ from fixwright_tools.workspace.sandbox.folders import TooLarge, fetch, fresh_fol
 from fixwright_tools.workspace.sandbox.job import INSIDE, Folders, Job, enforced, plain_variables
 from fixwright_tools.workspace.sandbox.job_user import hand_over, identity_files
 from fixwright_tools.workspace.sandbox.launcher import write_launcher
-from fixwright_tools.workspace.sandbox.watchdog import OWN_PROCESSES, supervise
+from fixwright_tools.workspace.sandbox.watchdog import OWN_PROCESSES, Client, supervise
 
 CONTROL = Path("/fixwright")
 """Holds the launcher and the job's input, and takes the report of the first process."""
@@ -96,7 +96,8 @@ class Container:
         try:
             self._engine.call("create", "--name", name, *self._arguments(job, control))
             start = [self._engine.program, "start", "--attach", name]
-            run = supervise(start, replace(job, stdin=b""), client=client_variables())
+            client = Client(client_variables(), has_started=lambda: _report(control) is not None)
+            run = supervise(start, replace(job, stdin=b""), client=client)
         except EngineFault as fault:
             raise self._cannot_start(str(fault)) from None
         finally:

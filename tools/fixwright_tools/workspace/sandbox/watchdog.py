@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import psutil
 
@@ -18,9 +19,19 @@ from fixwright_tools.workspace.sandbox.job import SYSTEM_PATH, Job
 POLL_S = 0.02
 INSPECT_S = 0.25
 DRAIN_S = 2
+START_S = 20
 
 OWN_PROCESSES = 2
 """As many as a sandbox adds to a job's."""
+
+
+@dataclass(frozen=True)
+class Client:
+    """A command that only relays a job. Its own memory and processes say nothing of the job's."""
+
+    variables: Mapping[str, str]
+    has_started: Callable[[], bool]
+    """Until then it gets `START_S`: killed while it starts a job, Podman leaves processes."""
 
 
 class Ends:
@@ -48,13 +59,9 @@ def supervise(
     job: Job,
     strays: Callable[[], Iterable[psutil.Process]] = tuple,
     *,
-    client: Mapping[str, str] | None = None,
+    client: Client | None = None,
 ) -> Run:
-    """Run the host `command` that starts `job`. `strays` finds processes that left its tree.
-
-    With `client`, its variables, the command only relays a job that runs elsewhere. Its own memory
-    and processes then say nothing of the job's, and are not watched.
-    """
+    """Run the host `command` that starts `job`. `strays` finds processes that left its tree."""
     started = time.monotonic()
     stdout, stderr = Ends(job.limits.output_bytes), Ends(job.limits.output_bytes)
 
@@ -67,7 +74,7 @@ def supervise(
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             cwd=job.folders.tree,
-            env={"PATH": SYSTEM_PATH} if client is None else client,
+            env={"PATH": SYSTEM_PATH} if client is None else client.variables,
             start_new_session=True,
         ) as process:
             assert process.stdout is not None
@@ -75,7 +82,7 @@ def supervise(
             pipes.register(process.stdout, selectors.EVENT_READ, stdout)
             pipes.register(process.stderr, selectors.EVENT_READ, stderr)
             try:
-                stopped_by = _watch(process, pipes, job.limits, inspect=client is None)
+                stopped_by = _watch(process, pipes, job.limits, client)
             finally:
                 _end(process, strays)
 
@@ -91,17 +98,18 @@ def _watch(
     process: subprocess.Popen[bytes],
     pipes: selectors.BaseSelector,
     limits: Limits,
-    *,
-    inspect: bool,
+    client: Client | None,
 ) -> str | None:
     """Read until the process ends, or name the limit that it passed."""
     started = inspected = time.monotonic()
     while process.poll() is None:
         _read(pipes)
         now = time.monotonic()
+        if client and now - started < START_S and not client.has_started():
+            continue
         if now - started > limits.job_s:
             return "job_s"
-        if inspect and now - inspected > INSPECT_S:
+        if client is None and now - inspected > INSPECT_S:
             inspected = now
             family = _family(process)
             if sum(map(_threads, family)) > limits.processes + OWN_PROCESSES:
