@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fixwright.domain.errors import Refusal
-from fixwright_tools.workspace.sandbox.toolchains.python import installer_settings
 from fixwright_tools.workspace.sandbox.requirements import requirements_of
+from fixwright_tools.workspace.sandbox.toolchains.python import installer_settings
 from tests.support.projects import bench_for, changed, profile_of, tree_of
 
 PYPROJECT = """
@@ -40,6 +40,26 @@ PYPROJECT = """
         (
             {"pyproject.toml": "[tool.poetry.dependencies]\npython = '^3'\na = {extras = ['x']}"},
             ["a[x]"],
+        ),
+        (
+            {
+                "tox.ini": "[base]\ndeps = a\n[testenv]\nextras = fast\ndeps =\n {[base]deps}\n"
+                " -r{toxinidir}/ci.txt\n py27: unused\n[testenv:lint]\ndeps = unused",
+                "ci.txt": "b\n../sibling\ntwine\npytest==4.6",
+                "setup.cfg": "[options.extras_require]\nfast = c",
+            },
+            ["a", "b", "c"],
+        ),
+        (
+            {"pyproject.toml": "[tool.hatch.envs.test]\ndependencies = ['a', 'ruff']"},
+            ["a"],
+        ),
+        (
+            {
+                "tests/test_a.py": "import mock, unheard_of\nimport mypy",
+                "requirements-dev.txt": "mypy",
+            },
+            ["mock", "mypy"],
         ),
     ],
 )

@@ -16,6 +16,7 @@ REPORT = "report.jsonl"
 _BEST_FIRST: list[Status] = ["passed", "skipped", "error", "failed"]
 _RAN_TO_THE_END = (0, 1, 5, 6)  # passed, failed, nothing to run, too many warnings
 _LAST_WORDS = 400
+_LONGEST_NOTES = 2000
 
 
 class _Event(Record):
@@ -56,6 +57,7 @@ def read_report(run: Run, plant: str | None, modules: Mapping[str, str]) -> Suit
         seconds=run.seconds,
         cut_short=cut_short,
         missed_plant=bool(plant) and is_whole and not caught,
+        left_out=collected.message[:_LONGEST_NOTES].splitlines() if collected else (),
         strangers={modules[name]: file for name, file in outside.items() if name in modules},
     )
 

@@ -6,6 +6,7 @@ import secrets
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from importlib.resources import files
 from pathlib import PurePosixPath
@@ -35,6 +36,8 @@ _OWN_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygmen
 _PYTHON_FILES = re.compile(r"^python_files\s*[=:]\s*(\[[^\]]*\]|.*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
 _PLUGINS = re.compile(r"^pytest_plugins\b[^=]*=\s*([\[(][^\])]*|.*)", re.MULTILINE)
 _IMPORTS_PYTEST = re.compile(r"^\s*(import|from) _?pytest\b", re.MULTILINE)
+_NATIVE = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs")
+_BUILDS_EXTENSIONS = re.compile(r"ext[-_]modules|cffi_modules|maturin|mesonpy|scikit.build|Rust")
 _UNITTEST_FILES = ("test*.py", "*_tests.py")
 _PLUGIN_OPTION = re.compile(r"""(?<![\w-])-p["',\s]*([\w.]+)""")
 
@@ -124,7 +127,13 @@ class Pytest(Runner):
             put={f"{IMPORTABLE}/{WITNESS}.py": witness, "orders.json": json.dumps(orders).encode()},
             get=[REPORT],
         )
-        return read_report(run, planted, modules)
+        report = read_report(run, planted, modules)
+        compiled = dict.fromkeys(filter(self._is_compiled, watch), "as it was built from the base")
+        return replace(report, strangers={**report.strangers, **compiled})
+
+    def _is_compiled(self, path: str) -> bool:
+        settings = self._settings + text_at(self._base, "setup.py")
+        return path.endswith(_NATIVE) and _BUILDS_EXTENSIONS.search(settings) is not None
 
     def _extends_pytest(self, path: str) -> bool:
         """A plugin, or a module of testing tools that the project already ships."""

@@ -28,6 +28,8 @@ _report = os.open(_scratch / "report.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APP
 _stderr = os.dup(2)  # taken before pytest captures it
 _as_json, _append = json.JSONEncoder(ensure_ascii=False).encode, os.write  # tests patch these
 _root = Path.cwd()
+_installers_notes = Path(sys.prefix, "left-out.txt")
+_left_out = _installers_notes.read_text() if _installers_notes.is_file() else ""
 _only = set(_orders["only"] or ())
 _only_files = {_root / test.partition("::")[0] for test in _only}
 
@@ -69,7 +71,7 @@ def pytest_collection_modifyitems(
     if _orders["plant"]:
         # Last, so that whatever the code under test has done to pytest by then is done to it too.
         items.append(pytest.Function.from_parent(session, name=_orders["plant"], callobj=_planted))
-    _write("collected", count=len(items))
+    _write("collected", count=len(items), message=_left_out)
 
 
 def _is_wanted(item: pytest.Item) -> bool:

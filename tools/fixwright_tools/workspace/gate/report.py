@@ -105,6 +105,7 @@ def _replayed(
 
 
 def _left_out(runs: Runs, profile: Profile, hunks: int) -> Iterator[str]:
+    yield from runs.baseline.left_out
     if profile.tests.select:
         yield f"Only the tests in {', '.join(profile.tests.select)} were run."
     if skipped := runs.green.skipped:

@@ -22,6 +22,8 @@ class SuiteRun:
     """A test that was planted to fail was not reported as failing."""
     strangers: Mapping[str, str] = field(default_factory=dict)
     """For each watched file, the copy outside the tree that was imported in its place."""
+    left_out: Sequence[str] = ()
+    """What the run's environment lacks, in sentences."""
     renamed: frozenset[str] = frozenset()
     """The ids that the gate gave to cases which the runner named otherwise."""
 

@@ -58,7 +58,8 @@ def unbelievable(runs: Runs) -> Note | None:
             code="wrong_copy_imported",
             message="The tests imported another copy of the changed code: "
             f"{listed(list(strangers), strangers.__getitem__)}. "
-            "Put the project's own folder in PYTHONPATH, under `tests.env` in the profile.",
+            "Put the project's own folder in PYTHONPATH, under `tests.env` in the profile. "
+            "A change to a compiled extension cannot be tested.",
         )
     return None
 

@@ -6,7 +6,9 @@ import posixpath
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -15,15 +17,20 @@ from packaging.utils import canonicalize_name
 from fixwright.domain.errors import Refusal
 from fixwright.domain.record import Record
 from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.sandbox.suite_needs import SuiteNeeds
+from fixwright_tools.workspace.sandbox.tox_settings import TOX_FILES, tox_needs
 
 FOR_TESTS = ("test", "tests", "testing", "dev", "develop", "development")
 LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock")
+OLDEST_PYTEST = 7
 
 _PURPOSE = f"(?:{'|'.join(FOR_TESTS)})"
 _REQUIREMENTS_FILE = re.compile(
     rf"(?:tests?/)?(?:{_PURPOSE}[-_])?requirements(?:[-_.]{_PURPOSE})?\.txt"
     rf"|requirements/(?:base|common|main|{_PURPOSE})\.txt"
 )
+_RUNTIME_FILE = re.compile(r"requirements(/(base|common|main))?\.txt")
+_UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, configparser.Error)
 _OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
 _OWN_FOLDER = re.compile(r"\./?(?:\[(.*)\])?")
 
@@ -32,6 +39,8 @@ class Requirements(Record):
     """All that decides an environment, so that commits which change only source share one."""
 
     packages: list[str]
+    optional: list[str] = []
+    """Those of `packages` that only tests or developers need. The suite may do without one."""
     constraints: list[str] = []
     indexes: list[str] = []
     """Index options from the project's requirements files."""
@@ -50,13 +59,38 @@ def requirements_of(tree: Tree) -> Requirements:
         try:
             if path in tree:
                 read(path)
-        except (ValueError, TypeError, LookupError, AttributeError, configparser.Error) as error:
+        except _UNREADABLE as error:
             message = f"The dependencies in {path} cannot be read: {error}"
             raise Refusal("dependencies_failed", message) from None
+    for path in filter(tree.__contains__, TOX_FILES):
+        with suppress(*_UNREADABLE):
+            found.read_tox(path)
 
-    packages = {"pytest", *found.expanded([*found.lines, *found.of_extras(FOR_TESTS)])}
+    needs = SuiteNeeds(tree)
+    required = {"pytest", *found.expanded(found.lines)}
+    optional = {
+        *found.expanded([*found.for_tests, *found.of_extras(FOR_TESTS)], is_optional=True),
+        *(needs.packages() - {found.name}),
+    }
+    optional = {line for line in optional - required if not needs.is_idle(_name_in(line))}
     return Requirements(
-        packages=sorted(packages), constraints=sorted(found.constraints), indexes=found.indexes
+        packages=sorted(filterfalse(_holds_pytest_back, required | optional)),
+        optional=sorted(filterfalse(_holds_pytest_back, optional)),
+        constraints=sorted(filterfalse(_holds_pytest_back, set(found.constraints))),
+        indexes=found.indexes,
+    )
+
+
+def _name_in(line: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", line)[0])
+
+
+def _holds_pytest_back(line: str) -> bool:
+    """An older pytest runs neither the gate's plugin nor on a current Python."""
+    bounds = re.findall(r"(==|~=|<=|<)\s*(\d+)", line.partition(";")[0])
+    return _name_in(line) == "pytest" and any(
+        int(major) < OLDEST_PYTEST or (sign == "<" and int(major) == OLDEST_PYTEST)
+        for sign, major in bounds
     )
 
 
@@ -65,10 +99,12 @@ class _Found:
     tree: Tree
     name: str = ""
     lines: list[str] = field(default_factory=list)
+    for_tests: list[str] = field(default_factory=list)
+    groups: Mapping[str, Any] = field(default_factory=dict)
     extras: dict[str, list[str]] = field(default_factory=dict)
-    constraints: set[str] = field(default_factory=set)
+    constraints: list[str] = field(default_factory=list)
     indexes: list[str] = field(default_factory=list)
-    lists_read: set[str] = field(default_factory=set)
+    lists_read: set[tuple[str, int]] = field(default_factory=set)
 
     def read_pyproject(self, path: str) -> None:
         document = tomllib.loads(self._text(path))
@@ -78,9 +114,16 @@ class _Found:
             project.get("dependencies", []),
             project.get("optional-dependencies", {}),
         )
-        self.lines += _grouped(document.get("dependency-groups", {}), FOR_TESTS, frozenset())
-        self.lines += tools.get("uv", {}).get("dev-dependencies", [])
-        self.lines += _poetry_names(tools.get("poetry", {}))
+        self.groups = document.get("dependency-groups", {})
+        self.for_tests += _grouped(self.groups, FOR_TESTS, frozenset())
+        self.for_tests += _tools_needs(tools)
+        self.lines += _poetry_names([tools.get("poetry", {}).get("dependencies", {})])
+
+    def read_tox(self, path: str) -> None:
+        needs = tox_needs(path, self._text(path))
+        self.for_tests += self.of_extras(needs.extras)
+        self.for_tests += _grouped(self.groups, needs.groups, frozenset())
+        self._read_lines(path, "\n".join(needs.lines), self.for_tests)
 
     def read_setup_cfg(self, path: str) -> None:
         config = configparser.ConfigParser(interpolation=None, strict=False)
@@ -114,44 +157,53 @@ class _Found:
         for package in tomllib.loads(self._text(path)).get("package", []):
             if "version" in package and "registry" in package.get("source", {"registry": ""}):
                 versions.setdefault(package["name"], set()).add(package["version"])
-        self.constraints |= {
+        self.constraints += (
             f"{name}=={min(each)}" for name, each in versions.items() if len(each) == 1
-        }
+        )
 
-    def read_list(self, path: str, *, constrains: bool = False) -> None:
-        if path in self.lists_read:
-            return
-        self.lists_read.add(path)
-        for line in _logical_lines(self._text(path)):
+    def read_list(self, path: str, into: list[str] | None = None) -> None:
+        if into is None:
+            into = self.lines if _RUNTIME_FILE.fullmatch(path) else self.for_tests
+        if (path, id(into)) not in self.lists_read:
+            self.lists_read.add((path, id(into)))
+            self._read_lines(path, self._text(path), into)
+
+    def _read_lines(self, path: str, text: str, into: list[str]) -> None:
+        for line in _logical_lines(text):
             option, value = found.groups() if (found := _OPTION.fullmatch(line)) else ("", line)
-            if option in ("-r", "--requirement", "-c", "--constraint"):
-                other = posixpath.normpath(posixpath.join(posixpath.dirname(path), value))
-                self.read_list(other, constrains=constrains or option in ("-c", "--constraint"))
+            other = posixpath.normpath(posixpath.join(posixpath.dirname(path), value))
+            if option in ("-r", "--requirement"):
+                self.read_list(other, into)
+            elif option in ("-c", "--constraint"):
+                self.read_list(other, self.constraints)
             elif option in ("-i", "--index-url", "--extra-index-url"):
                 self.indexes.append(f"{option} {value}")
             elif option in ("", "-e", "--editable"):
-                (self.constraints.add if constrains else self.lines.append)(value)
+                into.append(value)
 
     def of_extras(self, names: Iterable[str]) -> list[str]:
         """Each extra is handed out once, which ends any cycle among them."""
         return [line for name in names for line in self.extras.pop(canonicalize_name(name), [])]
 
-    def expanded(self, lines: Iterable[str]) -> Iterator[str]:
-        """The project itself is never installed: tests must import the copy under test."""
+    def expanded(self, lines: Iterable[str], *, is_optional: bool = False) -> Iterator[str]:
+        """The project itself stands for its extras: tests must import the copy under test."""
         for line in lines:
             if own := _OWN_FOLDER.fullmatch(line):
-                yield from self.expanded(self.of_extras(re.findall(r"[\w.-]+", own[1] or "")))
+                extras = self.of_extras(re.findall(r"[\w.-]+", own[1] or ""))
+                yield from self.expanded(extras, is_optional=is_optional)
                 continue
             try:
                 requirement = Requirement(line)
             except InvalidRequirement:
-                if "://" not in line or line.startswith("file:"):
+                if "://" in line and not line.startswith("file:"):
+                    yield line
+                elif not is_optional:
                     message = f"The dependency {line!r} is neither a package nor an address."
                     raise Refusal("dependencies_failed", message) from None
-                yield line
                 continue
             if canonicalize_name(requirement.name) == self.name:
-                yield from self.expanded(self.of_extras(requirement.extras))
+                extras = self.of_extras(requirement.extras)
+                yield from self.expanded(extras, is_optional=is_optional)
             else:
                 yield str(requirement)
 
@@ -194,10 +246,21 @@ def _grouped(groups: Mapping[str, Any], names: Iterable[str], seen: frozenset[st
     return lines
 
 
-def _poetry_names(poetry: Mapping[str, Any]) -> Iterator[str]:
+def _tools_needs(tools: Mapping[str, Any]) -> Iterator[str]:
+    """What uv, PDM, Hatch and Poetry are told to install for tests, in their own tables."""
+    poetry = tools.get("poetry", {})
+    yield from tools.get("uv", {}).get("dev-dependencies", [])
+    yield from _poetry_names([poetry.get("dev-dependencies", {})])
+    for name in (*FOR_TESTS, "default", "hatch-test"):
+        hatch = tools.get("hatch", {}).get("envs", {}).get(name, {})
+        yield from (*hatch.get("dependencies", []), *hatch.get("extra-dependencies", []))
+        yield from (f".[{feature}]" for feature in hatch.get("features", []))
+        yield from tools.get("pdm", {}).get("dev-dependencies", {}).get(name, [])
+        yield from _poetry_names([poetry.get("group", {}).get(name, {}).get("dependencies", {})])
+
+
+def _poetry_names(tables: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     """Poetry's ranges are its own dialect, so versions come from its lock alone."""
-    tables = [poetry.get("dependencies", {}), poetry.get("dev-dependencies", {})]
-    tables += [poetry.get("group", {}).get(name, {}).get("dependencies", {}) for name in FOR_TESTS]
     for table in tables:
         for name, wanted in table.items():
             details = wanted if isinstance(wanted, dict) else {}

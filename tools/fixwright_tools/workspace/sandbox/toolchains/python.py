@@ -1,48 +1,51 @@
-"""Python: uv installs what the base declares, and sees nothing else of the project."""
+"""Python: uv installs what the base declares, and builds the base once if it is a package."""
 
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from importlib.resources import files
 from pathlib import Path
 
 from fixwright.domain.profile import Profile
+from fixwright.domain.record import digest
 from fixwright.domain.tree import Entry, Tree
 from fixwright_tools.workspace.bench import IMPORTABLE
 from fixwright_tools.workspace.sandbox.job import INTERPRETER, Folders
 from fixwright_tools.workspace.sandbox.requirements import requirements_of
 from fixwright_tools.workspace.sandbox.toolchain import Installation, connection_settings
+from fixwright_tools.workspace.sandbox.toolchains.python_package import build_digest, link_generated
 from fixwright_tools.workspace.sandbox.toolchains.python_tools import python_tools
 
 _INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 _FROM_PIP = {"PIP_INDEX_URL": "UV_INDEX_URL", "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL"}
 _CONNECTION = ("UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_HTTP_TIMEOUT", "UV_INDEX_STRATEGY")
 
-_INSTALL = """
-set -e
-"$1" venv --quiet --relocatable --no-project --python "$2" "$3"
-"$1" pip install --quiet --compile-bytecode --python "$3" -r packages.txt -c constraints.txt
-"""
+_INSTALLER = files(__package__).joinpath("python_installer.py").read_bytes()
 
 
 class Python:
     def __init__(self, base: Tree, profile: Profile, host_tools: bool) -> None:
+        self._base = base
         self._wanted = requirements_of(base)
+        self._build = build_digest(base)
         self._settings = installer_settings()
         self._tools = python_tools(host_tools=host_tools)
 
     def decided_by(self) -> object:
         indexes = [self._settings.get(name) for name in _INDEXES]
-        return [self._wanted.plain(), indexes, str(INTERPRETER), sys.version, _INSTALL]
+        interpreter = [str(INTERPRETER), sys.version]
+        return [self._wanted.plain(), self._build, indexes, interpreter, digest(_INSTALLER)]
 
     def installation(self, inside: Folders) -> Installation:
-        tools, wanted = self._tools, self._wanted
-        arguments = (tools.uv, tools.python, str(inside.environment))
+        tools = self._tools
+        project = self._base if self._build else {}
         variables = {"UV_NO_CONFIG": "1", "UV_LINK_MODE": "copy", "UV_PYTHON_DOWNLOADS": "never"}
         return Installation(
-            command=[*tools.prefix, "/bin/sh", "-c", _INSTALL, "install", *arguments],
+            command=[*tools.prefix, tools.python, "install.py", tools.uv, str(inside.environment)],
             files={
-                "packages.txt": Entry("\n".join(wanted.indexes + wanted.packages).encode()),
-                "constraints.txt": Entry("\n".join(wanted.constraints).encode()),
+                "install.py": Entry(_INSTALLER),
+                "orders.json": Entry(self._wanted.model_dump_json().encode()),
+                **{f"project/{path}": entry for path, entry in project.items()},
             },
             variables=variables | self._settings,
             advice="Check what it declares, and the index settings (UV_DEFAULT_INDEX).",
@@ -61,12 +64,13 @@ class Python:
         return {
             "VIRTUAL_ENV": str(inside.environment),
             "PYTHONDONTWRITEBYTECODE": "1",
+            "FIXWRIGHT_PROJECT": str(inside.tree),
             **owner,
             "PYTHONPATH": ":".join(imports),
         }
 
     def furnish(self, tree: Tree, folders: Folders, inside: Folders) -> None:
-        pass
+        link_generated(folders, inside)
 
 
 def installer_settings() -> dict[str, str]:
