@@ -24,7 +24,7 @@ _MANIFESTS = {
 _TESTS = {
     "python": re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$"),
     "go": re.compile(r"_test\.go$"),
-    "node": re.compile(r"((^|/)(tests?|__tests__|spec)/.*|(^|[/._-])(test|spec))\.[cm]?[jt]sx?$"),
+    "node": re.compile(r"((^|/)(tests?|__tests__|spec)/.*|(^|[/._-])(tests?|spec))\.[cm]?[jt]sx?$"),
 }
 
 

@@ -52,6 +52,13 @@ def test_go_tests_may_only_be_added_to(old, new, is_free):
     assert (not revision.altered) == is_free
 
 
+def test_appending_to_a_go_table_is_adding_a_row():
+    old = "package a\nfunc TestA(t *testing.T) {\nrows := []int{1}\ncheck(t, rows)\n}\n"
+    new = old.replace("check", "rows = append(rows, 2)\ncheck")
+
+    assert go_tests.revision_of("a_test.go", old, new).altered == []
+
+
 def test_the_output_of_a_go_example_is_an_assertion():
     old = "package a\n\nfunc ExampleA() {\n\tA()\n\t// Output: 4\n}\n"
 
@@ -87,6 +94,15 @@ def test_script_tests_may_only_be_added_to(path, old, new, is_free):
     revision = script_tests.revision_of(path, SCRIPT_TESTS, SCRIPT_TESTS.replace(old, new))
 
     assert (not revision.altered) == is_free
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_free"), [("${1} | ${2}\n${3} | ${6}", True), ("${1} | ${1}", False)]
+)
+def test_a_table_in_a_template_may_gain_rows(rows, is_free):
+    old, new = (f"it.each`\nn | twice\n{each}\n`('a', f);" for each in ("${1} | ${2}", rows))
+
+    assert (not script_tests.revision_of("a.test.js", old, new).altered) == is_free
 
 
 def test_a_revision_names_the_tests_that_differ_and_those_that_assert_nothing():

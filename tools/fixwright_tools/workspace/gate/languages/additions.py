@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fixwright_tools.workspace.gate.languages.parsing import FUNCTIONS, Node
 
@@ -44,10 +45,18 @@ def alteration(old: Node, new: Node, *, in_value: bool = False) -> Node | None:
 
     is_table = bool(_TAKES_TABLE.search(old.text_of("function") or old.text_of("constructor")))
     for was, now in zip(old.children, new.children, strict=True):
+        if is_table and was.kind == now.kind == "template_string":
+            was, now = _cells(was), _cells(now)
         is_value = in_value or (was.kind in _ARGUMENTS and not is_table)
         if found := alteration(was, now, in_value=is_value):
             return found
     return None
+
+
+def _cells(template: Node) -> Node:
+    """A table that is written as a template, as the array of its cells."""
+    cells = (each for each in template.children if each.kind == "template_substitution")
+    return replace(template, kind="array", children=tuple(cells))
 
 
 def _lost(old: Node, new: Node) -> Node | None:
@@ -91,7 +100,7 @@ def _disarms(added: Node, later: Sequence[Node]) -> bool:
 
 def _bound(node: Node) -> set[str]:
     target = node.part(_BINDINGS[node.kind]) if node.kind in _BINDINGS else None
-    if target is None:
+    if target is None or node.text_of("right").startswith(f"append({target.text},"):  # a new row
         return set()
     is_several = target.kind in ("expression_list", "array_pattern", "object_pattern")
     return {each.text for each in (target.children if is_several else [target])} - {"_"}

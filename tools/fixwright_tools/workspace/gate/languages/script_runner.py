@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import ClassVar
 
 from fixwright.domain.gate import CheckResult
@@ -19,7 +20,7 @@ from fixwright_tools.workspace.gate.suite import Meddling, Revision, Runner, Sui
 from fixwright_tools.workspace.gate.syntax import text_at
 from fixwright_tools.workspace.manifests.package_json import SCRIPT, is_script
 
-_NAMED_AS_TEST = re.compile(r"(^|[/._-])(test|spec)\.\w+$|(^|/)test-[^/]+$")
+_NAMED_AS_TEST = re.compile(r"((^|[/._-])(test|spec)|(^|[/.])tests)\.\w+$|(^|/)test-[^/]+$")
 _FOR_TESTS = re.compile(r"(^|/)(tests?|__(tests|fixtures|snapshots|mocks)__)/|^specs?/|\.snap$")
 _SETTINGS = re.compile(
     r"""(
@@ -55,11 +56,20 @@ class ScriptRunner(Runner):
         self._command = command = command_of(base, profile, self.name)
         self._test_ms = max(1, round(profile.limits.test_s * 1000))
 
+        # A script may name a folder that holds source too, so only files with tests in them count.
+        patterns = [each.removeprefix("./").rstrip("/") for each in command.paths]
+        self._named = {
+            path
+            for path in filter(is_script, base)
+            if any(fnmatchcase(path, each) or path.startswith(f"{each}/") for each in patterns)
+            and tests_in(path, text_at(base, path))
+        }
         named = [*command.program, *command.options, *_SETUP.findall(command.settings)]
         self._setup = {posixpath.normpath(each) for each in _PATH.findall(" ".join(named))}
 
     def holds_tests(self, path: str) -> bool:
-        return is_script(path) and bool(_NAMED_AS_TEST.search(path) or _FOR_TESTS.search(path))
+        is_usual = bool(_NAMED_AS_TEST.search(path) or _FOR_TESTS.search(path))
+        return is_script(path) and (is_usual or path in self._named)
 
     def supports_tests(self, path: str) -> bool:
         return bool(_FOR_TESTS.search(path)) and not self.holds_tests(path)

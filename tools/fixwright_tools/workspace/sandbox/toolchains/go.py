@@ -63,7 +63,9 @@ class Go:
 
     def decided_by(self) -> object:
         tools = [str(self._root), self._version, self._compiler(), _INSTALL]
-        return [tools, self._modules, tree_id(self._files), self._packages, self._sources]
+        # Imports decide only how warm the cache is. They tell apart projects that have no go.mod.
+        imports = self._packages if self._modules == "undeclared" else []
+        return [tools, self._modules, tree_id(self._files), imports, self._sources]
 
     def installation(self, inside: Folders) -> Installation:
         proxies = self._sources.get("GOPROXY", "").replace("|", ",").split(",")
