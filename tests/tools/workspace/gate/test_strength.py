@@ -24,6 +24,16 @@ def test_imports_types_versions_and_comments_are_no_hunks():
     assert [hunk.place for hunk in hunks(change_of(old, new))] == ["a.py:7", "b.js:3"]
 
 
+def test_edits_a_few_lines_apart_are_one_hunk():
+    old = [f"{name} = 1\n" for name in "abcdefghij"]
+    new = [line.replace("1", "2") if line[0] in "aej" else line for line in old]
+
+    first, second = hunks(change_of({"a.py": "".join(old)}, {"a.py": "".join(new)}))
+
+    assert (first.place, second.place) == ("a.py:1", "a.py:10")
+    assert first.without["a.py"].text == "".join([*old[:9], "j = 2\n"])
+
+
 @pytest.mark.parametrize(
     ("path", "added", "is_fitted"),
     [

@@ -5,6 +5,7 @@ import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fixwright.domain.gate import Note
 from fixwright.domain.tree import Entry, Tree, lines_of, patched
@@ -13,9 +14,17 @@ from fixwright_tools.workspace.gate.split import Split
 from fixwright_tools.workspace.gate.syntax import parse, text_at
 
 CODE = re.compile(r"(?<!\.d)\.(py|go|[cm]?[jt]sx?)$")
+LINES_BETWEEN = 3
 
 _IDLE_LINE = re.compile(r"""\s*(//|/\*|\*[\s/]|\*?$|import\b|"[\w./-]+"$)""")
 _BOOKKEEPING = re.compile(r"__(version|version_info|all|author|copyright)__|VERSION")
+
+
+class _Edit(NamedTuple):
+    old_start: int
+    old_end: int
+    start: int
+    end: int
 
 
 @dataclass(frozen=True)
@@ -28,18 +37,34 @@ class Hunk:
 def hunks(change: Split) -> list[Hunk]:
     """The source hunks that change what the code does, and can be undone alone."""
     found = []
-    for path in change.source_files:
-        if not CODE.search(path) or path not in change.candidate:
-            continue
-        old, new = (lines_of(text_at(tree, path)) for tree in (change.base, change.candidate))
-        code = _behaviour(path, "".join(new))
-        steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
-        for tag, old_start, old_end, start, end in steps:
-            undone = "".join(new[:start] + old[old_start:old_end] + new[end:])
-            if tag != "equal" and _behaviour(path, undone) not in (None, code):
+    for path in filter(CODE.search, change.source_files):
+        if path in change.candidate:
+            old, new = (text_at(tree, path) for tree in (change.base, change.candidate))
+            for line, undone in _undone(path, lines_of(old), lines_of(new)):
                 entry = Entry(undone.encode(), change.candidate[path].mode)
-                found.append(Hunk(f"{path}:{start + 1}", patched(change.candidate, {path: entry})))
+                found.append(Hunk(f"{path}:{line}", patched(change.candidate, {path: entry})))
     return found
+
+
+def _undone(path: str, old: list[str], new: list[str]) -> Iterator[tuple[int, str]]:
+    """Each hunk's first line, and the file without it. Edits that are close are one hunk."""
+
+    def without(edit: _Edit) -> str:
+        return "".join(new[: edit.start] + old[edit.old_start : edit.old_end] + new[edit.end :])
+
+    code = _behaviour(path, "".join(new))
+    edits: list[_Edit] = []
+    for tag, *span in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        edit = _Edit(*span)
+        if tag == "equal" or _behaviour(path, without(edit)) == code:
+            continue
+        if edits and edit.start - edits[-1].end <= LINES_BETWEEN:
+            edit = edits.pop()._replace(old_end=edit.old_end, end=edit.end)
+        edits.append(edit)
+
+    for edit in edits:
+        if _behaviour(path, without(edit)) is not None:
+            yield edit.start + 1, without(edit)
 
 
 def unneeded(places: list[str]) -> Iterator[Note]:
