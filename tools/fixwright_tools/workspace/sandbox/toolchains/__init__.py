@@ -6,10 +6,16 @@ from fixwright.domain.profile import Profile
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.detection import language_of
 from fixwright_tools.workspace.sandbox.toolchain import Toolchain
+from fixwright_tools.workspace.sandbox.toolchains.go import Go
+from fixwright_tools.workspace.sandbox.toolchains.node import Node
+from fixwright_tools.workspace.sandbox.toolchains.other import Other
 from fixwright_tools.workspace.sandbox.toolchains.python import Python
 
 TOOLCHAINS: dict[str, Callable[[Tree, Profile, bool], Toolchain]] = {
     "python": Python,
+    "go": Go,
+    "node": Node,
+    "other": Other,
 }
 
 
