@@ -28,7 +28,7 @@ def special_cases(change: Split, deciding: Sequence[str]) -> Iterator[Note]:
 
     for path in filter(CODE.search, change.source_files):
         # A word that the file already uses is its own, and the test took it from there.
-        known = {value for value in _values(change.base, path) if isinstance(value, str)}
+        known: set[object] = {each for each in _values(change.base, path) if isinstance(each, str)}
         known.update(value for value, _ in _compared(change.base, path))
         fitted = {
             f"{value!r} at {path}:{line}"
