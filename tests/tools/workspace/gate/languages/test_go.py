@@ -36,7 +36,9 @@ def test_a_new_row_proves_a_fix_in_a_project_with_no_go_mod(cache):
 @pytest.mark.slow
 def test_a_fitted_fix_and_an_idle_hunk_are_cautions(cache):
     fitted = GO_WRONG.replace("\treturn", "\tif n == 3 {\n\t\treturn 6\n\t}\n\treturn")
-    report = judged(GO_BASE, {"shop.go": fitted + "\nvar spare = 9\n", **NEW_ROW}, cache, "go")
+    files = {"shop.go": fitted, "spare.go": "package shop\n\nvar spare = 9\n", **NEW_ROW}
+    base = changed(GO_BASE, {"spare.go": "package shop\n\nvar spare = 8\n"})
+    report = judged(base, files, cache, "go")
 
     assert report.verdict == "verified"
     assert sorted(codes(report.cautions)) == ["special_case", "unneeded_hunk"]
