@@ -117,6 +117,7 @@ def test_dependencies_that_cannot_be_had_are_inconclusive(garage, fixwright):
         (["repository", "--base", "mian"], "--base: repository has no commit mian."),
         (["repository", "--base", "main", "--root", "api"], "has no folder api."),
         (["repository", "--base", "main", "--root", "../x"], "root: '../x' is not a relative path"),
+        (["repository", "--base", "main", "--suite", "test"], "--suite: HEAD has no test."),
         (["repository", "--base", "main", "--runner", "nose"], "tests.runner: Input should be"),
     ],
 )

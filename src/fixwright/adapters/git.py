@@ -94,6 +94,11 @@ class Repository:
             return found
         raise Refusal("no_revision", f"Commit {commit[:12]} has no folder {root}.")
 
+    def has(self, commit: str, path: str) -> bool:
+        return bool(
+            self.run("rev-parse", "--verify", "--quiet", f"{commit}:{path}", allow=(0, 1, 128))
+        )
+
     def read(self, commit: str, path: str) -> bytes | None:
         try:
             return git(self._folder, "cat-file", "blob", f"{commit}:{path}")

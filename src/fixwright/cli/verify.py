@@ -61,6 +61,13 @@ def run_verify(settings: Settings, terminal: Terminal, request: Request) -> None
 
     with tempfile.TemporaryDirectory(prefix="fixwright-") as folder:
         profile = _profile(repository, base, request, prefix, Path(folder))
+        for place in request.suite:
+            path = inside(
+                profile.root, place.partition("::")[0].removesuffix("...").removeprefix("./")
+            )
+            if not repository.has(head, path):
+                raise BadInput(f"--suite: {request.head} has no {path}. Name it from the root.")
+
         apart = {"realm": secrets.token_hex(4), "profiles_dir": Path(folder)}
         with in_process(settings.model_copy(update=apart), [load_component("workspace")]) as node:
             ask = JudgeChange(

@@ -7,6 +7,7 @@ though no repository and no history ever comes near the code that verifies it.
 import difflib
 import hashlib
 import io
+import posixpath
 import re
 import tarfile
 from collections.abc import Mapping
@@ -52,6 +53,12 @@ def checked_path(path: str) -> str:
 def lines_of(text: str) -> list[str]:
     """Lines as git counts them, with their ends: only a line feed ends one."""
     return _LINES.findall(text)
+
+
+def holds(tree: Tree, place: str) -> bool:
+    """Whether `place` is one of the tree's files or folders."""
+    place = posixpath.normpath(place)
+    return place == "." or place in tree or any(path.startswith(f"{place}/") for path in tree)
 
 
 def patch_between(base: Tree, head: Tree) -> Patch:

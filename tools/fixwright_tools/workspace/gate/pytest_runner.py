@@ -12,7 +12,7 @@ from importlib.resources import files
 from pathlib import PurePosixPath
 
 from fixwright.domain.profile import Profile
-from fixwright.domain.tree import Tree
+from fixwright.domain.tree import Tree, holds
 from fixwright_tools.workspace.bench import IMPORTABLE, Bench
 from fixwright_tools.workspace.gate.commands import files_named, module_files
 from fixwright_tools.workspace.gate.doctests import PROMPT
@@ -103,6 +103,11 @@ class Pytest(Runner):
         plant: bool = False,
         watch: Sequence[str] = (),
     ) -> SuiteRun:
+        # The owner's selection may name a file that only the candidate has.
+        suite = [place for place in self._profile.tests.select if holds(tree, file_of(place))]
+        if self._profile.tests.select and not (select or suite):
+            return SuiteRun({})
+
         planted = f"test_{secrets.token_hex(8)}" if plant else None
         modules = {name: path for path in watch for name in _module_names(tree, path)}
         orders = {
@@ -122,7 +127,7 @@ class Pytest(Runner):
             [
                 *shlex.split(self._command),
                 *("-p", WITNESS, "--rootdir=.", "--color=no", "--tb=short", *self._options),
-                *(select or self._profile.tests.select),
+                *(select or suite),
             ],
             put={f"{IMPORTABLE}/{WITNESS}.py": witness, "orders.json": json.dumps(orders).encode()},
             get=[REPORT],
