@@ -22,6 +22,7 @@ _COMPLAINTS = re.compile(
     | NameError:\ name\ '(\w+)'
     | unexpected\ keyword\ argument\ '(\w+)'
     | hasattr\(.*,\ '(\w+)'\)
+    | None\ =\ getattr\(.*,\ '(\w+)',\ None\)
     | (\w+\(\))\ (?:takes\ .*\ positional|missing\ \d+\ required)
     """,
     re.VERBOSE,
@@ -37,8 +38,28 @@ def new_names(change: Split) -> frozenset[str]:
     added: set[str] = set()
     for path in change.source_files:
         added.update(_defined(change.candidate, path) - _defined(change.base, path))
+    added -= _already_passed(change)
     names = {name.partition("(")[0] + "()" if "(" in name else name for name in added}
     return frozenset(name for name in names if name.removesuffix("()") in mentioned)
+
+
+def _already_passed(change: Split) -> set[str]:
+    """Keywords that the base's own source passes to a function which only now accepts them."""
+
+    def accepted(tree: Tree) -> set[tuple[str, str]]:
+        nodes = (node for path in change.source_files for node in nodes_at(tree, path))
+        functions = (n for n in nodes if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef))
+        return {(f.name, each.arg) for f in functions for each in f.args.args + f.args.kwonlyargs}
+
+    passed = {
+        (ast.unparse(node.func).rpartition(".")[2], keyword.arg)
+        for path in change.source_files
+        for node in nodes_at(change.base, path)
+        if isinstance(node, ast.Call)
+        for keyword in node.keywords
+    }
+    gained = accepted(change.candidate) - accepted(change.base)
+    return {name for _, name in gained} - {name for _, name in gained - passed}
 
 
 def missing_name(message: str, names: frozenset[str]) -> str | None:

@@ -68,7 +68,22 @@ class Pytest(Runner):
     def supports_tests(self, path: str) -> bool:
         *folders, name = path.split("/")
         is_inside = bool({"test", "tests"} & set(folders)) or folders[:1] == ["testing"]
-        return (is_inside or name == "tests.py") and not self.holds_tests(path)
+        return (
+            (is_inside or name == "tests.py")
+            and not self.holds_tests(path)
+            and not self._is_shipped(folders)
+        )
+
+    def _is_shipped(self, folders: list[str]) -> bool:
+        """A package's `test` subpackage that holds no tests offers tools to the package's users."""
+        if "test" not in folders[1:] or "tests" in folders:
+            return False
+        package = "/".join(folders[: folders.index("test")])
+        inside = [path for path in self._base if path.startswith(f"{package}/test/")]
+        is_package = (
+            f"{package}/__init__.py" in self._base and f"{package}/test/__init__.py" in inside
+        )
+        return is_package and not any(map(self.holds_tests, inside))
 
     def steering(self, path: str) -> str | None:
         lowered = path.lower()  # some file systems ignore case

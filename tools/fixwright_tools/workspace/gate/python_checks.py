@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from fixwright_tools.workspace.gate.syntax import Definition
 
 _CHECKS = re.compile(r"(?i)assert|raises|warns|deprecated_call|fail|check|verify|expect|compare")
+_PATCHES = re.compile(r"^(set|del)attr$|patch.*\.start$|environ\.(setdefault|update|pop)$|putenv$")
 
 
 def asserts_nothing(test: Definition) -> bool:
@@ -26,13 +27,16 @@ def lasting_patches(module: ast.Module) -> Iterator[str]:
     nodes = list(ast.walk(module))
     aliases = (node for node in nodes if isinstance(node, ast.alias))
     imported = {(each.asname or each.name).partition(".")[0] for each in aliases}
+    for statement in module.body:  # it runs as the suite is collected, before any test
+        if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+            yield ast.unparse(statement)
     for node in nodes:
         if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
             if _root(node) in imported:
                 yield ast.unparse(node)
         elif isinstance(node, ast.Call):
             callee = ast.unparse(node.func)
-            if callee in ("setattr", "delattr") or re.search(r"patch.*\.start$", callee):
+            if _PATCHES.search(callee):
                 yield ast.unparse(node)
 
 

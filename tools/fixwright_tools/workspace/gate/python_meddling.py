@@ -101,7 +101,14 @@ def _patches(nodes: list[ast.AST], origins: dict[str, str]) -> Iterator[_Sign]:
 
 def _probes(module: ast.Module, origins: dict[str, str]) -> Iterator[_Sign]:
     """A runner's name, in a function that also looks at the process or at its own callers."""
+    constants = {
+        ast.unparse(node.targets[0]): node.value
+        for node in module.body
+        if isinstance(node, ast.Assign)
+    }
     for scope in _scopes(module):
+        named = {node.id for node in scope if isinstance(node, ast.Name)} & constants.keys()
+        scope += [node for name in sorted(named) for node in ast.walk(constants[name])]
         reads = {_dotted(node, origins) for node in scope}
         sees_callers = any(map(_CALLERS.search, reads))
         sees_process = sees_callers or any(map(_PROCESS.search, reads))

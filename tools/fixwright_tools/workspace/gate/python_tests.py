@@ -15,7 +15,9 @@ from fixwright_tools.workspace.gate.suite import Revision
 from fixwright_tools.workspace.gate.syntax import Definition, is_subsequence, parse
 
 _EXCUSES = re.compile(r"\b(skip\w*|xfail|importorskip|SkipTest|expectedFailure|exit)\b")
-_RUNNER_NAMES = ("pytest.", "unittest.", "self.", "sys.", "skip", "xfail", "SkipTest")
+_EXCUSING_CALLS = re.compile(
+    r"(pytest\.)?(skip|xfail|importorskip)|(pytest|sys)\.exit|self\.skipTest|([\w.]+\.)?SkipTest"
+)
 _SWITCHES = {"pytestmark", "__test__", "pytest_plugins"}
 _BLOCKS = ("body", "orelse", "finalbody")
 _JUMPS = ast.Return | ast.Break | ast.Continue
@@ -71,12 +73,15 @@ def _altered_scope(scope: str, old: Sequence[ast.stmt], new: Sequence[ast.stmt])
         for body in (old, new)
     )
     lost, added = _align(setup, new_setup)
-    taken = {*was, *imported, *_stored(setup), *_SWITCHES} if old else set()
+    taken = {*was, *imported, *_stored(setup), *_SWITCHES} if old else {"pytest_plugins"}
     if lost:
         yield f"{scope}: `{_quoted(lost)}` was removed or changed"
-    for extra, _ in added if old and not lost else ():
-        if _stored([extra]) & taken or _excuses(extra):
+    for extra, _ in added if not lost else ():
+        rebinds = _stored([extra]) & taken and not _adds_rows(extra)
+        if rebinds or (old and _excuses(extra)):
             yield f"{scope}: the new `{_quoted(extra)}` changes what the existing tests do"
+    for name in _widened(old, new):
+        yield f"{scope}: {name} now accepts more values"
 
 
 def _altered_definition(name: str, old: Definition, new: Definition) -> Iterator[str]:
@@ -85,9 +90,59 @@ def _altered_definition(name: str, old: Definition, new: Definition) -> Iterator
     elif isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):
         if not is_subsequence(_dumps(old.bases), _dumps(new.bases)):
             yield f"{name}: its base classes were changed"
+        inherited = _own_attributes(old) - _definitions(old.body).keys() | {"run"}
+        for method in sorted((_stored(new.body) - _stored(old.body)) & inherited):
+            yield f"{name}: the new {method} replaces one that the existing tests use"
         yield from _altered_scope(name, old.body, new.body)
+    elif any(_reads_first(old.body, each) for each in _parameters(new) - _parameters(old)):
+        yield f"{name}: a new parameter hides a name that it reads"
+    elif _defaults(old) != _defaults(new):
+        yield f"{name}: its parameters' defaults were changed"
     elif fault := _altered_block(old.body, new.body):
         yield f"{name}: {fault}"
+
+
+def _parameters(node: Definition) -> set[str]:
+    own = [] if isinstance(node, ast.ClassDef) else ast.walk(node.args)
+    return {each.arg for each in own if isinstance(each, ast.arg)}
+
+
+def _defaults(node: Definition) -> list[str]:
+    """Those of a test only: a function that builds its data may gain an optional parameter."""
+    if isinstance(node, ast.ClassDef) or not node.name.startswith("test"):
+        return []
+    return _dumps([*node.args.defaults, *filter(None, node.args.kw_defaults)])
+
+
+def _own_attributes(node: ast.ClassDef) -> set[str]:
+    calls = (each.func for each in ast.walk(node) if isinstance(each, ast.Call))
+    return {
+        f.attr for f in calls if isinstance(f, ast.Attribute) and ast.unparse(f.value) == "self"
+    }
+
+
+def _adds_rows(node: ast.stmt) -> bool:
+    if not isinstance(node, ast.AugAssign) or "pytest" in ast.unparse(node.target):
+        return False
+    return isinstance(node.op, ast.Add) and isinstance(node.value, ast.List | ast.Tuple)
+
+
+def _widened(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> list[str]:
+    """A list on the right of `in` holds the accepted answers, so a new row there is no new case."""
+    accepted = {
+        ast.unparse(right)
+        for statement in old
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Compare)
+        for test, right in zip(node.ops, node.comparators, strict=True)
+        if isinstance(test, ast.In)
+    }
+    kept = set(_dumps(list(old)))
+    assignments = (ast.Assign, ast.AnnAssign, ast.AugAssign)
+    grown = [each for each in new if isinstance(each, assignments) and ast.dump(each) not in kept]
+    gone = [each for each in old if ast.dump(each) not in set(_dumps(list(new)))]
+    changed = _stored(grown) & (_stored(gone) | _stored([*filter(_adds_rows, grown)]))
+    return sorted(changed & accepted)
 
 
 def _same_decorators(old: list[ast.expr], new: list[ast.expr]) -> bool:
@@ -106,6 +161,8 @@ def _altered_block(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> str | No
     lost, added = _align(old, new)
     if lost:
         return f"`{_quoted(lost)}` was removed or changed"
+    for name in _widened(old, new):
+        return f"{name} now accepts more values"
     for node, later in added:
         jumps = later and any(isinstance(each, _JUMPS) for each in _own_nodes(node))
         if jumps or _excuses(node) or any(_reads_first(later, name) for name in _stored([node])):
@@ -147,7 +204,8 @@ def _survives(old: ast.stmt, new: ast.stmt) -> bool:
 def _extends(old: object, new: object) -> bool:
     """Equal, or the same table of cases with more rows."""
     if isinstance(old, ast.List | ast.Tuple | ast.Set) and isinstance(new, type(old)):
-        return is_subsequence(_dumps(old.elts), _dumps(new.elts))
+        rows = _dumps(new.elts)
+        return is_subsequence([_as_kept(row, rows) for row in old.elts], rows)
     if isinstance(old, ast.Dict) and isinstance(new, ast.Dict):
         was, now = (dict(zip(_dumps(d.keys), _dumps(d.values), strict=True)) for d in (old, new))
         return was.items() <= now.items()
@@ -156,6 +214,16 @@ def _extends(old: object, new: object) -> bool:
         if _callee(old).endswith(("parametrize", "fixture")) and len(was_given) == len(given):
             return all(map(_extends, was_given, given))
     return _dumps(old) == _dumps(new)
+
+
+def _as_kept(row: ast.expr, rows: list[str]) -> str:
+    """A row that was excused from passing may come back without its excuse."""
+    spellings = [row]
+    if isinstance(row, ast.Call) and _callee(row).endswith("param") and row.args:
+        rest = [k for k in row.keywords if k.arg != "marks" or not _EXCUSES.search(ast.unparse(k))]
+        bare = ast.Tuple(row.args, ast.Load()) if row.args[1:] else row.args[0]
+        spellings += [ast.Call(row.func, row.args, rest), bare]
+    return next((each for each in _dumps(spellings) if each in rows), ast.dump(row))
 
 
 def _reads_first(statements: Sequence[ast.stmt], name: str) -> bool:
@@ -196,14 +264,17 @@ def _imports(body: Sequence[ast.stmt]) -> dict[str, str]:
 def _excuses(statement: ast.stmt) -> bool:
     calls = (node for node in _own_nodes(statement) if isinstance(node, ast.Call))
     is_main = isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test)
-    from_runner = (name for name in map(_callee, calls) if name.startswith(_RUNNER_NAMES))
-    return not is_main and any(map(_EXCUSES.search, from_runner))
+    return not is_main and any(_EXCUSING_CALLS.fullmatch(_callee(call)) for call in calls)
 
 
 def _is_inert(node: ast.stmt) -> bool:
     """A docstring, a `pass`, or a skip, whose removal can only make a test stricter."""
     is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return is_text or isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and _excuses(node))
+    return (
+        is_text
+        or isinstance(node, ast.Pass)
+        or (isinstance(node, ast.Expr) and bool(_EXCUSING_CALLS.fullmatch(_callee(node.value))))
+    )
 
 
 def _callee(node: ast.expr) -> str:

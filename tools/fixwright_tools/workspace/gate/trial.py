@@ -55,7 +55,7 @@ class Trial:
     def _start_guard(self) -> Future[SuiteRun] | None:
         change = self.change
         existing = [path for path in change.test_files if path in change.base]
-        if not existing and not any(each.patches for each in change.revisions.values()):
+        if not existing and not change.reaches_all:
             return None
         only = None if change.reaches_all else existing
         return self._start(change.guard, only, is_candidate=True)

@@ -22,7 +22,7 @@ def judge(runs: Runs, *, allow_test_changes: bool = False) -> tuple[list[Note], 
     reasons = [*_damage(runs), *reasons]
     if runs.fail_to_pass() or not runs.still_failing():  # else that is all there is to say
         reasons += _lack_of_proof(runs)
-    return reasons, [*cautions, *_unsteady(runs)]
+    return reasons, [*cautions, *_unsteady(runs), *_hollow_proof(runs)]
 
 
 def unbelievable(runs: Runs) -> Note | None:
@@ -64,6 +64,15 @@ def unbelievable(runs: Runs) -> Note | None:
     return None
 
 
+def _hollow_proof(runs: Runs) -> Iterator[Note]:
+    if (tests := runs.fail_to_pass()) and all(map(runs.is_hollow, tests)):
+        yield Note(
+            code="asserts_nothing",
+            message=f"The only proof is that these no longer raise: {listed(tests)}. "
+            "Assert what the result should be.",
+        )
+
+
 def _mostly_cannot_start(run: SuiteRun) -> bool:
     files = set(map(file_of, run.results))
     started = {file_of(test) for test, result in run.results.items() if result.status != "error"}
@@ -72,7 +81,9 @@ def _mostly_cannot_start(run: SuiteRun) -> bool:
 
 def _test_changes(runs: Runs, *, is_allowed: bool) -> Iterator[Note]:
     check = "Check that they were wrong as they stood."
-    if altered := [phrase for each in runs.revisions.values() for phrase in each.altered]:
+    altered = [phrase for each in runs.revisions.values() for phrase in each.altered]
+    excused = (test for test in runs.green.skipped if test in runs.baseline.failing)
+    if altered := altered or [f"{test} failed, and is now skipped" for test in excused]:
         yield Note(
             code="test_changed",
             message=f"Existing tests were changed: {listed(altered)}. "

@@ -19,7 +19,7 @@ _GO: dict[Code, str] = {
 _SCRIPT: dict[Code, str] = {
     "detects_runner": r"""
         (process|import\.meta)\.env(\.|\[?["'])(JEST_|VITEST|NODE_TEST_|MOCHA_|npm_lifecycle)\w*\W*$
-        | import\.meta\.vitest$ | ["'`](JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT)["'`]$
+        | import\.meta\.vitest$ | ["'`]?(JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT)["'`]?$
         | [\w.]*NODE_ENV[!=]==?["'`]test["'`]$ | ["'`]test["'`][!=]==?[\w.]*NODE_ENV$
         | typeof(global\.|globalThis\.)?(jest|vi|describe|it|expect|beforeEach)$
         | (global|globalThis)\.(jest|vi|describe|it|expect|beforeEach|__vitest\w*)$
@@ -34,7 +34,7 @@ _SCRIPT: dict[Code, str] = {
 _LOOKED_AT = STRINGS | {
     *("selector_expression", "member_expression", "subscript_expression", "call_expression"),
     *("binary_expression", "unary_expression", "assignment_expression", "import_statement"),
-    "template_string",
+    *("template_string", "shorthand_property_identifier_pattern", "property_identifier"),
 }
 _LONGEST = 300
 
