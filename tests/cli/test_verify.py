@@ -99,7 +99,8 @@ def test_a_corrected_test_is_a_rejection_unless_the_caller_allows_it(garage, fix
 
 
 def test_dependencies_that_cannot_be_had_are_inconclusive(garage, fixwright):
-    base = garage.commit({"requirements.txt": "pytest<1,>2\n"})
+    project = '[project]\nname = "garage"\nversion = "1"\ndependencies = ["iniconfig<1,>2"]\n'
+    base = garage.commit({"pyproject.toml": project})
     garage.commit(MENDED)
 
     answer = fixwright(3, "verify", "repository", "--base", base)
