@@ -123,7 +123,8 @@ def test_a_test_that_only_must_not_raise_is_proof_and_is_said_to_be_no_more(gate
 
     report = gate(FIX | new_test("shop.double(3)"), base=base)
 
-    assert (report.verdict, report.cautions, report.fail_to_pass) == ("verified", [], [NEW])
+    assert (report.verdict, report.fail_to_pass) == ("verified", [NEW])
+    assert [note.code for note in report.cautions] == ["asserts_nothing"]
     assert f"only that nothing is raised: {NEW}." in report.left_out[0]
 
 
