@@ -90,6 +90,10 @@ def _session(
 def demo(
     name: Annotated[str, typer.Argument(help="An example's name, such as retail, or its folder.")],
     rules: Annotated[bool, typer.Option(help="Without, a model judges by the contract.")] = True,
+    defect: Annotated[
+        list[str] | None,
+        typer.Option(help="Plant this defect in place of the usual one. May be repeated."),
+    ] = None,
     sandbox: Sandbox = "auto",
     home: Home = None,
     as_json: Json = False,
@@ -98,7 +102,7 @@ def demo(
     with _session(home, as_json, sandbox=sandbox, one_shot=True) as (settings, terminal):
         from fixwright.cli.demo import run_demo
 
-        run_demo(settings, terminal, name, rules=rules)
+        run_demo(settings, terminal, name, rules=rules, defects=defect or [])
 
 
 @app.command()

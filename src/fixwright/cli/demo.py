@@ -4,7 +4,7 @@ import runpy
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -22,7 +22,9 @@ from fixwright.settings import Settings
 DRIVER = "demo.py"
 
 
-def run_demo(settings: Settings, terminal: Terminal, name: str, *, rules: bool) -> None:
+def run_demo(
+    settings: Settings, terminal: Terminal, name: str, *, rules: bool, defects: Sequence[str] = ()
+) -> None:
     example = _find(name)
     planner_for(settings)
     settings = _with_sandbox(_with_own_home(settings, example.name), terminal)
