@@ -1,15 +1,52 @@
 """The driver behind `fixwright demo retail`. It sends orders, and tells fixwright nothing else."""
 
+import itertools
 import secrets
 import sys
 
-from send_order import HEALTHY, REPEAT, WRONG, Shop, describe
+from defects import DEFECTS, Visit, sources, traffic
+from send_order import Shop, describe
+
+from fixwright.cli.stage import Stage
+
+__all__ = ["DEFECTS", "run"]
 
 SERVE = [sys.executable, "-m", "uvicorn", "--factory", "retail.app:create_app"]
 
 
-def run(stage) -> None:
-    revision = stage.make_repository(leave_out=["demo.py", "send_order.py"])
+def run(stage: Stage) -> None:
+    shop = open_shop(stage)
+    order_ids, attempts = (f"order-{n}" for n in itertools.count(1)), itertools.count(1)
+
+    def place(visit: Visit) -> None:
+        """Once, even if the demo is run again on the same home."""
+        order_id = next(order_ids)
+        for order in visit:
+            number = next(attempts)
+            if not shop.attempt(number):
+                shop.send({"order_id": order_id, **order})
+            stage.say("  " + describe(shop.attempt(number)))
+
+    orders = {name: traffic(name, stage.defects) for name in stage.defects}
+    for name, own in orders.items():
+        for visit in [*own.healthy, *own.wrong]:
+            place(visit)
+        if not own.wrong:
+            stage.say(f"No order shows {name} apart from the other defects.")
+    stage.maintain(shop.url, {"RETAIL_EVIDENCE_TOKEN": shop.evidence_token})
+
+    if any(case.ending.outcome == "draft_pr_opened" for case in stage.settle()):
+        for own in orders.values():
+            if own.wrong and own.again:
+                stage.say("The same defect again, in another order:")
+                place(own.again[0])
+                stage.settle()
+
+
+def open_shop(stage: Stage) -> Shop:
+    revision = stage.make_repository(
+        leave_out=["demo.py", "defects.py", "send_order.py"], rewrite=sources(stage.defects)
+    )
     order_token, evidence_token = secrets.token_urlsafe(), secrets.token_urlsafe()
     url = stage.serve(
         lambda descriptor: [*SERVE, "--fd", str(descriptor)],
@@ -21,18 +58,4 @@ def run(stage) -> None:
         },
     )
     stage.say(f"The service is at {url}, serving {revision[:12]}.")
-    shop = Shop(url, order_token, evidence_token)
-
-    def place(number: int, order: dict) -> None:
-        """Once, even if the demo is run again on the same home."""
-        order = {"order_id": f"order-{number}", **order}
-        stage.say("  " + describe(shop.stored(order["order_id"]) or shop.send(order)))
-
-    for number, order in enumerate([*HEALTHY, WRONG], 1):
-        place(number, order)
-    stage.maintain(url, {"RETAIL_EVIDENCE_TOKEN": evidence_token})
-
-    if any(case.ending.outcome == "draft_pr_opened" for case in stage.settle()):
-        stage.say("The same defect again, with another product and quantity:")
-        place(len(HEALTHY) + 2, REPEAT)
-        stage.settle()
+    return Shop(url, order_token, evidence_token)

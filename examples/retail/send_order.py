@@ -61,6 +61,14 @@ class Shop:
             return None
         return {"status": "accepted", **answer.raise_for_status().json()}
 
+    def attempt(self, number: int) -> dict | None:
+        """The order that was sent `number`th, counting from 1, beside the service's answer."""
+        url = f"{self.url}/observations?after={number - 1}&limit=1"
+        answer = httpx.get(url, headers=_bearer(self.evidence_token), trust_env=False)
+        for seen in answer.raise_for_status().json()["observations"]:
+            return {**seen["result"], "promotion_code": None, **seen["request"]}
+        return None
+
     def send_healthy(self) -> list[dict]:
         return [self.send(order) for order in HEALTHY]
 
@@ -72,7 +80,7 @@ class Shop:
 
 
 def describe(order: dict) -> str:
-    """One line about what `Shop.send` returned."""
+    """One line about what `Shop.send` or `Shop.attempt` returned."""
     promotion = f" with {order['promotion_code']}" if order.get("promotion_code") else ""
     what = f"{order['order_id']}: {order['quantity']} x {order['sku']}{promotion}"
     if order["status"] == "accepted":

@@ -7,8 +7,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
-from fixwright.adapters.files import bundled
+from fixwright.adapters.files import bundled, write_whole
 from fixwright.cli.cases import summary, table
 from fixwright.cli.fleet import sole_fleet
 from fixwright.cli.preflight import sandbox_check
@@ -26,14 +27,16 @@ def run_demo(
     settings: Settings, terminal: Terminal, name: str, *, rules: bool, defects: Sequence[str] = ()
 ) -> None:
     example = _find(name)
+    driver = _load(example)
+    defects = _chosen(defects, list(driver.get("DEFECTS", ())), example.name)
     planner_for(settings)
-    settings = _with_sandbox(_with_own_home(settings, example.name), terminal)
+    settings = _with_sandbox(_with_own_home(settings, example.name, defects), terminal)
 
     with sole_fleet(settings), ExitStack() as stack:
-        stage = Stage(example, settings, terminal, stack, rules)
-        sys.path.insert(0, str(example))
-        sys.dont_write_bytecode = True
-        runpy.run_path(str(example / DRIVER))["run"](stage)
+        if defects:
+            write_whole(_planted(settings, example.name), ",".join(defects))
+        stage = Stage(example, settings, terminal, stack, rules=rules, defects=defects)
+        driver["run"](stage)
         components = stage.fleet.components
 
     cases = [summary(stage.store, case) for case in stage.store.cases.listed(stage.profile.service)]
@@ -51,11 +54,41 @@ def _find(name: str) -> Path:
     raise BadInput(f"There is no example {name}. Choose from: {', '.join(sorted(examples))}.")
 
 
-def _with_own_home(settings: Settings, name: str) -> Settings:
-    """A demo starts afresh and apart, unless a home is named that maintains no real service."""
+def _load(example: Path) -> dict[str, Any]:
+    """A driver has `run(stage)`, and may name the `DEFECTS` that it can plant, the usual first."""
+    sys.path.insert(0, str(example))
+    sys.dont_write_bytecode = True
+    return runpy.run_path(str(example / DRIVER))
+
+
+def _chosen(flags: Sequence[str], offered: Sequence[str], example: str) -> list[str]:
+    """In the example's own order, so that the same choice always makes the same demo."""
+    asked = [name.strip() for flag in flags for name in flag.split(",")]
+    if asked and not offered:
+        raise BadInput(f"The example {example} has no defects to choose from. Leave out --defect.")
+    for name in asked:
+        if name not in offered:
+            raise BadInput(
+                f'The example {example} has no defect "{name}". Choose from: {", ".join(offered)}.'
+            )
+    return [name for name in offered if name in (asked or offered[:1])]
+
+
+def _planted(settings: Settings, name: str) -> Path:
+    """Where a home notes which defects its copy of that example has."""
+    return settings.home / "demo" / f"{name}.defects"
+
+
+def _with_own_home(settings: Settings, name: str, defects: Sequence[str]) -> Settings:
+    """A demo starts afresh and apart, unless a home is named that it can safely go on in.
+
+    That is one with no real service, and no copy of the example that has other defects.
+    """
     profiles = (path.resolve() for path in settings.config.glob("profiles/*.yaml"))
     only_demos = all(path.is_relative_to(settings.home.resolve() / "demo") for path in profiles)
-    if "home" in settings.model_fields_set and only_demos:
+    planted = _planted(settings, name)
+    same_defects = not planted.exists() or planted.read_text() == ",".join(defects)
+    if "home" in settings.model_fields_set and only_demos and same_defects:
         return settings
     demos = settings.home / "demos"
     demos.mkdir(parents=True, exist_ok=True)

@@ -35,10 +35,19 @@ QUIET_READS = 3
 
 class Stage:
     def __init__(
-        self, example: Path, settings: Settings, terminal: Terminal, stack: ExitStack, rules: bool
+        self,
+        example: Path,
+        settings: Settings,
+        terminal: Terminal,
+        stack: ExitStack,
+        *,
+        rules: bool,
+        defects: Sequence[str],
     ) -> None:
         self._example, self._settings, self._terminal = example, settings, terminal
         self._stack, self._rules = stack, rules
+        self.defects = defects
+        """Which of the driver's `DEFECTS` the service is to have."""
         self.profile: Profile = load_profile(example / PROFILE_FILE)
         self.folder = settings.home / "demo" / self.profile.service
         self.repository = self.folder / "repository"
@@ -68,13 +77,20 @@ class Stage:
         )
         return self._stack.enter_context(client)
 
-    def make_repository(self, leave_out: Sequence[str]) -> str:
-        """The example as a git repository of one commit, whose id is returned. Made once."""
+    def make_repository(
+        self, leave_out: Sequence[str], rewrite: Mapping[str, str] | None = None
+    ) -> str:
+        """The example as a git repository of one commit, whose id is returned. Made once.
+
+        `rewrite` gives other text for some paths. Git never sees what they held before.
+        """
         if not self.repository.exists():
             draft = self.folder / "draft"
             shutil.rmtree(draft, ignore_errors=True)
             ignored = shutil.ignore_patterns("__pycache__", ".*_cache", ".venv", *leave_out)
             shutil.copytree(self._example, draft, ignore=ignored)
+            for path, text in (rewrite or {}).items():
+                write_whole(draft / path, text)
             env = {"GIT_CONFIG_GLOBAL": os.devnull, **authored(time.time())}
             git(draft, "init", "--quiet", f"--initial-branch={self.profile.base_branch or 'main'}")
             git(draft, "add", "--all", env=env)
@@ -117,6 +133,9 @@ class Stage:
             evidence[route] = f"{url}/{evidence[route].split('/', 3)[3]}"
         if not self._rules:
             profile["rules"], evidence["sample"] = [], 1
+        if len(self.defects) > 1:
+            room = self.profile.budget.cases_per_hour * len(self.defects)
+            profile["budget"] = profile.get("budget", {}) | {"cases_per_hour": room}
         path = self.folder / PROFILE_FILE
         write_whole(path, yaml.safe_dump(profile | {"evidence": evidence}, sort_keys=False))
 
