@@ -1,17 +1,14 @@
 """Turns waiting observations into cases, within the owner's limits."""
 
-import secrets
-import time
-
 from fixwright.capabilities.agents import InvestigateCase
 from fixwright.capabilities.assessment import FindAssessments
 from fixwright.capabilities.supplied import review_job
 from fixwright.domain.admission import Backlog, admit, hourly_limit
-from fixwright.domain.case import Case
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
 from fixwright.mesh.node import Call, Node
-from fixwright.mesh.telemetry import carrier, trace_id
+from fixwright.mesh.opening import new_case
+from fixwright.mesh.telemetry import carrier
 from fixwright.mesh.tokens import Scope
 from fixwright.store.queue import Work
 from fixwright_agents.coordinator.closing import close, ending_of
@@ -42,23 +39,14 @@ def _assessment_stands(node: Node, backlog: Backlog) -> bool:
 
 
 def _open(node: Node, profile: Profile, backlog: Backlog) -> None:
-    case_id = secrets.token_hex(5)
-    with node.telemetry.span("case", case_id, parent={}):  # the root of the case's trace
-        case = Case(
-            id=case_id,
-            group=backlog.group,
-            profile=profile.digest,
-            planner=node.settings.planner_name,
-            trace_id=trace_id() or "",
-            opened_at=time.time(),
-            retry_of=backlog.latest.id if backlog.latest and backlog.retry_asked else None,
-        )
+    retry_of = backlog.latest.id if backlog.latest and backlog.retry_asked else None
+    with new_case(node, profile, backlog.group, "feed", retry_of=retry_of) as case:
         work = Work(
-            id=case_id,
+            id=case.id,
             capability=InvestigateCase.capability(),
             arguments={},
             caller=node.name,
-            case=case_id,
+            case=case.id,
             service=None,
             trace=carrier(),
         )
@@ -69,7 +57,7 @@ def close_abandoned(node: Node, service: str) -> None:
     """A case whose job failed outright, by a bug or by crashing every time, must still end."""
     for case in node.store.cases.listed(service, active=True):
         job = node.store.queue.get(review_job(case.id)) or node.store.queue.get(case.id)
-        if case.origin != "verify" and job and job.state == "done" and job.problem:
+        if case.origin not in ("verify", "fix") and job and job.state == "done" and job.problem:
             call = Call(node, node.store, case.id, node.name, Scope(case=case.id))
             with node.telemetry.span("close", case.id, parent=job.work.trace):
                 close(call, ending_of(call, Refusal.of(job.problem)))

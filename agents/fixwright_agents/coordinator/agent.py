@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from fixwright.capabilities.agents import ProposeRepair, ReviewCandidate
-from fixwright.capabilities.evidence import GetSuspects
+from fixwright.capabilities.assessment import FindAssessments
+from fixwright.capabilities.evidence import GetRelease, GetRules, GetStoredRecord, GetSuspects
 from fixwright.capabilities.publication import ListRemediations, PublishDraft
 from fixwright.capabilities.source import ReadContract
-from fixwright.capabilities.workspace import CheckRemediation
+from fixwright.capabilities.workspace import CheckRemediation, ReproduceComplaint
 from fixwright.domain.plan import Step
 from fixwright.harness.agent import Agent, History, step
 from fixwright.harness.templates import render
@@ -17,7 +18,18 @@ PROMPTS = "fixwright_agents.coordinator"
 
 
 def coordinator(call: Call) -> Agent[Conclusion]:
+    complaint = call.dossier.complaint
+
     def brief() -> str:
+        if complaint:
+            return render(
+                PROMPTS,
+                "complaint",
+                complaint=complaint,
+                reproduced=call.ask(ReproduceComplaint()),
+                contract=call.ask(ReadContract()),
+                requests=call.ask(ListRemediations()).pull_requests,
+            )
         return render(
             PROMPTS,
             "brief",
@@ -29,11 +41,12 @@ def coordinator(call: Call) -> Agent[Conclusion]:
         )
 
     return Agent(
-        instructions=render(PROMPTS, "instructions"),
+        instructions=render(PROMPTS, "instructions", complaint=complaint),
         result=Conclusion,
         brief=brief,
         policy=lambda history: _policy(call, history),
         needs=[ProposeRepair, ReviewCandidate, PublishDraft],
+        omits=[GetRelease, GetRules, GetStoredRecord, FindAssessments] if complaint else [],
         objection=_objection,
         settled=_settled,
     )
@@ -46,15 +59,19 @@ def _settled(history: History) -> Conclusion | None:
         return Conclusion(conclusion="duplicate", reason="An existing pull request mends it.")
     if duplicate := next((each for each in history.problems if each.code == "duplicate"), None):
         return Conclusion(conclusion="duplicate", reason=duplicate.message)
+    if (proposal := history.latest(ProposeRepair)) and proposal.dismissed:
+        return Conclusion(conclusion=proposal.dismissed, reason=proposal.explanation)
     return None
 
 
 def _objection(said: Conclusion) -> str | None:
-    """Had a receipt borne either claim out, `_settled` would have ended the execution."""
+    """Had a receipt borne such a claim out, `_settled` would have ended the execution."""
     if said.conclusion == "published":
         return "Nothing is published: no publish_draft step has succeeded."
     if said.conclusion == "duplicate":
         return "No duplicate is proved: no check_remediation step has said that it covers the case."
+    if said.conclusion == "not_reproduced":
+        return "Nothing shows that: only the repairer can try to reproduce it."
     return None
 
 
@@ -62,14 +79,14 @@ def _policy(call: Call, history: History) -> Sequence[Step] | Conclusion:
     def give_up(reason: str) -> Conclusion:
         return Conclusion(conclusion="needs_human", reason=reason)
 
-    if call.case.group.sampled:
+    if call.case.sampled:
         return give_up("No rule is broken, and only a model can judge by the prose contract.")
     if history.problems:
         return give_up(history.problems[0].message)
 
     proposal = history.latest(ProposeRepair)
     if proposal is None:
-        return [step("repair", ProposeRepair(problem=str(call.case.group)))]
+        return [step("repair", ProposeRepair(problem=call.case.subject))]
     if proposal.candidate is None:
         return give_up(proposal.explanation)
 

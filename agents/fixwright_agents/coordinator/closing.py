@@ -8,6 +8,7 @@ from fixwright.capabilities.assessment import RecordAssessment
 from fixwright.capabilities.evidence import Sample
 from fixwright.capabilities.publication import LocateRemediation, ReconcilePublication
 from fixwright.domain.case import Ending, Outcome
+from fixwright.domain.complaint import Complaint
 from fixwright.domain.errors import Refusal
 from fixwright.domain.gate import Replayed
 from fixwright.domain.proofs import Coverage
@@ -24,13 +25,15 @@ _FOR_THE_OWNER = {
     "replay_failed",
     "no_revision",
     "planner_changed",
+    "no_runner",
+    "base_cannot_run",
 }
 
 
 class Conclusion(Record):
-    # Receipts settle the first two, so a planner is offered only the others.
+    # Runs settle the first three, so a planner is offered only the others.
     conclusion: Annotated[
-        Literal["published", "duplicate", "no_defect", "needs_human"],
+        Literal["published", "duplicate", "not_reproduced", "no_defect", "needs_human"],
         WithJsonSchema({"type": "string", "enum": ["no_defect", "needs_human"]}),
     ]
     reason: str
@@ -38,15 +41,30 @@ class Conclusion(Record):
 
 def ending_of(call: Call, said: Conclusion | Refusal) -> Ending:
     ending = _published(call) or _covered(call)
-    return ending or unproved_ending(said, sampled=call.case.group.sampled)
+    if not ending and isinstance(said, Conclusion) and (complaint := call.dossier.complaint):
+        ending = _dismissed(said, complaint)
+    return ending or unproved_ending(said, sampled=call.case.sampled)
+
+
+def _dismissed(said: Conclusion, complaint: Complaint) -> Ending | None:
+    """A report is only somebody's word, so an agent's may answer it. A failing test is more."""
+    reason = redact(said.reason)
+    if said.conclusion == "not_reproduced":
+        return Ending(outcome="not_reproduced", reason=f"The repairer ran it: {reason}")
+    if said.conclusion == "no_defect" and complaint.tests:
+        preface = "A test fails, but the agent finds no defect. Check the test."
+        return Ending(outcome="needs_human", reason=f"{preface} {reason}")
+    if said.conclusion == "no_defect":
+        return Ending(outcome="no_defect", reason=f"As a model judges it: {reason}")
+    return None
 
 
 def unproved_ending(said: Conclusion | Refusal, *, sampled: bool) -> Ending:
     if isinstance(said, Refusal):
         if said.code == OVER_BUDGET:
-            return Ending(outcome="over_budget", reason=str(said))
+            return Ending(outcome="over_budget", reason=str(said), refusal=said.code)
         outcome: Outcome = "needs_human" if said.code in _FOR_THE_OWNER else "failed"
-        return Ending(outcome=outcome, reason=str(said))
+        return Ending(outcome=outcome, reason=str(said), refusal=said.code)
 
     reason = redact(said.reason)
     if said.conclusion == "no_defect" and sampled:
@@ -110,7 +128,7 @@ def close(call: Call, ending: Ending) -> None:
     # Nothing was proved about observations outside the sample, so some go on to another case.
     sample = call.dossier.get("sample", "", Sample)
     keep_only, keep_through = ending.settles, None
-    if sample and keep_only is None and case.group.sampled:
+    if sample and keep_only is None and case.sampled:
         keep_only = sample.suspects
     elif sample and ending.outcome == "draft_pr_opened":
         keep_through = sample.through

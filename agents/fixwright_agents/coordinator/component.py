@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from fixwright.capabilities.agents import InvestigateCase, ReviewCandidate
+from fixwright.capabilities.contract import OPERATOR
 from fixwright.capabilities.publication import PublishDraft
 from fixwright.capabilities.supplied import PublishSubmission
 from fixwright.domain.case import Ending
@@ -19,9 +20,10 @@ component = Component("coordinator")
 component.background(collecting)
 
 
-@component.capability(effect="write", roles=["coordinator"], planned=False, job=True)
+@component.capability(effect="write", roles=["coordinator", OPERATOR], planned=False, job=True)
 def investigate_case(call: Call, ask: InvestigateCase) -> Ending:
-    """See a case to its outcome. Admission queues this for each case that it opens."""
+    """See a case to its outcome. Admission queues this for each case that it opens, and `fix`
+    asks for it."""
     return _to_its_end(call, lambda: _investigate(call))
 
 
@@ -57,7 +59,7 @@ def _to_its_end(call: Call, work: Callable[[], Ending]) -> Ending:
 def _investigate(call: Call) -> Ending:
     # A resumed case may have published by now, and must not take its own work for a duplicate.
     if not call.store.journal.executions(call.case.id):
-        call.note("opened", str(call.case.group))
+        call.note("opened", call.case.subject)
         if ending := known_ending(call):
             return ending
     return ending_of(call, Harness(coordinator(call), call).run())

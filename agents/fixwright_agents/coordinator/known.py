@@ -1,16 +1,25 @@
-"""Ends a case with no model when replay shows that there is nothing new to repair."""
+"""Ends a case with no model when a run shows that there is nothing new to repair."""
 
 from fixwright.capabilities.evidence import Uncovered
 from fixwright.capabilities.publication import ListRemediations, Remediation, recent
 from fixwright.capabilities.source import ResolveRevisions
-from fixwright.capabilities.workspace import CheckBase, CheckRemediation
+from fixwright.capabilities.workspace import (
+    CheckBase,
+    CheckEarlierFix,
+    CheckRemediation,
+    ReproduceComplaint,
+)
 from fixwright.domain.case import Ending
+from fixwright.domain.complaint import Complaint
 from fixwright.domain.errors import Refusal
+from fixwright.domain.text import counted
 from fixwright.mesh.node import Call
 from fixwright_agents.coordinator.closing import linked
 
 
 def known_ending(call: Call) -> Ending | None:
+    if complaint := call.dossier.complaint:
+        return _of_complaint(call, complaint)
     group = call.case.group
     if group.sampled:
         return None
@@ -24,6 +33,28 @@ def known_ending(call: Call) -> Ending | None:
     own = [each for each in requests if each.group == group.key]
     if own and all(each.state == "closed" for each in own):
         return linked(call, own[0].number, "It was for the same broken rules.")
+    return None
+
+
+def _of_complaint(call: Call, complaint: Complaint) -> Ending | None:
+    if not complaint.tests and call.case.planner == "offline":
+        reason = (
+            "Only a model can work from a report. Set OPENROUTER_API_KEY, or commit a failing "
+            "test and name it with --test."
+        )
+        return Ending(outcome="needs_human", reason=reason)
+
+    at_base = call.ask(ReproduceComplaint())
+    if complaint.tests and not at_base.failing:
+        base = call.ask(ResolveRevisions()).base[:12]
+        how = f"{counted(at_base.passed, 'test')} passed" if at_base.passed else "all were skipped"
+        return Ending(outcome="not_reproduced", reason=f"No named test fails at {base}: {how}.")
+
+    for request in call.ask(ListRemediations()).pull_requests:
+        is_again = call.store.dossier(request.case).complaint == complaint
+        if is_again and call.ask(CheckEarlierFix(pull_request=request.number)).covers:
+            how = "Its tests fail before it and pass after. Delete its branch to get a new one."
+            return linked(call, request.number, how)
     return None
 
 

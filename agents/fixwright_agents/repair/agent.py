@@ -4,13 +4,27 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from fixwright.capabilities.agents import ProposeRepair
-from fixwright.capabilities.evidence import GetSuspects
-from fixwright.capabilities.source import ListFiles, ReadContract, ReadFile
-from fixwright.capabilities.workspace import SearchForRepair, StageCandidate, VerifyCandidate
+from fixwright.capabilities.agents import Dismissal, ProposeRepair
+from fixwright.capabilities.evidence import GetRules, GetSuspects
+from fixwright.capabilities.source import (
+    FindLeads,
+    ListFiles,
+    ReadContract,
+    ReadConventions,
+    ReadFile,
+)
+from fixwright.capabilities.workspace import (
+    GetReviewBundle,
+    ReplaySuspects,
+    ReproduceComplaint,
+    SearchForRepair,
+    StageCandidate,
+    Tried,
+    VerifyCandidate,
+)
 from fixwright.domain.errors import Refusal
 from fixwright.domain.plan import Step
-from fixwright.domain.proofs import Review
+from fixwright.domain.proofs import Receipt, Review
 from fixwright.domain.record import Record
 from fixwright.harness.agent import Agent, History, step
 from fixwright.harness.templates import render
@@ -23,46 +37,87 @@ class Repair(Record):
     candidate: str | None = Field(description="a verified one; null to give up")
     title: str = Field(description="for the pull request")
     explanation: str = Field(description="the cause and the fix, or else what you tried")
+    dismissed: Dismissal | None = Field(
+        None, description="with no candidate: what was reported does not happen, or is right"
+    )
 
 
 def repairer(call: Call, ask: ProposeRepair) -> Agent[Repair]:
-    def brief() -> str:
-        return render(
-            PROMPTS,
-            "brief",
-            problem=ask.problem,
-            profile=call.profile,
-            wrong=[each for each in call.ask(GetSuspects()).sample if each.breaches],
-            contract=call.ask(ReadContract()),
-            files=call.ask(ListFiles()),
-            reviews=call.proofs(Review).values(),
-        )
-
-    def objection(repair: Repair) -> str | None:
-        try:
-            if repair.candidate is not None:
-                call.verified(repair.candidate)
-        except Refusal as refusal:
-            if refusal.problem.retryable:
-                raise
-            return f"{refusal} Name a candidate that verify_candidate has verified, or null."
-        return None
-
+    complaint = call.dossier.complaint
     return Agent(
         instructions=render(PROMPTS, "instructions"),
         result=Repair,
-        brief=brief,
+        brief=lambda: _brief(call, ask),
         policy=lambda history: _policy(call, history),
         needs=[ReadFile, StageCandidate, VerifyCandidate],
-        objection=objection,
+        omits=[GetRules, ReplaySuspects] if complaint else [],
+        objection=lambda repair: _objection(call, repair),
+        settled=lambda history: _settled(call, history),
     )
+
+
+def _brief(call: Call, ask: ProposeRepair) -> str:
+    complaint = call.dossier.complaint
+    reproduced = call.ask(ReproduceComplaint()) if complaint else None
+    said = f"{complaint.report}\n{reproduced.output}" if complaint and reproduced else ""
+    reviews = [each for each in call.proofs(Review).values() if each.verdict != "approve"]
+    last = GetReviewBundle(candidate=reviews[-1].candidate, context=3) if reviews else None
+    return render(
+        PROMPTS,
+        "brief",
+        problem=ask.problem,
+        profile=call.profile,
+        complaint=complaint,
+        reproduced=reproduced,
+        wrong=[each for each in call.ask(GetSuspects()).sample if each.breaches],
+        contract=call.ask(ReadContract()),
+        conventions=call.ask(ReadConventions()).found,
+        files=call.ask(ListFiles()),
+        leads=call.ask(FindLeads(text=said)).text if said else "",
+        reviews=reviews,
+        reviewed_diff=call.ask(last).diff if last else "",
+    )
+
+
+def _objection(call: Call, repair: Repair) -> str | None:
+    if repair.candidate is None:
+        has_run = call.dossier.all("experiment", Tried) or call.proofs(Receipt)
+        if repair.dismissed == "not_reproduced" and not has_run:
+            return "You have run nothing. Try what was reported, with run_experiment."
+        return None
+    try:
+        call.verified(repair.candidate)
+    except Refusal as refusal:
+        if refusal.problem.retryable:
+            raise
+        return f"{refusal} Name a candidate that verify_candidate has verified, or null."
+    return None
+
+
+def _settled(call: Call, history: History) -> Repair | None:
+    """A verified candidate with no caution leaves nothing to decide, so no call is spent on it."""
+    verified = history.latest(VerifyCandidate)
+    if verified is None or verified.verdict != "verified" or verified.cautions:
+        return None
+    if verified.candidate in call.proofs(Review):
+        return None
+    if (found := history.latest(SearchForRepair)) and found.candidate == verified.candidate:
+        return Repair(candidate=found.candidate, title=found.title, explanation=found.cause)
+    return Repair(candidate=verified.candidate, title="", explanation=_reasoning(history))
+
+
+def _reasoning(history: History) -> str:
+    """What the planner said each time that it staged a change."""
+    staging = StageCandidate.capability()
+    plans = (plan for plan, _ in history.phases if any(s.capability == staging for s in plan.steps))
+    return " ".join(plan.reasoning for plan in plans).strip()
 
 
 def _policy(call: Call, history: History) -> Sequence[Step] | Repair:
     def give_up(explanation: str) -> Repair:
         return Repair(candidate=None, title="", explanation=explanation)
 
-    if call.profile.replay is None:
+    if call.profile.replay is None and not call.dossier.complaint:
         return give_up("With no model, a repair needs the profile's `replay.command`.")
     if history.problems:
         return give_up(history.problems[0].message)

@@ -3,7 +3,7 @@
 from fixwright.capabilities.agents import Account, Findings, Proposal, ProposeRepair
 from fixwright.capabilities.evidence import GetSuspects
 from fixwright.capabilities.workspace import GetReviewBundle
-from fixwright.domain.text import excerpt
+from fixwright.domain.errors import Refusal
 from fixwright.harness.loop import Harness
 from fixwright.harness.synthesis import synthesise
 from fixwright.harness.templates import render
@@ -13,21 +13,29 @@ from fixwright_agents.repair.agent import PROMPTS, repairer
 
 component = Component("repair")
 
-DIFF_CHARACTERS = 12_000
-
 
 @component.capability(effect="write", roles=["coordinator"], job=True)
 def propose_repair(call: Call, ask: ProposeRepair) -> Proposal:
     """Have the repair agent find the cause and verify a fix with a regression test. It sees the
-    wrong observations, the contract and earlier reviews. Gives `candidate`, or null and why not."""
-    if findings := call.ask(GetSuspects()).admissible(ask.findings):
+    case's evidence and earlier reviews. Gives `candidate`, or null and why not."""
+    complaint, limit = call.dossier.complaint, call.profile.limits.rounds
+    if not complaint and (findings := call.ask(GetSuspects()).admissible(ask.findings)):
         call.dossier.file("findings", call.id, Findings(findings=findings))
+    if call.dossier.turn("round", call.id) > limit:
+        message = f"The repairer has had {limit} rounds (limits.rounds). End with `needs_human`."
+        raise Refusal("no_rounds_left", message)
 
     harness = Harness(repairer(call, ask), call)
     repair = harness.run()
-    if repair.candidate is not None:
-        diff = call.ask(GetReviewBundle(candidate=repair.candidate, context=3)).diff
-        request = render(PROMPTS, "account", repair=repair, diff=excerpt(diff, DIFF_CHARACTERS))
-        draft = Account(title=repair.title or ask.problem, cause=repair.explanation or ask.problem)
-        call.dossier.file("account", repair.candidate, synthesise(harness.counsel, request, draft))
+    if repair.candidate is None:
+        dismissed = repair.dismissed if complaint else None
+        return Proposal(candidate=None, explanation=repair.explanation, dismissed=dismissed)
+
+    diff = call.ask(GetReviewBundle(candidate=repair.candidate, context=3)).diff
+    problem = complaint.report if complaint and complaint.report else ask.problem
+    request = render(PROMPTS, "account", problem=problem, repair=repair, diff=diff)
+    draft = Account(
+        title=repair.title or f"Fix: {ask.problem}", cause=repair.explanation or ask.problem
+    )
+    call.dossier.file("account", repair.candidate, synthesise(harness.counsel, request, draft))
     return Proposal(candidate=repair.candidate, explanation=repair.explanation)

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from fixwright.capabilities.evidence import GetSuspects
 from fixwright.capabilities.source import ReadContract
-from fixwright.capabilities.workspace import GetReviewBundle
+from fixwright.capabilities.workspace import GetReviewBundle, Tried
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Changes
 from fixwright.domain.proofs import Answer, Receipt, ReviewVerdict
@@ -33,25 +33,35 @@ def reviewer(call: Call, receipt: Receipt) -> Agent[Opinion]:
             receipt=receipt,
             report=receipt.report,
             diff=bundle.diff,
+            complaint=call.dossier.complaint,
             wrong=[each for each in call.ask(GetSuspects()).sample if each.breaches],
             contract=call.ask(ReadContract()),
         )
-
-    def objection(opinion: Opinion) -> str | None:
-        answered = {each.caution for each in opinion.answers if each.answer.strip()}
-        open_cautions = sorted({each.code for each in receipt.report.cautions} - answered)
-        by_a_model = call.node.settings.planner_name != "offline"
-        if by_a_model and opinion.verdict == "approve" and open_cautions:
-            return f"An approval must answer each caution. Unanswered: {', '.join(open_cautions)}."
-        return None
 
     return Agent(
         instructions=render(PROMPTS, "instructions"),
         result=Opinion,
         brief=brief,
         policy=lambda history: _by_scope(receipt, call.profile.changes),
-        objection=objection,
+        objection=lambda opinion: _objection(call, receipt, opinion),
     )
+
+
+def _objection(call: Call, receipt: Receipt, opinion: Opinion) -> str | None:
+    if opinion.verdict != "approve" or call.case.planner == "offline":
+        return None
+    cautions = {each.code for each in receipt.report.cautions}
+    answered = {each.caution for each in opinion.answers if each.answer.strip()}
+    if unanswered := sorted(cautions - answered):
+        return f"An approval must answer each caution. Unanswered: {', '.join(unanswered)}."
+
+    probe = Tried(by=call.node.name, candidate=receipt.candidate)
+    if "special_case" in cautions and probe not in call.dossier.all("experiment", Tried).values():
+        return (
+            "The fix may fit only its test. Before you approve it, try other inputs with "
+            f"run_experiment on candidate {receipt.candidate}."
+        )
+    return None
 
 
 def _by_scope(receipt: Receipt, changes: Changes) -> Opinion:

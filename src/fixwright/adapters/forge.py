@@ -12,6 +12,7 @@ from fixwright.domain.profile import Profile
 BRANCH_PREFIX = "fixwright/"
 
 _GITHUB = re.compile(r"[/@]github\.com[/:]")
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
 def mirror_for(profile: Profile, cache: Path) -> Mirror:
@@ -25,6 +26,9 @@ def base_of(profile: Profile, mirror: Mirror) -> tuple[str, str]:
     branch = profile.base_branch or mirror.default_branch()
     if head := mirror.commit_of(f"refs/heads/{branch}"):
         return branch, head
+    if _COMMIT.fullmatch(branch):  # a base that never moves
+        mirror.ensure(branch)
+        return branch, branch
     raise Refusal("no_revision", f"{mirror.remote} has no branch {branch}.")
 
 

@@ -17,6 +17,7 @@ TIMEOUT_S = 300
 AUTHOR = "fixwright", "fixwright@localhost"
 
 _KEPT = ("GIT_SSH", "GIT_SSL", "GIT_CONFIG", "GIT_ASKPASS", "GIT_EXEC_PATH")
+_FETCH = ("fetch", "--update-shallow", "--quiet")
 
 
 def git(
@@ -53,6 +54,19 @@ def git(
     return done.stdout
 
 
+def top_of(place: Path) -> Path:
+    """The folder that git would clone to get the repository that `place` lies in."""
+    top = git(place, "rev-parse", "--show-toplevel", allow=(0, 128))
+    return Path(os.fsdecode(top or git(place, "rev-parse", "--absolute-git-dir")).rstrip("\n"))
+
+
+def uncommitted(top: Path, root: str) -> list[str]:
+    """The paths under `root` that differ from HEAD. The index is not even refreshed."""
+    arguments = "status", "--porcelain", "-z", "--no-renames", "--ignore-submodules", "--", root
+    rows = git(top, *arguments, env={"GIT_OPTIONAL_LOCKS": "0"}, allow=(0, 128))
+    return [os.fsdecode(row[3:]) for row in rows.split(b"\0")[:-1]]
+
+
 def authored(at: float) -> dict[str, str]:
     """Git's variables for a commit by fixwright. A fixed time makes the commit repeatable."""
     name, email = AUTHOR
@@ -81,6 +95,12 @@ class Repository:
             return None
         arguments = "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
         return self.run("rev-parse", *arguments, allow=(0, 1, 128)).strip() or None
+
+    def branch_of(self, revision: str) -> str | None:
+        """The local branch that `revision` names, if it names one."""
+        arguments = "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", revision
+        name = self.run("rev-parse", *arguments, allow=(0, 1, 128)).strip()
+        return name.removeprefix("refs/heads/") if name.startswith("refs/heads/") else None
 
     def merge_base(self, left: str, right: str) -> str | None:
         return self.run("merge-base", left, right, allow=(0, 1)).strip() or None
@@ -140,7 +160,7 @@ class Mirror(Repository):
             if not (self._folder / "objects").exists():
                 git(self._folder.parent, "init", "--bare", "--quiet", self._folder.name)
             refs = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
-            self._reach("fetch", "--prune", "--update-shallow", "--quiet", "--", self.remote, *refs)
+            self._reach(*_FETCH, "--prune", "--", self.remote, *refs)
 
     def _reach(self, *arguments: str) -> str:
         try:
@@ -162,6 +182,10 @@ class Mirror(Repository):
         """Have that commit here, fetching only if it is not."""
         if not self.commit_of(commit):
             self.fetch()
+        if not self.commit_of(commit):  # a detached HEAD may be on no branch
+            pin = f"{commit}:refs/pinned/{commit}"
+            with locked(self._folder.with_suffix(".lock")):
+                self.run(*_FETCH, "--", self.remote, pin, allow=(0, 1, 128))
         if not self.commit_of(commit):
             raise Refusal("no_revision", f"{self.remote} has no commit {commit}.")
 

@@ -54,6 +54,8 @@ def _case(store: Store, case: JsonObject) -> Files:
         own = store.pull_requests.intended(case["id"])
         if own and not case["linked_case"]:
             published = {"candidate": own.candidate, "commit": own.commit}
+    if complaint := store.dossier(case["id"]).complaint:
+        yield "complaint.json", complaint.plain()
     yield CASE, {**case, "pull_request": request, "published": published}
 
 

@@ -1,5 +1,7 @@
 """Work that one agent delegates to another."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from fixwright.capabilities.contract import Ask
@@ -20,13 +22,18 @@ class Account(Record):
     cause: str = Field(min_length=1)
 
 
+Dismissal = Literal["not_reproduced", "no_defect"]
+
+
 class Proposal(Record):
     candidate: str | None
     explanation: str
+    dismissed: Dismissal | None = None
+    """Why a complaint needs no repair, if the repairer found that it needs none."""
 
 
 class ProposeRepair(Ask[Proposal]):
-    problem: str = Field(description="the wrong behaviour, and the contract's clause")
+    problem: str = Field(min_length=1, description="the wrong behaviour, and what is right")
     findings: list[Finding] = Field([], description="needed when no rule is broken")
 
 

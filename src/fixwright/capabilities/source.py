@@ -55,6 +55,25 @@ class ReadFile(Ask[FileText]):
 class SearchCode(Ask[Listing]):
     pattern: str = Field(min_length=1, description="extended regex")
     under: str = ""
+    context: int = Field(0, ge=0, le=20, description="lines around each")
+
+
+class Excerpts(Record):
+    found: list[FileText]
+    omitted: int = 0
+
+
+class ReadDefinition(Ask[Excerpts]):
+    name: str = Field(min_length=1, description="such as parse or Parser.parse")
+    under: str = ""
+
+
+class FindLeads(Ask[Listing]):
+    text: str
+
+
+class ReadConventions(Ask[Excerpts]):
+    pass
 
 
 class OutlineFile(Ask[Listing]):

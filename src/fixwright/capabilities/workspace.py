@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from fixwright.capabilities.contract import Ask
-from fixwright.domain.edits import Edit
-from fixwright.domain.gate import Note, Replayed, Verdict
+from fixwright.domain.edits import Addition, Edit, Rename
+from fixwright.domain.gate import CheckResult, Note, Replayed, Verdict
 from fixwright.domain.record import JsonObject, Record
 from fixwright.domain.rules import Breach
 from fixwright.domain.suspects import Finding
@@ -26,7 +26,9 @@ class Staged(Record):
 
 
 class StageCandidate(Ask[Staged]):
-    edits: list[Edit]
+    edits: list[Edit] = []
+    append: list[Addition] = Field([], description="at a file's end")
+    rename: list[Rename] = []
     delete: list[str] = []
     on: str | None = Field(None, description="a candidate to build on; default: the base")
 
@@ -52,9 +54,31 @@ class Experiment(Record):
 
 
 class RunExperiment(Ask[Experiment]):
-    script: str | None = Field(None, description="Python, run at the project's root")
+    script: str | None = Field(None, description="in the project's language, run at its root")
+    as_test: str | None = Field(None, description="run the script as a new test file at this path")
     tests: list[str] = Field([], description="test files or ids, instead of a script")
     candidate: str | None = Field(None, description="default: the base")
+
+
+class Tried(Record):
+    """That an experiment ran, as it is filed with the case."""
+
+    by: str
+    candidate: str | None
+
+
+class Reproduced(Record):
+    """How a complaint's tests do at the base."""
+
+    tests: list[str]
+    """Its tests as the runner spells them."""
+    failing: list[CheckResult] = []
+    passed: int = 0
+    output: str = ""
+
+
+class ReproduceComplaint(Ask[Reproduced]):
+    pass
 
 
 class ReplayedResult(Record):
@@ -80,7 +104,8 @@ class Found(Record):
 
 
 class SearchForRepair(Ask[Found]):
-    pass
+    tests: list[str] = Field([], description="failing ones; default: the case's own evidence")
+    on: str | None = Field(None, description="a candidate that adds those tests")
 
 
 class Artifact(Record):
@@ -127,6 +152,10 @@ class CheckRemediation(Ask[Covered]):
 class CheckDuplicate(Ask[Covered]):
     pull_request: int
     candidate: str
+
+
+class CheckEarlierFix(Ask[Covered]):
+    pull_request: int
 
 
 class CheckBase(Ask[Covered]):

@@ -40,6 +40,16 @@ Sandbox = Annotated[
 SkillsFolder = Annotated[
     Path | None, typer.Option("--dir", help="Your own skills, with a bindings.yaml.")
 ]
+Repo = Annotated[str, typer.Argument(metavar="REPO", help="A folder, or a git URL.")]
+Root = Annotated[str | None, typer.Option(help="The project's folder in a larger repository.")]
+Suite = Annotated[list[str] | None, typer.Option(help="Run only the tests under this path.")]
+Runner = Annotated[str | None, typer.Option(help="Default: the profile's, else detected.")]
+Command = Annotated[
+    str | None, typer.Option(help="Starts the tests. For JUnit XML, it writes to {report}.")
+]
+AllowTestChanges = Annotated[
+    bool, typer.Option("--allow-test-changes", help="An altered test is then only a caution.")
+]
 
 _before_command: dict[str, Any] = {}
 
@@ -106,25 +116,54 @@ def demo(
 
 
 @app.command()
+def fix(
+    repository: Repo,
+    report: Annotated[str | None, typer.Option(help="What is wrong, in words.")] = None,
+    report_file: Annotated[
+        Path | None, typer.Option(help="The report, from a file; - for stdin.")
+    ] = None,
+    test: Annotated[
+        list[str] | None, typer.Option(help="A committed test that fails. May be repeated.")
+    ] = None,
+    base: Annotated[str, typer.Option(help="The revision to start from.")] = "HEAD",
+    root: Root = None,
+    suite: Suite = None,
+    runner: Runner = None,
+    command: Command = None,
+    allow_test_changes: AllowTestChanges = False,
+    sandbox: Sandbox = "auto",
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Repair a bug, from a report or a failing test, and publish the proved fix as a branch."""
+    with _session(home, as_json, sandbox=sandbox, one_shot=True) as (settings, terminal):
+        from fixwright.cli.fix import Request, run_fix
+
+        request = Request(
+            repository=repository,
+            report=report,
+            report_file=report_file,
+            tests=test or [],
+            base=base,
+            root=root,
+            suite=suite or [],
+            runner=runner,
+            command=command,
+            allow_test_changes=allow_test_changes,
+        )
+        run_fix(settings, terminal, request)
+
+
+@app.command()
 def verify(
-    repository: Annotated[str, typer.Argument(metavar="REPO", help="A folder, or a git URL.")],
+    repository: Repo,
     base: Annotated[str, typer.Option(help="The revision that has the defect.")],
     head: Annotated[str, typer.Option(help="The revision with the fix and its test.")] = "HEAD",
-    root: Annotated[
-        str | None, typer.Option(help="The project's folder in a larger repository.")
-    ] = None,
-    suite: Annotated[
-        list[str] | None, typer.Option(help="Run only the tests under this path.")
-    ] = None,
-    runner: Annotated[
-        str | None, typer.Option(help="Default: the profile's, else detected.")
-    ] = None,
-    command: Annotated[
-        str | None, typer.Option(help="Starts the tests. For JUnit XML, it writes to {report}.")
-    ] = None,
-    allow_test_changes: Annotated[
-        bool, typer.Option("--allow-test-changes", help="An altered test is then only a caution.")
-    ] = False,
+    root: Root = None,
+    suite: Suite = None,
+    runner: Runner = None,
+    command: Command = None,
+    allow_test_changes: AllowTestChanges = False,
     sandbox: Sandbox = "auto",
     home: Home = None,
     as_json: Json = False,

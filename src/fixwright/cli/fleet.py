@@ -13,9 +13,8 @@ import httpx
 
 from fixwright.adapters.files import locked, write_whole
 from fixwright.capabilities.contract import OPERATOR
-from fixwright.capabilities.registry import ListSkills
 from fixwright.cli.member import STOP_S, failure_file, log_file, run_member
-from fixwright.cli.skills import read_skill_files, sync_skills
+from fixwright.cli.skills import ensure_skills
 from fixwright.cli.terminal import Terminal
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.record import JsonObject
@@ -76,8 +75,7 @@ class Fleet:
 
             self._start(REGISTRY)
             self._wait_until_serving([REGISTRY])
-            if not operator.mesh.ask(ListSkills()).latest:
-                sync_skills(operator.mesh, read_skill_files(None))
+            ensure_skills(operator.mesh)
 
             # Agents start work as soon as they are up, so their tools go first.
             others = [name for name in self._listeners if name != REGISTRY]

@@ -1,8 +1,14 @@
 """Shows each case's events as they happen, from whichever process they come."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from fixwright.cli.terminal import Terminal
 from fixwright.domain.text import one_line
 from fixwright.store.store import Store
+
+POLL_S = 0.25
 
 _STYLES = {
     "opened": "bold",
@@ -18,13 +24,31 @@ _STYLES = {
 
 
 class Progress:
-    def __init__(self, store: Store, terminal: Terminal) -> None:
-        self._store, self._terminal = store, terminal
+    def __init__(self, store: Store, terminal: Terminal, case_id: str | None = None) -> None:
+        self._store, self._terminal, self._case_id = store, terminal, case_id
         self._seen = store.journal.last_event()
         self._problems: dict[str, str | None] = {}
 
+    @contextmanager
+    def live(self) -> Iterator[None]:
+        """Keep showing events while the caller waits for something else."""
+        done = threading.Event()
+
+        def follow() -> None:
+            while not done.wait(POLL_S):
+                self.show_new()
+
+        follower = threading.Thread(target=follow, daemon=True)
+        follower.start()
+        try:
+            yield
+        finally:
+            done.set()
+            follower.join()
+            self.show_new()
+
     def show_new(self) -> None:
-        for event in self._store.journal.events(after=self._seen):
+        for event in self._store.journal.events(case_id=self._case_id, after=self._seen):
             self._seen = event.seq
             if event.kind != "hook":
                 where = f"{event.case_id}  {event.component:<12}{event.kind:<10}"

@@ -74,6 +74,12 @@ def sync_skills(mesh: Mesh, files: SkillFiles) -> None:
         mesh.ask(BindSkills(role=role, versions={name: versions[name] for name in names}))
 
 
+def ensure_skills(mesh: Mesh) -> None:
+    """A new home gets the built-in skills. After that they are the owner's to change."""
+    if not mesh.ask(ListSkills()).latest:
+        sync_skills(mesh, read_skill_files(None))
+
+
 def drift(files: SkillFiles, held: Skills) -> Iterator[str]:
     latest = {each.skill.name: each for each in held.latest}
     for name, skill in files.skills.items():

@@ -18,7 +18,7 @@ Outcome = Literal[
     "rejected",
     "inconclusive",
 ]
-Origin = Literal["feed", "submission", "verify"]
+Origin = Literal["feed", "submission", "verify", "fix"]
 
 
 class Group(Record):
@@ -69,6 +69,8 @@ class Ending(Record):
     """The case that opened `pull_request`, if this one did not."""
     settles: list[str] | None = None
     """When it answers for only part of the group: those observations. The rest go on."""
+    refusal: str | None = None
+    """The code of the error that stopped the case, if one did."""
 
 
 class Case(Record):
@@ -80,7 +82,7 @@ class Case(Record):
     trace_id: str
     opened_at: float
     origin: Origin = "feed"
-    """Outside the feed, the group's `operation` is the task key or the range of commits."""
+    """Outside the feed, the group's `operation` is a task key, two commits or a complaint."""
     retry_of: str | None = None
     closed_at: float | None = None
     ending: Ending | None = None
@@ -88,6 +90,15 @@ class Case(Record):
     @property
     def service(self) -> str:
         return self.group.service
+
+    @property
+    def sampled(self) -> bool:
+        return self.origin == "feed" and self.group.sampled
+
+    @property
+    def asked_for(self) -> bool:
+        """A person wants this very case, so a pull request that was closed does not answer it."""
+        return self.origin == "fix" or self.retry_of is not None
 
     @property
     def subject(self) -> str:

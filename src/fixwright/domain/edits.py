@@ -1,6 +1,7 @@
 """Search-and-replace edits, which leave every byte that they do not name as it was."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 from pydantic import Field
@@ -9,6 +10,9 @@ from fixwright.domain.errors import Refusal, did_you_mean
 from fixwright.domain.record import Record
 from fixwright.domain.tree import Entry, Tree, checked_path, lines_of
 
+PLACES_NAMED = 10
+WINDOWS_COMPARED = 20
+
 
 class Edit(Record):
     path: str
@@ -16,13 +20,39 @@ class Edit(Record):
     replace: str
 
 
-def apply_edits(base: Tree, edits: Iterable[Edit], delete: Sequence[str] = ()) -> Tree:
+class Addition(Record):
+    path: str
+    text: str
+
+
+class Rename(Record):
+    path: str
+    to: str
+
+
+def apply_edits(
+    base: Tree,
+    edits: Iterable[Edit],
+    delete: Sequence[str] = (),
+    *,
+    rename: Sequence[Rename] = (),
+    append: Sequence[Addition] = (),
+) -> Tree:
+    """Deletions first, then renames, edits and additions: each sees those before it."""
     tree = dict(base)
     for path in delete:
         _existing(tree, path)
         del tree[path]
+    for move in rename:
+        entry = _existing(tree, move.path)
+        if move.to in tree:
+            raise Refusal("edit_failed", f"{move.path} cannot become {move.to}, which exists.")
+        del tree[move.path]
+        tree[_vacant(tree, move.to)] = entry
     for edit in edits:
         tree[edit.path] = _replace(tree, edit) if edit.search else _create(tree, edit, base)
+    for addition in append:
+        tree[addition.path] = _append(tree, addition)
     return tree
 
 
@@ -32,26 +62,48 @@ def _existing(tree: Tree, path: str) -> Entry:
     return tree[path]
 
 
-def _create(tree: Tree, edit: Edit, base: Tree) -> Entry:
-    """A file that is deleted and written again keeps its mode and its line ends."""
+def _text_file(tree: Tree, path: str) -> Entry:
+    if (entry := _existing(tree, path)).text is None:
+        raise Refusal("edit_failed", f"{path} is not a text file.")
+    return entry
+
+
+def _vacant(tree: Tree, path: str) -> str:
     try:
-        path = checked_path(edit.path)
+        checked_path(path)
     except ValueError as error:
         raise Refusal("edit_failed", str(error)) from None
-
-    if path in tree and tree[path].data:
-        raise Refusal("edit_failed", f"{path} exists: `search` for the text to replace in it.")
     for other in tree:
         if path.startswith(other + "/") or other.startswith(path + "/"):
             raise Refusal("edit_failed", f"{path} cannot be made while {other} exists.")
+    return path
+
+
+def _create(tree: Tree, edit: Edit, base: Tree) -> Entry:
+    """A file that is deleted and written again keeps its mode and its line ends."""
+    path = _vacant(tree, edit.path)
+    if path in tree and tree[path].data:
+        raise Refusal("edit_failed", f"{path} exists: `search` for the text to replace in it.")
     if (old := base.get(path)) is None or old.text is None:
         return Entry(edit.replace.encode())
     data = _with_ends(edit.replace, b"\r\n") if _mostly_crlf(old) else edit.replace.encode()
     return Entry(data, old.mode)
 
 
+def _append(tree: Tree, addition: Addition) -> Entry:
+    entry = _text_file(tree, addition.path)
+    is_open = entry.data and not entry.data.endswith(b"\n")
+    text = ("\n" if is_open else "") + addition.text.removesuffix("\n") + "\n"
+    return Entry(entry.data + _with_ends(text, _ends(entry)[0]), entry.mode)
+
+
 def _mostly_crlf(entry: Entry) -> bool:
     return 2 * entry.data.count(b"\r\n") > entry.data.count(b"\n")
+
+
+def _ends(entry: Entry) -> tuple[bytes, bytes]:
+    """The file's usual line end, and the other."""
+    return (b"\r\n", b"\n") if _mostly_crlf(entry) else (b"\n", b"\r\n")
 
 
 def _with_ends(text: str, end: bytes) -> bytes:
@@ -59,31 +111,32 @@ def _with_ends(text: str, end: bytes) -> bytes:
 
 
 def _replace(tree: Tree, edit: Edit) -> Entry:
-    entry = _existing(tree, edit.path)
-    if entry.text is None:
-        raise Refusal("edit_failed", f"{edit.path} is not a text file.")
-
-    # Edits are written with \n. Try the file's usual line end first, then the other.
-    for end in (b"\r\n", b"\n") if _mostly_crlf(entry) else (b"\n", b"\r\n"):
+    entry = _text_file(tree, edit.path)
+    for end in _ends(entry):  # edits are written with \n
         search, replace = _with_ends(edit.search, end), _with_ends(edit.replace, end)
         # A last line with no end is usually quoted with one. Lend it one, and take it back after.
         lent = end if search not in entry.data and not entry.data.endswith(b"\n") else b""
         data = entry.data + lent
-        if (first := data.find(search)) < 0:
-            continue
-        if data.find(search, first + 1) >= 0:
-            message = f"{edit.path}: `search` occurs more than once. Add a line next to it."
-            raise Refusal("edit_failed", message)
-        return Entry(data.replace(search, replace).removesuffix(lent), entry.mode)
+        starts = [each.start() for each in re.finditer(b"(?=%s)" % re.escape(search), data)]
+        if len(starts) == 1:
+            return Entry(data.replace(search, replace).removesuffix(lent), entry.mode)
+        if starts:
+            lines = ", ".join(str(data.count(b"\n", 0, at) + 1) for at in starts[:PLACES_NAMED])
+            message = f"`search` occurs more than once, at lines {lines}. Add a line next to it."
+            raise Refusal("edit_failed", f"{edit.path}: {message}")
 
-    nearest = _nearest(entry.text, edit.search)
+    nearest = _nearest((entry.text or "").replace("\r\n", "\n"), edit.search)
     raise Refusal("edit_failed", f"{edit.path}: `search` was not found. {nearest}")
 
 
 def _nearest(text: str, search: str) -> str:
-    lines, height = lines_of(text), len(lines_of(search))
+    """Comparing by character is slow, so only the windows that share most words are compared."""
+    lines, height, words = lines_of(text), len(lines_of(search)), set(re.findall(r"\w+", search))
     windows = ["".join(lines[start : start + height]) for start in range(len(lines))]
-    close = difflib.get_close_matches(search, windows, n=1, cutoff=0.5)
+    likely = sorted(windows, key=lambda each: len(words ^ set(re.findall(r"\w+", each))))
+    respaced = [each for each in likely if each.split() == search.split()]
+    close = respaced or difflib.get_close_matches(search, likely[:WINDOWS_COMPARED], 1, 0.5)
     if not close:
         return "Nothing in the file is like it."
-    return f"The nearest text starts at line {windows.index(close[0]) + 1}:\n{close[0]}"
+    how = ", and differs only in white space" if respaced else ""
+    return f"The nearest text starts at line {windows.index(close[0]) + 1}{how}:\n{close[0]}"

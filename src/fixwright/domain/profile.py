@@ -163,6 +163,9 @@ class Tests(Record):
 class Changes(Record):
     allow: Scope = Field(["**"], description="What a candidate may change, as in .gitignore.")
     protect: Scope = Field([], description="What it may not, whatever `allow` says.")
+    allow_test_changes: bool = Field(
+        False, description="An altered existing test is then a caution, and not a rejection."
+    )
 
     def allows(self, path: str) -> bool:
         return GitIgnoreSpec.from_lines(self.allow).match_file(path)
@@ -195,6 +198,8 @@ class Limits(Record):
     output_bytes: Count = Field(512 * KIB, description="Kept from each end of a run's output.")
     plan_steps: Count = 20
     phases: Count = 12
+    rounds: Count = Field(3, description="How often the repairer may be set to work on a case.")
+    attempts: Count = Field(4, description="How many candidates it may verify in each round.")
 
 
 class Profile(Record):

@@ -51,6 +51,8 @@ class Agent(Generic[ResultT]):
     """What the offline planner does next."""
     needs: Sequence[type[Ask[Any]]] = ()
     """While one of these is missing from the catalog, the execution parks before it spends."""
+    omits: Sequence[type[Ask[Any]]] = ()
+    """Of no use in this case, so the planner is not told of them."""
     objection: Callable[[ResultT], str | None] = lambda result: None
     """Why a result cannot stand. It goes back to the planner, like an invalid plan."""
     settled: Callable[[History], ResultT | None] = lambda history: None

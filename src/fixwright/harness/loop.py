@@ -160,6 +160,8 @@ class Harness(Generic[ResultT]):
         for needed in (ask.capability() for ask in self._agent.needs):
             if needed not in offers:
                 raise Refusal("unavailable", f"No component offers {needed}.", retryable=True)
+        omitted = {ask.capability() for ask in self._agent.omits}
+        offers = {name: offer for name, offer in offers.items() if name not in omitted}
         return offers | {READ_RESULT.name: READ_RESULT}
 
     def _offline_plan(self) -> str:

@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from fixwright.domain.record import compact
 from fixwright.domain.schemas import signature
-from fixwright.domain.text import fenced
+from fixwright.domain.text import excerpt, fenced
 
 
 def render(package: str, name: str, /, **values: Any) -> str:
@@ -24,7 +24,6 @@ def _environment(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        json=lambda value: compact(to_jsonable_python(value)), fenced=fenced, signature=signature
-    )
+    environment.filters.update(excerpt=excerpt, fenced=fenced, signature=signature)
+    environment.filters.update(json=lambda value: compact(to_jsonable_python(value)))
     return environment

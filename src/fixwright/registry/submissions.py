@@ -5,7 +5,6 @@ attempt while it is judged, and none can put older evidence over newer.
 """
 
 import json
-import time
 from typing import Any
 
 from pydantic import ValidationError
@@ -23,7 +22,8 @@ from fixwright.domain.gate import Note, RunSummary
 from fixwright.domain.proofs import Envelope, Receipt
 from fixwright.domain.record import Record, digest_of, explain
 from fixwright.mesh.node import Node
-from fixwright.mesh.telemetry import carrier, trace_id
+from fixwright.mesh.opening import new_case
+from fixwright.mesh.telemetry import carrier
 from fixwright.store.queue import Job, Work
 
 
@@ -55,16 +55,9 @@ class Submissions:
             raise Refusal("not_found", f"No service named {service} is maintained here.")
 
         case_id = _case_id(service, key)
-        with self._node.telemetry.span("submission", case_id, parent={}):
-            case = Case(
-                id=case_id,
-                origin="submission",
-                group=Group(service=service, operation=key, rules=[]),
-                profile=self._node.trust.profile(service).digest,
-                planner=self._node.settings.planner_name,
-                trace_id=trace_id() or "",
-                opened_at=time.time(),
-            )
+        profile = self._node.trust.profile(service)
+        group = Group(service=service, operation=key, rules=[])
+        with new_case(self._node, profile, group, "submission", case_id=case_id) as case:
             is_new = self._store.cases.open_supplied(
                 case, ("workspace", self._work(case_id, case_id, ask))
             )

@@ -144,9 +144,8 @@ class Cases:
     def retry(self, case: Case) -> None:
         """A person asks for the case's observations to be looked at again, in a new case."""
         if case.origin != "feed":
-            raise BadInput(
-                f"Case {case.id} has no observations. Submit or verify the change again."
-            )
+            again = "Run `fix`" if case.origin == "fix" else "Submit or verify the change"
+            raise BadInput(f"Case {case.id} has no observations. {again} again.")
         if case.ending is None:
             raise BadInput(f"Case {case.id} has not ended yet.")
         with self._database.write(lock=case.service) as connection:

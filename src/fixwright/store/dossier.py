@@ -7,7 +7,9 @@ from typing import TypeVar
 
 from sqlalchemy import select
 
+from fixwright.capabilities.contract import Done
 from fixwright.capabilities.workspace import Candidate
+from fixwright.domain.complaint import Complaint
 from fixwright.domain.errors import Refusal
 from fixwright.domain.record import Record, digest
 from fixwright.domain.tree import Patch, unpack
@@ -34,6 +36,11 @@ class Dossier:
         """The case's only record of that kind, made on first use."""
         return self.get(kind, "", shape) or self.file(kind, "", make())
 
+    def turn(self, kind: str, name: str) -> int:
+        """How many of that kind there are up to this one. Asking again gives the same number."""
+        self.file(kind, name, Done())
+        return list(self.all(kind, Done)).index(name) + 1
+
     def get(self, kind: str, name: str, shape: type[RecordT]) -> RecordT | None:
         query = select(files.c.body).where(files.c.case_id == self._case_id)
         row = self._database.row(query.where(files.c.kind == kind, files.c.name == name))
@@ -46,6 +53,10 @@ class Dossier:
             query.where(files.c.case_id == self._case_id, files.c.kind == kind)
         )
         return {row.name: shape.model_validate(row.body) for row in rows}
+
+    @property
+    def complaint(self) -> Complaint | None:
+        return self.get("complaint", "", Complaint)
 
     def patch(self, candidate_id: str) -> Patch:
         candidates = self.all("candidate", Candidate)

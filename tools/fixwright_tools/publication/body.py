@@ -11,6 +11,7 @@ from fixwright.capabilities.evidence import Suspect, Suspects
 from fixwright.capabilities.publication import Remediation
 from fixwright.capabilities.source import Revisions
 from fixwright.domain.case import Case
+from fixwright.domain.complaint import Complaint
 from fixwright.domain.fields import MISSING, lookup
 from fixwright.domain.profile import Profile
 from fixwright.domain.proofs import Receipt, Review
@@ -46,6 +47,7 @@ class Story:
     profile: Profile
     base_moved: bool
     checked: list[Remediation]
+    complaint: Complaint | None = None
 
 
 def shown(suspects: Suspects) -> list[Suspect]:
@@ -100,7 +102,6 @@ def _template() -> Template:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(
-        code=markup.code, prose=markup.prose, cell=markup.cell, json=compact, counted=counted
-    )
+    environment.filters.update(code=markup.code, prose=markup.prose, block=markup.block)
+    environment.filters.update(cell=markup.cell, json=compact, counted=counted)
     return environment.get_template("body.md")

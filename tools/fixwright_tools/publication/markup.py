@@ -3,7 +3,7 @@
 import re
 
 from fixwright.domain.redaction import redact
-from fixwright.domain.text import backticks_for, one_line
+from fixwright.domain.text import backticks_for, excerpt, fenced, one_line
 
 BODY_CHARACTERS = 65_536
 
@@ -46,6 +46,11 @@ def code(text: str, limit: int = 300) -> str:
     text = one_line(redact(text), limit) or " "
     ticks, pad = backticks_for(text, 1), " " * ("`" in text)
     return f"{ticks}{pad}{text}{pad}{ticks}"
+
+
+def block(text: str, limit: int = 4_000) -> str:
+    """Several lines, as they were written."""
+    return fenced(excerpt(redact(text), limit), "text")
 
 
 def cell(markup: str) -> str:

@@ -5,6 +5,7 @@ branch that must not exist, and only then call it open. Whoever comes next looks
 """
 
 import textwrap
+import time
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -22,11 +23,12 @@ from fixwright.domain.errors import Refusal
 from fixwright.domain.proofs import Receipt, Review, require_approved
 from fixwright.domain.redaction import redact
 from fixwright.mesh.node import Call
-from fixwright.store.pull_requests import Publication
+from fixwright.store.pull_requests import Overtaken, Publication
 from fixwright_tools.publication import markup
 from fixwright_tools.publication.body import Story, shown, write_body
 
 TITLE_CHARACTERS = 100
+TURNS = 20
 
 
 class Publisher:
@@ -38,12 +40,12 @@ class Publisher:
         return LocalForge(self._call.profile, self._call.node.settings.cache / "publication")
 
     def opened(self) -> list[tuple[Publication, Position]]:
+        """Those in this repository: `fix` may have been run on another clone of the service."""
+        forge, here = self.forge, redact(self.forge.mirror.remote)
         return [
-            (
-                each,
-                self.forge.position(each.pull_request.branch, each.pull_request.base, each.commit),
-            )
+            (each, forge.position(each.pull_request.branch, each.pull_request.base, each.commit))
             for each in self._records.opened(self._call.profile.service)
+            if each.pull_request.repository == here or forge.mirror.commit_of(each.commit)
         ]
 
     def remediations(self) -> list[Remediation]:
@@ -93,7 +95,7 @@ class Publisher:
         # The commit is made again from the proofs: a row alone never chooses what is pushed.
         account = self._account(candidate)
         commit = self._commit(receipt, account)
-        publication = earlier or self._intend(receipt, review, account, commit)
+        publication = earlier or self._intend_in_turn(receipt, review, account, commit)
         if publication.commit != commit:
             raise Refusal("wrong_tree", "The recorded intent is not of the verified commit.")
         self.forge.ensure_branch(publication.pull_request.branch, commit)
@@ -133,11 +135,22 @@ class Publisher:
             raise Refusal("wrong_tree", "The candidate's files are not the tree that was verified.")
         return commit
 
+    def _intend_in_turn(
+        self, receipt: Receipt, review: Review, account: Account, commit: str
+    ) -> Publication:
+        """Another case may publish at the same moment. Its pull request is then looked at too."""
+        for _ in range(TURNS):
+            with suppress(Overtaken):
+                return self._intend(receipt, review, account, commit)
+            time.sleep(self._call.node.settings.retry_s)
+        raise Overtaken
+
     def _intend(
         self, receipt: Receipt, review: Review, account: Account, commit: str
     ) -> Publication:
         call, known = self._call, self._records.opened(self._call.case.service)
-        checked = self._not_a_duplicate(receipt.candidate)
+        self.forge.mirror.fetch()  # so that it has the branch of each one that is known
+        checked = self._not_a_duplicate(receipt)
         suspects = call.ask(GetSuspects())
         story = Story(
             case=call.case,
@@ -150,6 +163,7 @@ class Publisher:
             profile=call.profile,
             base_moved=self.forge.base_head != receipt.base,
             checked=checked,
+            complaint=call.dossier.complaint,
         )
         body = write_body(story)
 
@@ -173,11 +187,13 @@ class Publisher:
 
         return self._records.intend(call.case, len(known), numbered)
 
-    def _not_a_duplicate(self, candidate: str) -> list[Remediation]:
+    def _not_a_duplicate(self, receipt: Receipt) -> list[Remediation]:
         """Whatever the planner believed, a pull request that passes our tests is the same fix."""
         others = [each for each in recent(self.remediations()) if self._may_be_the_same(each)]
+        if self._call.case.origin == "fix":  # a person waits, and may have many branches open
+            others = [each for each in others if {*each.files} & {*receipt.report.source_files}]
         for other in others:
-            ask = CheckDuplicate(pull_request=other.number, candidate=candidate)
+            ask = CheckDuplicate(pull_request=other.number, candidate=receipt.candidate)
             if self._call.ask(ask).covers:
                 message = f"Pull request {other.number} already makes this candidate's tests pass."
                 raise Refusal("duplicate", message)
@@ -185,7 +201,7 @@ class Publisher:
 
     def _may_be_the_same(self, other: Remediation) -> bool:
         if other.state == "closed":
-            return not self._call.case.retry_of
+            return not self._call.case.asked_for
         return other.state == "open" or not self.locate(other.number).in_base
 
     def _stored(self, suspects: Suspects) -> dict[str, Any]:

@@ -6,11 +6,15 @@ from fixwright.capabilities.contract import OPERATOR
 from fixwright.capabilities.preflight import Checks, Doubt, Preflight, check
 from fixwright.capabilities.source import (
     ContractText,
+    Excerpts,
     FileText,
+    FindLeads,
     ListFiles,
     Listing,
     OutlineFile,
     ReadContract,
+    ReadConventions,
+    ReadDefinition,
     ReadFile,
     ReadHistory,
     ResolveRevisions,
@@ -25,6 +29,8 @@ from fixwright.domain.tree import lines_of, pack, tree_id
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
 from fixwright_tools.source.checkout import Checkout
+from fixwright_tools.source.conventions import conventions
+from fixwright_tools.source.leads import code_files, defined, leads
 from fixwright_tools.source.outline import outline
 
 component = Component("source")
@@ -34,6 +40,7 @@ LINES_READ = 400
 LINES_LISTED = 150
 LINE_CHARACTERS = 240
 COMMITS_LISTED = 20
+DEFINITIONS_READ = 3
 
 
 @component.capability(
@@ -50,12 +57,23 @@ def read_contract(call: Call, ask: ReadContract) -> ContractText:
     return ContractText(path=call.profile.contract.path, text=Checkout(call).contract())
 
 
+@component.capability(effect="read", roles=READERS, planned=False)
+def read_conventions(call: Call, ask: ReadConventions) -> Excerpts:
+    """The repository's guidance for agents and for contributors."""
+    return Excerpts(found=list(conventions(Checkout(call))))
+
+
+@component.capability(effect="read", roles=["repair"], planned=False)
+def find_leads(call: Call, ask: FindLeads) -> Listing:
+    """Where the names in a text are defined and used."""
+    rows = list(leads(Checkout(call).tree(), ask.text))
+    return _listing(rows, len(rows))
+
+
 @component.capability(effect="read", roles=["repair"])
 def list_files(call: Call, ask: ListFiles) -> Listing:
     """Files under a folder, each with its number of lines."""
-    folder = ask.under.removeprefix("./").strip("/")
-    prefix = "" if folder in ("", ".") else f"{folder}/"
-    tree = Checkout(call).tree()
+    prefix, tree = _prefix(ask.under), Checkout(call).tree()
     paths = sorted((path for path in tree if path.startswith(prefix)), key=lambda p: p.count("/"))
     shown = sorted(paths[:LINES_LISTED])  # where there are too many, those nearest the top
     rows = [f"{path} {len(tree[path].data.splitlines())}" for path in shown]
@@ -65,10 +83,18 @@ def list_files(call: Call, ask: ListFiles) -> Listing:
 @component.capability(effect="read", roles=READERS)
 def read_file(call: Call, ask: ReadFile) -> FileText:
     """Up to 400 lines of a file at the base."""
-    lines = lines_of(Checkout(call).text(ask.path))
-    end = min(ask.end or len(lines), len(lines), ask.start + LINES_READ - 1)
-    text = "".join(lines[ask.start - 1 : end])
-    return FileText(path=ask.path, lines=f"{ask.start}-{end} of {len(lines)}", text=text)
+    return _lines(Checkout(call), ask.path, ask.start, ask.end)
+
+
+@component.capability(effect="read", roles=READERS)
+def read_definition(call: Call, ask: ReadDefinition) -> Excerpts:
+    """The source of a function, method, class or constant at the base."""
+    checkout = Checkout(call)
+    found = list(defined(code_files(checkout.tree(), _prefix(ask.under)), [ask.name]))
+    if not found:
+        raise Refusal("not_found", f"No definition of {ask.name} was seen. Try search_code.")
+    read = [_lines(checkout, path, each.start, each.end) for path, each in found[:DEFINITIONS_READ]]
+    return Excerpts(found=read, omitted=len(found) - len(read))
 
 
 @component.capability(effect="read", roles=READERS)
@@ -76,7 +102,8 @@ def search_code(call: Call, ask: SearchCode) -> Listing:
     """Matching lines at the base, as path:line:text."""
     checkout = Checkout(call)
     base = checkout.revisions.base
-    arguments = "grep", "-nIE", "--no-color", "-e", ask.pattern.replace("\0", ""), base
+    around = ("--heading", f"-C{ask.context}") if ask.context else ()
+    arguments = "grep", "-nIE", "--no-color", *around, "-e", ask.pattern.replace("\0", ""), base
     found = checkout.mirror.run(*arguments, *checkout.pathspec(ask.under), allow=(0, 1))
     prefix = f"{base}:" if checkout.root == "." else f"{base}:{checkout.root}/"
     rows = [line.removeprefix(prefix).rstrip() for line in lines_of(found)]
@@ -135,6 +162,18 @@ def preflight_source(call: Call, ask: Preflight) -> Checks:
     return Checks(
         checks=[reached, *([check("contract", contract)] if reached.status == "ok" else [])]
     )
+
+
+def _prefix(under: str) -> str:
+    folder = under.removeprefix("./").strip("/")
+    return "" if folder in ("", ".") else f"{folder}/"
+
+
+def _lines(checkout: Checkout, path: str, start: int, end: int | None) -> FileText:
+    lines = lines_of(checkout.text(path))
+    end = min(end or len(lines), len(lines), start + LINES_READ - 1)
+    text = "".join(lines[start - 1 : end])
+    return FileText(path=path, lines=f"{start}-{end} of {len(lines)}", text=text)
 
 
 def _listing(rows: Sequence[str], total: int) -> Listing:

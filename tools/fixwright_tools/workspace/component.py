@@ -3,12 +3,14 @@
 from fixwright.capabilities.contract import OPERATOR
 from fixwright.capabilities.evidence import GetSuspects
 from fixwright.capabilities.preflight import Check, Checks, Preflight, ProbeSandbox
+from fixwright.capabilities.publication import LocateRemediation
 from fixwright.capabilities.source import ResolveRevisions
 from fixwright.capabilities.supplied import JudgeChange, Judged, JudgeSubmission
 from fixwright.capabilities.workspace import (
     Artifact,
     CheckBase,
     CheckDuplicate,
+    CheckEarlierFix,
     CheckRemediation,
     Covered,
     Experiment,
@@ -18,24 +20,27 @@ from fixwright.capabilities.workspace import (
     ReplayedResult,
     ReplayedResults,
     ReplaySuspects,
+    ReproduceComplaint,
+    Reproduced,
     ReviewBundle,
     RunExperiment,
     SearchForRepair,
     StageCandidate,
     Staged,
+    Tried,
     Verification,
     VerifyCandidate,
 )
 from fixwright.domain.edits import Edit, apply_edits
 from fixwright.domain.errors import Refusal
+from fixwright.domain.proofs import Envelope, Receipt
 from fixwright.domain.rules import RuleBook
-from fixwright.domain.tree import tree_id, unified_diff
+from fixwright.domain.tree import patched, tree_id, unified_diff
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
-from fixwright_tools.workspace import experiments, preflight, search, supplied
+from fixwright_tools.workspace import complaints, experiments, preflight, searching, supplied
 from fixwright_tools.workspace.coverage import Question
 from fixwright_tools.workspace.desk import Desk
-from fixwright_tools.workspace.gate.suite import file_of
 from fixwright_tools.workspace.receipts import receipt_for
 from fixwright_tools.workspace.replay import replay
 
@@ -48,13 +53,20 @@ ARTIFACT_CHARACTERS = 8_000
 def stage_candidate(call: Call, ask: StageCandidate) -> Staged:
     """Make a candidate from edits; its id is `candidate`. A candidate never changes."""
     desk = Desk(call)
-    return desk.stage(apply_edits(desk.tree(ask.on), ask.edits, ask.delete))
+    on = desk.tree(ask.on)
+    return desk.stage(apply_edits(on, ask.edits, ask.delete, rename=ask.rename, append=ask.append))
 
 
 @component.capability(effect="write", roles=["repair"], job=True)
 def verify_candidate(call: Call, ask: VerifyCandidate) -> Verification:
-    """The gate: a new test must fail on the base and pass with the fix, no other test may break,
-    and replayed observations must come right. Signs a receipt."""
+    """The gate: a test must fail on the base and pass with the fix, no other test may break, and
+    any observations must come right. Signs a receipt."""
+    call.dossier.patch(ask.candidate)  # a slip of the name is no attempt
+    limit = call.profile.limits.attempts
+    if call.dossier.turn(f"attempt {call.scope.execution}", ask.candidate) > limit:
+        message = f"You have had {limit} candidates verified (limits.attempts). Give your result."
+        raise Refusal("no_attempts_left", message)
+
     report = receipt_for(Desk(call), ask.candidate)[1].report
     return Verification(
         candidate=ask.candidate,
@@ -83,9 +95,23 @@ def run_experiment(call: Call, ask: RunExperiment) -> Experiment:
     """Run a script or some tests in the sandbox."""
     desk = Desk(call)
     tree = desk.tree(ask.candidate)
-    if ask.script:
-        return experiments.run_script(desk, tree, ask.script)
-    return experiments.run_tests(desk, tree, ask.tests)
+    if ask.script and ask.as_test:
+        seen = experiments.run_as_test(desk, tree, ask.script, ask.as_test)
+    elif ask.script:
+        seen = experiments.run_script(desk, tree, ask.script)
+    else:
+        seen = experiments.run_tests(desk, tree, ask.tests)
+    call.dossier.file("experiment", call.id, Tried(by=call.caller, candidate=ask.candidate))
+    return seen
+
+
+@component.capability(effect="write", roles=["coordinator", "repair"], planned=False, job=True)
+def reproduce_complaint(call: Call, ask: ReproduceComplaint) -> Reproduced:
+    """Get the sandbox ready, and run the complaint's tests at the base."""
+    tests = complaint.tests if (complaint := call.dossier.complaint) else []
+    return call.dossier.once(
+        "reproduced", Reproduced, lambda: complaints.reproduce(Desk(call), tests)
+    )
 
 
 @component.capability(effect="read", roles=["repair"], job=True)
@@ -108,19 +134,8 @@ def replay_suspects(call: Call, ask: ReplaySuspects) -> ReplayedResults:
 
 @component.capability(effect="write", roles=["repair"], job=True)
 def search_for_repair(call: Call, ask: SearchForRepair) -> Found:
-    """Try many small edits with no model, and stage the best with a generated test."""
-    desk = Desk(call)
-    with desk.replaying():
-        found = search.search_for_repair(desk.bench, desk.base, desk.profile, desk.replay_set)
-    call.note("search", desk.public(found.cause or found.tried))
-    tree = apply_edits(desk.base, found.edits)
-    return Found(
-        candidate=desk.stage(tree).candidate if found.edits else None,
-        title=desk.public(found.title),
-        cause=desk.public(found.cause),
-        tried=desk.public(found.tried),
-        diff=unified_diff(desk.base, tree),
-    )
+    """Python only: try thousands of one-line edits at no cost in tokens, and stage the best."""
+    return searching.find_repair(Desk(call), ask)
 
 
 @component.capability(effect="read", roles=["repair", "review"])
@@ -154,10 +169,21 @@ def check_remediation(call: Call, ask: CheckRemediation) -> Covered:
 def check_duplicate(call: Call, ask: CheckDuplicate) -> Covered:
     """Whether that pull request already makes a verified candidate's tests pass."""
     desk, report = Desk(call), call.verified(ask.candidate)[0].report
-    tree, proving = desk.tree(ask.candidate), set(map(file_of, report.fail_to_pass))
-    paths = {*report.test_files, *(proving & tree.keys())} - set(report.source_files)
-    tests = {path: tree.get(path) for path in paths}
-    return Question(desk, tests=tests).of_pull_request(ask.pull_request)
+    question = Question.by_proof(desk, desk.tree(ask.candidate), report)
+    return question.of_pull_request(ask.pull_request)
+
+
+@component.capability(effect="write", roles=["coordinator"], planned=False, job=True)
+def check_earlier_fix(call: Call, ask: CheckEarlierFix) -> Covered:
+    """Whether a pull request for the same complaint still passes the tests that proved it."""
+    desk, request = Desk(call), call.ask(LocateRemediation(number=ask.pull_request))
+    earlier = call.store.dossier(request.case)
+    envelope = earlier.get(Receipt.kind(), request.candidate, Envelope)
+    if envelope is None:
+        raise Refusal("no_receipt", f"Pull request {ask.pull_request} has no receipt.")
+    tree = patched(desk.at(request.pull_request.base), earlier.patch(request.candidate))
+    question = Question.by_proof(desk, tree, call.node.trust.open(envelope, Receipt).report)
+    return question.of_pull_request(ask.pull_request)
 
 
 @component.capability(effect="write", roles=["coordinator"], planned=False, job=True)

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from fixwright.capabilities.publication import Located, LocateRemediation
 from fixwright.capabilities.workspace import Covered
 from fixwright.domain.errors import Refusal
+from fixwright.domain.gate import GateReport
 from fixwright.domain.proofs import Coverage
 from fixwright.domain.record import digest_of
 from fixwright.domain.suspects import Finding
 from fixwright.domain.tree import Patch, Tree, tree_id
 from fixwright_tools.workspace.desk import Desk
 from fixwright_tools.workspace.gate import reproduces
+from fixwright_tools.workspace.gate.suite import file_of
 from fixwright_tools.workspace.replay import compare
 
 
@@ -22,13 +24,23 @@ class Question:
     desk: Desk
     findings: Sequence[Finding] = ()
     tests: Patch | None = None
+    named: Sequence[str] = ()
+    """The ones that matter, where those files hold others too."""
+
+    @classmethod
+    def by_proof(cls, desk: Desk, tree: Tree, report: GateReport) -> "Question":
+        """Asked by the tests that proved a candidate, which has that tree and that report."""
+        proving = set(map(file_of, report.fail_to_pass)) & tree.keys()
+        paths = {*report.test_files, *proving} - set(report.source_files)
+        named = report.fail_to_pass if desk.named_tests else ()
+        return cls(desk, tests={path: tree.get(path) for path in paths}, named=named)
 
     def of_base(self, before: str) -> Covered:
         return self._ask(before, self.desk.snapshot.commit, None)
 
     def of_pull_request(self, number: int) -> Covered:
         request = self.desk.call.ask(LocateRemediation(number=number))
-        if request.state == "closed" and self.desk.call.case.retry_of:
+        if request.state == "closed" and self.desk.call.case.asked_for:
             message = f"Pull request {number} was closed, and a person has asked for a new one."
             raise Refusal("closed", message)
         # What was merged may since have been undone, and then it mends nothing.
@@ -57,7 +69,7 @@ class Question:
     def _run(self, subject: Coverage, old: Tree, new: Tree) -> Coverage:
         desk = self.desk
         if self.tests is not None:
-            run = reproduces(desk.bench, old, new, self.tests, desk.profile)
+            run = reproduces(desk.bench, old, new, self.tests, desk.profile, self.named)
             seen = {"fail_to_pass": run.fail_to_pass, "still_failing": run.still_failing}
             return subject.model_copy(update=seen)
 

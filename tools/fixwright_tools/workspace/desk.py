@@ -10,7 +10,7 @@ from fixwright.capabilities.contract import Done
 from fixwright.capabilities.evidence import GetReplaySet
 from fixwright.capabilities.publication import Located
 from fixwright.capabilities.source import Snapshot, TakeSnapshot
-from fixwright.capabilities.workspace import Candidate, Staged
+from fixwright.capabilities.workspace import Candidate, Reproduced, Staged
 from fixwright.domain.errors import Refusal
 from fixwright.domain.gate import CheckResult, GateReport, Note
 from fixwright.domain.privacy import veil
@@ -59,9 +59,18 @@ class Desk:
 
     @cached_property
     def replay_set(self) -> ReplaySet:
-        if self.call.case.origin == "verify":  # no service runs, so there is nothing to replay
+        if self.call.case.origin in (
+            "verify",
+            "fix",
+        ):  # no service runs, so there is nothing to replay
             return ReplaySet(observations=[], suspects=[], healthy=[])
         return self.call.ask(GetReplaySet())
+
+    @cached_property
+    def named_tests(self) -> list[str]:
+        """The existing tests that this case is to mend, if a person named any."""
+        reproduced = self.call.dossier.get("reproduced", "", Reproduced)
+        return reproduced.tests if reproduced else []
 
     def tree(self, candidate_id: str | None) -> Tree:
         """That candidate's files, or with None the base's."""

@@ -1,25 +1,44 @@
 """An agent's own runs in the sandbox. They inform it, and prove nothing."""
 
+import re
+
 from fixwright.capabilities.workspace import Experiment
+from fixwright.domain.edits import Edit, apply_edits
+from fixwright.domain.errors import Refusal
 from fixwright.domain.text import excerpt, one_line
-from fixwright.domain.tree import Tree
+from fixwright.domain.tree import Entry, Tree, patched
 from fixwright_tools.workspace.bench import SCRATCH
 from fixwright_tools.workspace.desk import Desk
+from fixwright_tools.workspace.detection import language_of
 from fixwright_tools.workspace.gate import run_suite
 
 OUTPUT_CHARACTERS = 6_000
 FAILURES_LISTED = 10
 
+_ES_MODULE = re.compile(r"^\s*(import\s|export\s|(const .*= )?await\s)", re.MULTILINE)
+
 
 def run_script(desk: Desk, tree: Tree, script: str) -> Experiment:
-    run = desk.bench.run(
-        tree,
-        ["python", f"{SCRATCH}/experiment.py"],
-        put={"experiment.py": script.encode()},
-        timeout_s=desk.profile.limits.test_s,
-    )
+    """Python's script stays outside the tree. The others must lie in it to import the project."""
+    language, source = language_of(desk.base, desk.profile), script.encode()
+    command = ["python" if language == "python" else "sh", f"{SCRATCH}/experiment.py"]
+    if language == "go":
+        tree = patched(tree, {"fixwright_experiment/main.go": Entry(source)})
+        command = ["go", "run", "./fixwright_experiment"]
+    elif language == "node":
+        name = f"fixwright-experiment.{'mjs' if _ES_MODULE.search(script) else 'cjs'}"
+        tree, command = patched(tree, {name: Entry(source)}), ["node", name]
+
+    limit_s = desk.profile.limits.test_s
+    run = desk.bench.run(tree, command, put={"experiment.py": source}, timeout_s=limit_s)
     ending = f"stopped by {run.stopped_by}" if run.stopped_by else f"exit status {run.exit_code}"
     return _experiment(desk, ending, run.stdout + run.stderr, run.stdout + run.stderr)
+
+
+def run_as_test(desk: Desk, tree: Tree, script: str, path: str) -> Experiment:
+    if path in tree:
+        raise Refusal("invalid_arguments", f"{path} exists. Give `as_test` a new file's path.")
+    return run_tests(desk, apply_edits(tree, [Edit(path=path, search="", replace=script)]), [path])
 
 
 def run_tests(desk: Desk, tree: Tree, select: list[str]) -> Experiment:

@@ -33,6 +33,7 @@ def receipt_for(
         desk.replay_set,
         desk.keep_log,
         allow_test_changes=allow_test_changes,
+        named=desk.named_tests,
     )
     report = report.model_copy(update={"cautions": [*report.cautions, *cautions]})
     receipt = Receipt(

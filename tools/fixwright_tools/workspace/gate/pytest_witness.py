@@ -32,6 +32,7 @@ _installers_notes = Path(sys.prefix, "left-out.txt")
 _left_out = _installers_notes.read_text() if _installers_notes.is_file() else ""
 _only = set(_orders["only"] or ())
 _only_files = {_root / test.partition("::")[0] for test in _only}
+_hung: set[str] = set()
 
 
 def _write(event: str, **facts: Any) -> None:
@@ -75,8 +76,14 @@ def pytest_collection_modifyitems(
 
 
 def _is_wanted(item: pytest.Item) -> bool:
-    file, mark, name = item.nodeid.partition("::")
-    return not _only.isdisjoint((item.nodeid, file, file + mark + name.partition("[")[0]))
+    parts = _function_of(item).split("::")
+    holders = ("::".join(parts[:depth]) for depth in range(1, len(parts) + 1))
+    return not _only.isdisjoint((item.nodeid, *holders))
+
+
+def _function_of(node: pytest.Item | pytest.Collector) -> str:
+    file, mark, name = node.nodeid.partition("::")
+    return file + mark + name.partition("[")[0]
 
 
 def _uncollected_doctests(session: pytest.Session, collected: set[Path]) -> Iterator[pytest.Item]:
@@ -92,12 +99,15 @@ def _planted() -> None:
 
 
 @contextmanager
-def _time_limit() -> Iterator[None]:
+def _time_limit(function: str) -> Iterator[None]:
     """Fail the test at the limit. If it will not be interrupted, end the run soon after."""
-    seconds = _orders["test_s"]
+    seconds, limit = _orders["test_s"], "limits.test_s"
+    if function in _hung:  # or one endless loop would cost the whole limit for every case
+        seconds, limit = seconds / 10, f"a tenth of {limit}, as another case hung"
 
     def expire(*_: object) -> None:
-        pytest.fail(f"timed out: still running after limits.test_s ({seconds:g} s)")
+        _hung.add(function)
+        pytest.fail(f"timed out: still running after {limit} ({seconds:g} s)")
 
     signal.signal(signal.SIGALRM, expire)
     signal.setitimer(signal.ITIMER_REAL, seconds, 1)
@@ -109,8 +119,8 @@ def _time_limit() -> Iterator[None]:
         faulthandler.cancel_dump_traceback_later()
 
 
-def _limited() -> Generator[None, Any, None]:
-    with _time_limit():
+def _limited(item: pytest.Item | pytest.Collector) -> Generator[None, Any, None]:
+    with _time_limit(_function_of(item)):
         yield
 
 
@@ -122,7 +132,7 @@ pytest_runtest_setup = pytest_runtest_call = pytest_runtest_teardown = pytest.ho
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> Iterator[None]:
     if isinstance(collector, pytest.File):
-        yield from _limited()
+        yield from _limited(collector)
     else:
         yield
 

@@ -44,8 +44,12 @@ def verify(
     keep_log: Callable[[str], str],
     *,
     allow_test_changes: bool = False,
+    named: Sequence[str] = (),
 ) -> GateReport:
-    """Judge `candidate`. `keep_log` stores a run's output and returns its digest."""
+    """Judge `candidate`. `keep_log` stores a run's output and returns its digest.
+
+    Of the tests in `named`, some must fail at the base, and the candidate must mend all those.
+    """
     runner = runner_for(base, profile)
     change = split(base, candidate, runner)
     report = GateReport(
@@ -61,10 +65,11 @@ def verify(
 
     with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
         replaying = pool.submit(_replayed, bench, change, profile, replay_set)
-        trial = Trial(bench, runner, profile, change, pool)
+        trial = Trial(bench, runner, profile, change, pool, named)
         runs, replayed = trial.runs(), replaying.result()
 
-        reasons, cautions = judge(runs, allow_test_changes=allow_test_changes)
+        may_alter = allow_test_changes or profile.changes.allow_test_changes
+        reasons, cautions = judge(runs, allow_test_changes=may_alter)
         reasons += replayed.reasons
         cautions += [*replayed.cautions, *special_cases(change, runs.deciding())]
         hunks = [] if reasons else strength.hunks(change)
@@ -78,7 +83,11 @@ def verify(
             "cautions": cautions,
             "fail_to_pass": [] if unbelievable(runs) else runs.fail_to_pass(),
             "failing_at_base": runs.baseline.failing,
-            "left_out": [*_left_out(runs, profile, len(hunks)), *replayed.left_out],
+            "left_out": [
+                *_left_out(runs, profile, len(hunks)),
+                *trial.left_out(runs),
+                *replayed.left_out,
+            ],
             "runs": list(_summaries(runs, keep_log)),
             "replay": replayed.report,
         }

@@ -1,12 +1,15 @@
 """Whether someone else's change already makes our reproducing tests pass."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from fixwright.domain.profile import Profile
 from fixwright.domain.tree import Patch, Tree, patched
 from fixwright_tools.workspace.bench import Bench
+from fixwright_tools.workspace.gate.patience import for_the_base
 from fixwright_tools.workspace.gate.runners import runner_for
+from fixwright_tools.workspace.gate.suite import is_under
 
 
 @dataclass(frozen=True)
@@ -18,19 +21,25 @@ class Reproduction:
 
 
 def reproduces(
-    bench: Bench, before: Tree, after: Tree, tests: Patch, profile: Profile
+    bench: Bench,
+    before: Tree,
+    after: Tree,
+    tests: Patch,
+    profile: Profile,
+    named: Sequence[str] = (),
 ) -> Reproduction:
-    """Lay the files in `tests` over both trees, and run only those."""
+    """Lay the files in `tests` over both trees, and run only those, or only `named` of those."""
     runner = runner_for(before, profile)
     files = [path for path, entry in tests.items() if entry and runner.holds_tests(path)]
     if not files:
         return Reproduction([], [], "None of the files is one that the test runner collects.")
 
     select = [f"./{path}" for path in files]  # so that no name can be read as an option
+    only, old, new = named or files, patched(before, tests), patched(after, tests)
     with ThreadPoolExecutor(1) as pool:
-        started = pool.submit(runner.run, bench, patched(before, tests), select=select, only=files)
-        green = runner.run(bench, patched(after, tests), select=select, only=files, plant=True)
-        red = started.result()
+        started = pool.submit(runner.run, bench, new, select=select, only=only, plant=True)
+        at_base = runner_for(before, for_the_base(profile, started)) if named else runner
+        red, green = at_base.run(bench, old, select=select, only=only), started.result()
 
     log = f"[before]\n{red.log}\n[after]\n{green.log}"
     if green.cut_short or green.missed_plant:
@@ -39,4 +48,7 @@ def reproduces(
 
     mended = [test for test in green.passing if red.failed(test)]
     unproved = [test for test in red.failing if "::" in test and not green.passed(test)]
-    return Reproduction(mended, list(dict.fromkeys(green.failing + unproved)), log)
+    failing = list(dict.fromkeys(green.failing + unproved))
+    if named:  # some runners cannot run less than a file
+        failing = [t for t in failing if any(is_under(t, n) or is_under(n, t) for n in named)]
+    return Reproduction(mended, failing, log)

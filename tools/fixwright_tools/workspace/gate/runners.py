@@ -34,7 +34,11 @@ def runner_for(base: Tree, profile: Profile) -> Runner:
 
 def run_suite(bench: Bench, tree: Tree, profile: Profile, select: Sequence[str] = ()) -> SuiteRun:
     """The owner's suite, or only the paths and test ids in `select`."""
-    for item in select:
+    return runner_for(tree, profile).run(bench, tree, select=checked_places(select))
+
+
+def checked_places(places: Sequence[str]) -> Sequence[str]:
+    for item in places:
         if item.startswith(("-", "@", "/")) or "\0" in item:  # a caller may not pass options
             raise BadInput(f"{item!r} is neither a path in the project nor the id of a test.")
-    return runner_for(tree, profile).run(bench, tree, select=select)
+    return places

@@ -24,6 +24,8 @@ class Runs:
     new_names: frozenset[str] = frozenset()
     required: Sequence[str] = ()
     """The profile's `tests.must_pass`."""
+    named: Sequence[str] = ()
+    """Existing tests that a person asked to have mended."""
 
     def before(self, test: str) -> CheckResult | None:
         """How the candidate's version of this test does on the base's source."""
@@ -36,6 +38,19 @@ class Runs:
         return revision is not None and (
             test not in self.baseline.results or function_of(test) in revision.touched
         )
+
+    def is_named(self, test: str) -> bool:
+        return any(is_under(test, place) for place in self.named)
+
+    def named_red(self) -> list[str]:
+        """The named tests that fail at the base. Where a file cannot load, the name itself."""
+        seen = [t for t in (*self.baseline.results, *self.green.results) if self.is_named(t)]
+        unseen = [place for place in self.named if not any(is_under(t, place) for t in seen)]
+        red = list(filter(self.baseline.failed, dict.fromkeys([*seen, *unseen])))
+        return [t for t in red if not any(other != t and is_under(other, t) for other in red)]
+
+    def unmended(self) -> list[str]:
+        return [test for test in self.named_red() if not self.green.passed(test)]
 
     def is_hollow(self, test: str) -> bool:
         revision = self.revisions.get(file_of(test))
@@ -54,7 +69,7 @@ class Runs:
         passing = (test for test in self.green.passing if not self._is_another_case(test))
         results = filter(None, map(self.before, passing))
         failures = (each for each in results if each.status in ("failed", "error"))
-        return {each.id: missing_name(each.message, self.new_names) for each in failures}
+        return {each.id: self._lacked(each) for each in failures}
 
     def deciding(self) -> list[str]:
         return [test for test, lacked in self.turned().items() if lacked is None]
@@ -112,6 +127,11 @@ class Runs:
             tests = [test for test in results if is_under(test, place)] or [place]
             unmet += [test for test in tests if not self.green.passed(test)]
         return list(dict.fromkeys(unmet))
+
+    def _lacked(self, failure: CheckResult) -> str | None:
+        """A test that a person named may well ask for something that is not written yet."""
+        is_theirs = self.is_named(failure.id) and not self.is_own(failure.id)
+        return None if is_theirs else missing_name(failure.message, self.new_names)
 
     def _is_new(self, test: str) -> bool:
         return "::" in test and test not in self.baseline.results

@@ -1,5 +1,6 @@
 """One run of a project's tests, and the protocol of the runners that make one."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -7,6 +8,8 @@ from typing import Literal, Protocol
 from fixwright.domain.gate import CheckResult
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import Bench
+
+_TIMED_OUT = re.compile(r"(?i)limits\.test_s|test timed out|exceeded timeout|timeout of \d+ms")
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,9 @@ class SuiteRun:
     def failed(self, test: str) -> bool:
         result = self.result(test)
         return result is not None and result.status in ("failed", "error")
+
+    def hung(self, test: str) -> bool:
+        return self.failed(test) and _TIMED_OUT.search(self.message(test)) is not None
 
     def message(self, test: str) -> str:
         result = self.result(test)

@@ -1,8 +1,9 @@
 """Makes a candidate's runs: first all that are independent, then those that the first call for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
+from functools import cached_property
 from threading import Lock
 
 from fixwright.domain.profile import Profile
@@ -11,6 +12,8 @@ from fixwright_tools.workspace.bench import Bench
 from fixwright_tools.workspace.gate.case_names import aligned
 from fixwright_tools.workspace.gate.chance import involves_chance
 from fixwright_tools.workspace.gate.new_names import new_names
+from fixwright_tools.workspace.gate.patience import for_the_base
+from fixwright_tools.workspace.gate.runners import runner_for
 from fixwright_tools.workspace.gate.runs import Runs
 from fixwright_tools.workspace.gate.split import Split
 from fixwright_tools.workspace.gate.strength import Hunk
@@ -33,17 +36,33 @@ class Trial:
     profile: Profile
     change: Split
     pool: Executor
+    named: Sequence[str] = ()
 
     def runs(self) -> Runs:
-        change = self.change
-        green = self._start(change.candidate, None, is_candidate=True)
-        baseline = self.pool.submit(self._baseline)
+        green = self._green
+        baseline = self.pool.submit(self._baseline, self._base_profile)
         guard = self._start_guard()
 
         runs = self._with_red(baseline.result(), green.result())
         if not unbelievable(runs):
             runs = self._second_look(self._with_examples(runs))
         return replace(runs, guard=aligned(guard.result(), runs.baseline)) if guard else runs
+
+    def left_out(self, runs: Runs) -> Iterator[str]:
+        if self._base_profile != self.profile and any(map(runs.baseline.hung, runs.deciding())):
+            yield (
+                f"At the base, limits.test_s was cut to {self._base_profile.limits.test_s:g} s: "
+                f"all the tests together take {runs.green.seconds:.1f} s with the candidate."
+            )
+
+    @cached_property
+    def _green(self) -> Future[SuiteRun]:
+        return self._start(self.change.candidate, None, is_candidate=True)
+
+    @cached_property
+    def _base_profile(self) -> Profile:
+        """What runs without the whole fix are held to."""
+        return for_the_base(self.profile, self._green) if self.named else self.profile
 
     def passing_without(self, hunks: Sequence[Hunk], runs: Runs) -> list[str]:
         """The places of the hunks that the deciding tests do not need."""
@@ -69,6 +88,7 @@ class Trial:
             revisions=self._revisions(baseline),
             new_names=new_names(change),
             required=self.profile.tests.must_pass,
+            named=self.named,
         )
         if not change.test_files:
             return runs
@@ -105,7 +125,7 @@ class Trial:
             started = self._start(change.base, None), self._start(change.candidate, None)
             base, candidate = (aligned(run.result(), runs.green) for run in started)
             runs = replace(runs, recheck=(base, candidate))
-        if not runs.deciding() or runs.broken() or runs.still_failing():
+        if not runs.deciding() or runs.broken() or runs.still_failing() or runs.unmended():
             return runs
 
         only = runs.selection(runs.deciding())
@@ -122,16 +142,21 @@ class Trial:
         self, tree: Tree, only: Sequence[str] | None, *, is_candidate: bool = False
     ) -> Future[SuiteRun]:
         watch = self.change.source_files if is_candidate else ()
+        is_whole = is_candidate or tree is self.change.candidate
+        runner = self.runner if is_whole else self._runner(self._base_profile)
         return self.pool.submit(
-            self.runner.run, self.bench, tree, only=only, plant=is_candidate, watch=watch
+            runner.run, self.bench, tree, only=only, plant=is_candidate, watch=watch
         )
 
-    def _baseline(self) -> SuiteRun:
-        key = (self.bench, tree_id(self.change.base), self.profile.digest)
+    def _runner(self, profile: Profile) -> Runner:
+        return self.runner if profile == self.profile else runner_for(self.change.base, profile)
+
+    def _baseline(self, profile: Profile) -> SuiteRun:
+        key = (self.bench, tree_id(self.change.base), profile.digest)
         if known := _baselines.get(key):
             return known
 
-        run = self.runner.run(self.bench, self.change.base)
+        run = self._runner(profile).run(self.bench, self.change.base)
         if not run.cut_short:
             with _baselines_lock:
                 _baselines[key] = run

@@ -1,14 +1,11 @@
 """What the test runs say about a candidate: a pure function of their record."""
 
-import re
 from collections.abc import Iterator
 
 from fixwright.domain.gate import Note
 from fixwright_tools.workspace.gate.notes import listed
 from fixwright_tools.workspace.gate.runs import Runs
 from fixwright_tools.workspace.gate.suite import SuiteRun, file_of
-
-_TIMED_OUT = re.compile(r"(?i)limits\.test_s|test timed out|exceeded timeout|timeout of \d+ms")
 
 
 def judge(runs: Runs, *, allow_test_changes: bool = False) -> tuple[list[Note], list[Note]]:
@@ -19,8 +16,9 @@ def judge(runs: Runs, *, allow_test_changes: bool = False) -> tuple[list[Note], 
     if fault := unbelievable(runs):
         return [fault, *reasons], cautions
 
-    reasons = [*_damage(runs), *reasons]
-    if runs.fail_to_pass() or not runs.still_failing():  # else that is all there is to say
+    unanswered = list(_named_tests(runs))
+    reasons = [*unanswered, *_damage(runs), *reasons]
+    if runs.fail_to_pass() or not (runs.still_failing() or unanswered):  # else that says it all
         reasons += _lack_of_proof(runs)
     return reasons, [*cautions, *_unsteady(runs), *_hollow_proof(runs)]
 
@@ -64,6 +62,27 @@ def unbelievable(runs: Runs) -> Note | None:
     return None
 
 
+def _named_tests(runs: Runs) -> Iterator[Note]:
+    red = runs.named_red()
+    if runs.named and not red:
+        yield Note(
+            code="not_reproduced",
+            message=f"The tests that were named do not fail at the base: {listed(runs.named)}.",
+        )
+    if failing := runs.unmended():
+        yield Note(
+            code="named_test_fails",
+            message="These tests were named as the ones to mend, and do not pass: "
+            f"{listed(failing, runs.green.message)}. Mend the source for all of them.",
+        )
+    if edited := [t for t in red if runs.is_own(t) and runs.revisions[file_of(t)].altered]:
+        yield Note(
+            code="named_test_changed",
+            message=f"A test that was named as the one to mend was edited: {listed(edited)}. "
+            "Leave it as it is.",
+        )
+
+
 def _hollow_proof(runs: Runs) -> Iterator[Note]:
     if (tests := runs.fail_to_pass()) and all(map(runs.is_hollow, tests)):
         yield Note(
@@ -100,7 +119,7 @@ def _test_changes(runs: Runs, *, is_allowed: bool) -> Iterator[Note]:
 
 def _damage(runs: Runs) -> Iterator[Note]:
     failing, broken = runs.still_failing(), runs.broken()
-    if hung := [test for test in failing + broken if _TIMED_OUT.search(runs.green.message(test))]:
+    if hung := list(filter(runs.green.hung, failing + broken)):
         yield Note(
             code="test_hangs",
             message="These tests do not end with the candidate: "
@@ -138,7 +157,9 @@ def _damage(runs: Runs) -> Iterator[Note]:
 def _lack_of_proof(runs: Runs) -> Iterator[Note]:
     steady = runs.fail_to_pass()
     unsteady = [test for test in runs.deciding() if not runs.is_steady(test)]
-    if flaky := [test for test in unsteady if runs.is_own(test) or not steady]:
+    if flaky := [
+        test for test in unsteady if runs.is_own(test) or runs.is_named(test) or not steady
+    ]:
         yield Note(
             code="flaky_test",
             message="These tests do not fail every time before the fix and pass every time after "

@@ -1,0 +1,190 @@
+"""`fixwright fix`: a bug report or a failing test goes in, and a proved, reviewed branch comes out.
+
+The agents see only commits, through a mirror, so the caller's work tree and index play no part.
+"""
+
+import shlex
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fixwright.adapters.files import read_text
+from fixwright.adapters.forge import LocalForge
+from fixwright.adapters.git import uncommitted
+from fixwright.capabilities.agents import InvestigateCase
+from fixwright.cli.cases import spend, summary
+from fixwright.cli.one_shot import apart, own_case
+from fixwright.cli.progress import Progress
+from fixwright.cli.project import Project
+from fixwright.cli.skills import ensure_skills
+from fixwright.cli.terminal import NO_SANDBOX, Status, Terminal
+from fixwright.domain.case import Case
+from fixwright.domain.complaint import REPORT_CHARACTERS, Complaint
+from fixwright.domain.errors import BadInput, Refusal
+from fixwright.domain.gate import GateReport
+from fixwright.domain.profile import Profile
+from fixwright.domain.proofs import Envelope, Receipt
+from fixwright.domain.record import JsonObject, digest
+from fixwright.domain.redaction import redact
+from fixwright.domain.text import counted
+from fixwright.harness.choice import planner_for
+from fixwright.mesh.node import Node
+from fixwright.mesh.tokens import Scope
+from fixwright.settings import Settings
+
+COMPONENTS = (
+    *("evidence", "assessment", "source", "workspace", "publication"),
+    *("repair", "review", "coordinator"),
+)
+SEARCH_S = 40
+"""So that, with the gate, a search of a quick suite has its answer within a minute."""
+
+_STATUS = {
+    **dict.fromkeys(("draft_pr_opened", "existing_remediation"), Status.DONE),
+    **dict.fromkeys(("not_reproduced", "no_defect"), Status.NEGATIVE),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    repository: str
+    report: str | None
+    report_file: Path | None
+    tests: list[str]
+    base: str
+    root: str | None
+    suite: list[str]
+    runner: str | None
+    command: str | None
+    allow_test_changes: bool
+
+
+def run_fix(settings: Settings, terminal: Terminal, request: Request) -> None:
+    settings.conceal_secrets()
+    report = _report(request)
+    planner_for(settings)
+    if settings.sandbox == "none":
+        terminal.warn(NO_SANDBOX)
+    project = Project.at(settings, request.repository, request.root)
+    base = project.commit("--base", request.base)
+
+    with tempfile.TemporaryDirectory(prefix="fixwright-") as folder:
+        profile, tests = _profile(project, base, request, Path(folder))
+        _warn_of_uncommitted(project, base, profile, terminal)
+        LocalForge(profile, settings.cache / "publication").check_publishable()
+
+        with apart(settings, Path(folder), COMPONENTS) as node:
+            ensure_skills(node.mesh)
+            case = _investigated(node, profile, Complaint(report=report, tests=tests), terminal)
+            data, proof = summary(node.store, case), _proof(node, case)
+
+    if case.ending and case.ending.refusal == "bad_input":
+        raise BadInput(case.ending.reason)
+    data |= proof.model_dump(mode="json", include={"cautions", "fail_to_pass"})
+    terminal.answer(data, _lines(data), _STATUS.get(data["outcome"], Status.COULD_NOT_TELL))
+
+
+def _report(request: Request) -> str:
+    if request.report is not None and request.report_file:
+        raise BadInput("Give --report or --report-file, not both.")
+    text = read_text(request.report_file) if request.report_file else request.report or ""
+    text = text.encode(errors="replace").decode().replace("\r\n", "\n").lstrip("\ufeff").strip()
+    if not text and not request.tests:
+        raise BadInput("Say what is wrong, with --report TEXT, or with --test and a failing test.")
+    if len(text) > REPORT_CHARACTERS:
+        raise BadInput(f"The report is over {REPORT_CHARACTERS:,} characters. Shorten it.")
+    return redact(text)
+
+
+def _profile(
+    project: Project, base: str, request: Request, folder: Path
+) -> tuple[Profile, list[str]]:
+    """The profile, and the named tests as paths from its root. Its suite takes those in."""
+    # Pull requests and memory belong to a service, and two projects may have one folder name.
+    mark = digest(f"{project.remote}/{project.root}".encode(errors="replace"))[:6]
+    defaults = {"service": f"{project.name[:56]}-{mark}", "limits": {"search_s": SEARCH_S}}
+
+    def with_suite(suite: list[str]) -> Profile:
+        flags = {
+            "repository": project.remote,
+            "base_branch": project.repository.branch_of(request.base) or base,
+            "tests": {
+                "select": suite or None,
+                "runner": request.runner,
+                "command": request.command,
+            },
+            "changes": {"allow_test_changes": request.allow_test_changes or None},
+        }
+        return project.profile(base, folder, defaults, flags)
+
+    profile = with_suite([])
+    tests = [_from_root(project, base, profile.root, name) for name in request.tests]
+    suite = [_from_root(project, base, profile.root, place) for place in request.suite]
+    project.require_suite(request.base, profile.root, suite)
+    if suite := suite or profile.tests.select:
+        files = (name.partition("::")[0] for name in tests if project.has(base, profile.root, name))
+        left_out = [file for file in files if not any(_holds(place, file) for place in suite)]
+        profile = with_suite([*suite, *dict.fromkeys(left_out)])
+    return profile, tests
+
+
+def _holds(place: str, file: str) -> bool:
+    return Path(file).is_relative_to(place.removesuffix("..."))
+
+
+def _from_root(project: Project, base: str, root: str, name: str) -> str:
+    """A path as a shell completes it, or from the top of the repository, is as good."""
+    path, mark, rest = name.strip().partition("::")
+    if not path:
+        raise BadInput(f"{name!r} names no test.")
+    spellings, folder = [path.removeprefix("./")], Path(project.remote, root)
+    for place in (Path(path).absolute(), Path(project.remote, path)):
+        with suppress(ValueError, OSError):
+            spellings.append((place.parent.resolve() / place.name).relative_to(folder).as_posix())
+    found = next((each for each in spellings if project.has(base, root, each)), spellings[0])
+    return found + mark + rest
+
+
+def _warn_of_uncommitted(project: Project, base: str, profile: Profile, terminal: Terminal) -> None:
+    is_at_base = Path(project.remote).is_dir() and project.repository.commit_of("HEAD") == base
+    if is_at_base and (paths := uncommitted(Path(project.remote), profile.root)):
+        terminal.warn(
+            f"The repair starts from commit {base[:12]}, and does not see uncommitted work "
+            f"({counted(len(paths), 'path')}, such as {paths[0]})."
+        )
+
+
+def _investigated(node: Node, profile: Profile, complaint: Complaint, terminal: Terminal) -> Case:
+    with suppress(Refusal), own_case(node, profile, "fix", complaint.summary) as case:
+        node.store.dossier(case.id).file("complaint", "", complaint)
+        with Progress(node.store, terminal, case.id).live():
+            node.mesh.ask(InvestigateCase(), Scope(case=case.id), call_id=case.id)
+    return node.store.cases.get(case.id)
+
+
+def _proof(node: Node, case: Case) -> GateReport:
+    """What the gate saw of the pull request that the case ended with."""
+    ending = case.ending
+    if ending and ending.pull_request:
+        author = ending.linked_case or case.id
+        if published := node.store.pull_requests.intended(author):
+            envelope = node.store.dossier(author).get(Receipt.kind(), published.candidate, Envelope)
+            if envelope:
+                return node.trust.open(envelope, Receipt).report
+    return GateReport(verdict="inconclusive")
+
+
+def _lines(case: JsonObject) -> Iterator[str]:
+    request = case["pull_request"]
+    if case["outcome"] == "draft_pr_opened":
+        yield f"\n# {request['title']}\n\n{request['body']}"
+    yield f"{case['outcome']}: {case['reason']}"
+    yield f"Spent:       {spend(case)}"
+    if request:
+        where = shlex.quote(request["repository"])
+        is_local = Path(request["repository"]).is_dir()
+        show = f"git -C {where} show" if is_local else f"git fetch {where}"
+        yield f"The change:  {show} {request['branch']}"
+    yield f"The case:    fixwright case {case['id']}"

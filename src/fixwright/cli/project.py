@@ -1,0 +1,110 @@
+"""The project that a one-shot command is pointed at, and the profile that it is held to."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from fixwright.adapters.files import write_whole
+from fixwright.adapters.git import Mirror, Repository, inside, top_of
+from fixwright.adapters.profile_file import is_remote, load_profile
+from fixwright.domain.errors import BadInput, Refusal
+from fixwright.domain.profile import PROFILE_FILE, Profile
+from fixwright.domain.record import JsonObject
+from fixwright.settings import Settings
+
+
+@dataclass(frozen=True)
+class Project:
+    place: str
+    """As the caller wrote it."""
+    repository: Repository
+    remote: str
+    """What git would clone."""
+    root: str | None
+    """Its folder in the repository, if the caller named one."""
+
+    @classmethod
+    def at(cls, settings: Settings, place: str, root: str | None) -> "Project":
+        repository: Repository
+        if not Path(place).exists() and is_remote(place):
+            repository = mirror = Mirror(settings.cache / "source", place)
+            mirror.fetch()
+            mirror.run("symbolic-ref", "HEAD", f"refs/heads/{mirror.default_branch()}")
+            remote, prefix = place, ""
+        else:
+            try:
+                repository, prefix = Repository.holding(Path(place))
+                remote = str(top_of(Path(place)))
+            except Refusal as refusal:
+                raise BadInput(f"{place} cannot be read as a git repository. {refusal}") from None
+        return cls(
+            place, repository, remote, inside(prefix, (root or "").removeprefix("./")) or None
+        )
+
+    @property
+    def name(self) -> str:
+        name = Path(self.root or self.place).resolve().name.removesuffix(".git")
+        return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:63] or "project"
+
+    def commit(self, flag: str, revision: str) -> str:
+        if found := self.repository.commit_of(revision):
+            return found
+        raise BadInput(f"{flag}: {self.place} has no commit {revision}.")
+
+    def has(self, commit: str, root: str, place: str) -> bool:
+        """Whether the folder, file or test's file that `place` names is there."""
+        path = place.partition("::")[0].removesuffix("...").removeprefix("./")
+        return self.repository.has(commit, inside(root, path))
+
+    def require_suite(self, revision: str, root: str, suite: Sequence[str]) -> None:
+        for place in suite:
+            if not self.has(self.commit("--suite", revision), root, place):
+                path = inside(root, place.partition("::")[0].removeprefix("./"))
+                raise BadInput(f"--suite: {revision} has no {path}. Name it from the root.")
+
+    def profile(self, base: str, folder: Path, defaults: JsonObject, flags: JsonObject) -> Profile:
+        """The base's own profile, between the command's defaults and the caller's flags.
+
+        It is written to `folder`, where the command's components will read it.
+        """
+        settings: JsonObject = {"version": 1, "service": self.name}
+        for layer in (defaults, self._committed(base, folder), flags, {"root": self.root}):
+            settings = _overlaid(settings, layer)
+
+        path = folder / f"{settings['service']}.yaml"
+        write_whole(path, yaml.safe_dump(settings))
+        try:
+            profile = load_profile(path)
+            self.repository.tree_id(base, profile.root)
+        except Refusal as error:
+            raise BadInput(re.sub(rf"{re.escape(str(path))}:\d+: ", "", str(error))) from None
+        return profile
+
+    def _committed(self, base: str, folder: Path) -> JsonObject:
+        for path in dict.fromkeys([inside(self.root or "", PROFILE_FILE), PROFILE_FILE]):
+            if (data := self.repository.read(base, path)) is None:
+                continue
+            copy = folder / "committed"
+            copy.write_bytes(data)
+            try:
+                profile = load_profile(copy)
+            except BadInput as error:
+                raise BadInput(str(error).replace(str(copy), f"{base[:12]}:{path}")) from None
+            if path != PROFILE_FILE or self.root in (None, profile.root):
+                return profile.model_dump(mode="json", exclude_unset=True, exclude={"repository"})
+        return {}
+
+
+def _overlaid(settings: JsonObject, layer: Mapping[str, object]) -> JsonObject:
+    """Section by section. What `layer` leaves as None stays as it was."""
+    merged = dict(settings)
+    for name, value in layer.items():
+        if isinstance(value, dict):
+            given = {key: each for key, each in value.items() if each is not None}
+            merged[name] = merged.get(name, {}) | given
+        elif value is not None:
+            merged[name] = value
+    return merged

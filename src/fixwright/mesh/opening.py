@@ -1,0 +1,36 @@
+"""A new case, at the root of a trace of its own."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fixwright.domain.case import Case, Group, Origin
+from fixwright.domain.profile import Profile
+from fixwright.mesh.node import Node
+from fixwright.mesh.telemetry import trace_id
+
+
+@contextmanager
+def new_case(
+    node: Node,
+    profile: Profile,
+    group: Group,
+    origin: Origin,
+    *,
+    case_id: str | None = None,
+    retry_of: str | None = None,
+) -> Iterator[Case]:
+    """The record, not yet stored. Work that is queued or asked for in here joins its trace."""
+    case_id = case_id or secrets.token_hex(5)
+    with node.telemetry.span("case" if origin == "feed" else origin, case_id, parent={}):
+        yield Case(
+            id=case_id,
+            origin=origin,
+            group=group,
+            profile=profile.digest,
+            planner="none" if origin == "verify" else node.settings.planner_name,
+            trace_id=trace_id() or "",
+            opened_at=time.time(),
+            retry_of=retry_of,
+        )

@@ -1,0 +1,31 @@
+"""Sets the repair search to work on a case, by failing tests or by replay, and stages its find."""
+
+from fixwright.capabilities.workspace import Found, SearchForRepair
+from fixwright.domain.edits import apply_edits
+from fixwright.domain.errors import Refusal
+from fixwright.domain.tree import unified_diff
+from fixwright_tools.workspace import search
+from fixwright_tools.workspace.desk import Desk
+from fixwright_tools.workspace.gate.runners import checked_places
+
+
+def find_repair(desk: Desk, ask: SearchForRepair) -> Found:
+    start = desk.tree(ask.on)
+    if tests := checked_places(ask.tests or desk.named_tests):
+        found = search.search_by_tests(desk.bench, start, desk.profile, tests)
+    elif desk.call.dossier.complaint:
+        message = "The search needs a failing test. Stage one, and name it in `tests`."
+        raise Refusal("no_test", message)
+    else:
+        with desk.replaying():
+            found = search.search_for_repair(desk.bench, start, desk.profile, desk.replay_set)
+
+    desk.call.note("search", desk.public(found.cause or found.tried))
+    tree = apply_edits(start, found.edits)
+    return Found(
+        candidate=desk.stage(tree).candidate if found.edits else None,
+        title=desk.public(found.title),
+        cause=desk.public(found.cause),
+        tried=desk.public(found.tried),
+        diff=unified_diff(start, tree),
+    )
