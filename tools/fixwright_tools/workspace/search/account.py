@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from fixwright.domain.text import backticks_for, counted, one_line
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.search.candidate import Candidate
-from fixwright_tools.workspace.search.oracle import Fit, Flaw, Symptom
+from fixwright_tools.workspace.search.oracle import Flaw, Symptom
 from fixwright_tools.workspace.search.site import Site
 from fixwright_tools.workspace.search.tidy import Tidied
 
@@ -25,12 +25,9 @@ class Tally:
     def drop(self, candidate: Candidate, flaw: Flaw) -> None:
         self.dropped.setdefault(flaw, []).append(candidate)
 
-    def told(
-        self, sites: Sequence[Site], symptom: Symptom, kept: Fit | None, limit_s: float
-    ) -> str:
-        sentences = [_ranked(sites, symptom), *self._ran()]
-        if kept:
-            sentences.append(_kept(kept, symptom))
+    def told(self, sites: Sequence[Site], symptom: Symptom, kept: str, limit_s: float) -> str:
+        """`kept` is the evidence for the repair, if there is one."""
+        sentences = [_ranked(sites, symptom), *self._ran(), *filter(None, [kept])]
         if self.out_of_time:
             sentences.append(f"Time ran out (limits.search_s is {limit_s:g}).")
         elif not kept:
@@ -49,9 +46,9 @@ class Tally:
             if flaw not in _NOT_EVEN_CLOSE
         ]
         if far:
-            sentences.append(f"Of those, {_listed(far)}.")
+            sentences.append(f"Of those, {listed(far)}.")
         if near:
-            sentences.append(f"Near misses: {_listed(near)}.")
+            sentences.append(f"Near misses: {listed(near)}.")
         return sentences
 
 
@@ -59,32 +56,23 @@ def _ranked(sites: Sequence[Site], symptom: Symptom) -> str:
     if not sites:
         return "No Python statement that may be changed was seen to run."
     count = counted(len(sites), "statement")
-    if not any(each.lines for each in symptom.spectra):
+    if not any(each.files for each in symptom.spectra):
         return f"No coverage could be measured, so {count} were ranked alike."
     failing = sum(each.failing for each in symptom.spectra)
-    passing = counted(len(symptom.spectra) - failing, "passing run")
+    passing = counted(len(symptom.spectra) - failing, f"passing {symptom.unit}")
     top = dict.fromkeys(f"{site.module.path}:{site.statement.lineno}" for site in sites[:3])
     return (
         f"Ranked {count} by the coverage of {failing} failing and {passing}; "
-        f"first came {_listed(list(top))}."
+        f"first came {listed(list(top))}."
     )
 
 
-def _kept(fit: Fit, symptom: Symptom) -> str:
-    mends = f"The edit kept mends {len(fit.mended)} of {counted(len(symptom.failing), 'suspect')}"
-    if not fit.varied_failing:
-        return f"{mends}; no varied request failed in the same way, so none confirms it."
-    varied = counted(fit.varied_failing, "varied request")
-    return f"{mends}, and {fit.varied_mended} of {varied} that failed in the same way."
+def title_of(candidate: Candidate, aims: Sequence[str]) -> str:
+    titles = [f"Fix {candidate.function or candidate.path} {aim}" for aim in aims]
+    return next((t for t in titles if len(t) <= LONGEST_TITLE), one_line(titles[-1], LONGEST_TITLE))
 
 
-def title_of(candidate: Candidate, checks: Sequence[str]) -> str:
-    where = candidate.function or candidate.path
-    titles = [f"Fix {where} to keep {_rules(checks)}", f"Fix {where} to keep its contract"]
-    return next((t for t in titles if len(t) <= LONGEST_TITLE), one_line(titles[1], LONGEST_TITLE))
-
-
-def cause_of(candidate: Candidate, base: Tree, tidy: Tidied, checks: Sequence[str]) -> str:
+def cause_of(candidate: Candidate, base: Tree, tidy: Tidied, harm: str) -> str:
     old, new = (
         tree[candidate.path].data.decode().splitlines() for tree in (base, candidate.polished(base))
     )
@@ -94,7 +82,10 @@ def cause_of(candidate: Candidate, base: Tree, tidy: Tidied, checks: Sequence[st
 
     where = f"`{candidate.function}` ({candidate.place})" if candidate.function else candidate.place
     if not was:
-        fault, fix = "a missing check", f"The fix adds {now}"
+        fault, fix = (
+            "a missing check" if candidate.kind == "guard" else "a missing step",
+            f"The fix adds {now}",
+        )
     elif was == now:
         fault, fix = f"the place of {was}", "The fix moves it"
     else:
@@ -103,7 +94,7 @@ def cause_of(candidate: Candidate, base: Tree, tidy: Tidied, checks: Sequence[st
         fix += f"; that left {_names(tidy.removed)} unused, now removed"
     if tidy.renamed:
         fix += f"; callers that may not be changed still pass {_names(tidy.renamed)}, marked unused"
-    return f"In {where}, {fault} broke {_rules(checks)}. {fix}."
+    return f"In {where}, {fault} {harm}. {fix}."
 
 
 def _code(lines: list[str]) -> str:
@@ -113,12 +104,8 @@ def _code(lines: list[str]) -> str:
 
 
 def _names(names: Sequence[str]) -> str:
-    return _listed([f"`{name}`" for name in names])
+    return listed([f"`{name}`" for name in names])
 
 
-def _rules(checks: Sequence[str]) -> str:
-    return f"the {_listed(checks)} rule" + ("s" if len(checks) > 1 else "")
-
-
-def _listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -1,185 +1,151 @@
 """The search itself: run edits in waves, cheapest first, until one convinces or time runs out."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from fixwright.domain.edits import Edit, apply_edits
-from fixwright.domain.privacy import veil
 from fixwright.domain.profile import Profile
 from fixwright.domain.search import SearchResult
-from fixwright.domain.suspects import ReplaySet
-from fixwright.domain.tree import Entry, Tree
-from fixwright_tools.workspace.bench import Bench
-from fixwright_tools.workspace.gate.runners import runner_for
+from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.gate.scope import out_of_bounds
 from fixwright_tools.workspace.search.account import Tally, cause_of, title_of
 from fixwright_tools.workspace.search.candidate import Candidate
+from fixwright_tools.workspace.search.editable import Editable
 from fixwright_tools.workspace.search.families import candidates
 from fixwright_tools.workspace.search.module import modules_of
-from fixwright_tools.workspace.search.oracle import CannotSearch, Fit, Flaw, Oracle
+from fixwright_tools.workspace.search.oracle import Fit, Flaw, Oracle
 from fixwright_tools.workspace.search.ranking import rank
-from fixwright_tools.workspace.search.replay_oracle import ReplayOracle
 from fixwright_tools.workspace.search.site import kindred_attributes
 from fixwright_tools.workspace.search.splices import edits_between, splices_between
-from fixwright_tools.workspace.search.suite import Suite
 from fixwright_tools.workspace.search.tidy import Tidied, tidied
 
-FIRST_WAVE, LARGEST_WAVE = 24, 192
-SECOND_THOUGHTS = 500
-"""How many more edits are run in the hope of bettering one that is only good enough."""
 TRYING_SHARE = 0.85
 """The rest of the time is for checking what survived."""
+CLOSE_COST = 1
+"""A survivor waits for the edits that have yet to run and are cheaper than it by more."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Survivor:
     candidate: Candidate
     fit: Fit
-    tidy: Tidied
 
     @property
     def demerit(self) -> tuple[float, ...]:
         size = sum(len(each.text) for each in self.candidate.marked)
         mends = -len(self.fit.mended), -self.fit.varied_mended, self.fit.varied_disturbed
-        return (*mends, len(self.tidy.renamed), self.candidate.cost, size)
-
-
-def search_for_repair(
-    bench: Bench, base: Tree, profile: Profile, replay_set: ReplaySet
-) -> SearchResult:
-    """A fix and its regression test, or no edits and an account of what was tried."""
-    started = time.monotonic()
-    deadline = started + profile.limits.search_s
-    try:
-        oracle = ReplayOracle(bench, base, profile, replay_set, deadline)
-        result = Search(bench, base, profile, oracle, deadline).run()
-    except CannotSearch as reason:
-        result = SearchResult(tried=str(reason))
-
-    tried = veil(result.tried, replay_set.stand_ins)
-    return result.model_copy(
-        update={"tried": tried, "seconds": round(time.monotonic() - started, 2)}
-    )
+        return (*mends, self.candidate.cost, size)
 
 
 class Search:
-    def __init__(
-        self, bench: Bench, base: Tree, profile: Profile, oracle: Oracle, deadline: float
-    ) -> None:
+    def __init__(self, base: Tree, profile: Profile, oracle: Oracle, deadline: float) -> None:
         self._base, self._profile, self._oracle = base, profile, oracle
         self._deadline = deadline
         self._last_trial = deadline - (1 - TRYING_SHARE) * profile.limits.search_s
-        self._suite = Suite(bench, base, profile)
         self._tally = Tally()
-        self._editable = _editable(base, profile)
+        self._editable = Editable(base, profile)
 
         symptom = oracle.symptom
-        reached = {path for each in symptom.spectra for path in each.lines}
-        modules = modules_of(base, sorted(self._editable & reached or self._editable)).values()
-        kindred = kindred_attributes(modules)
+        reached = {path for each in symptom.spectra if each.failing for path in each.files}
+        paths = [path for path in sorted(reached) if path in self._editable]
+        modules = modules_of(base, paths or sorted(filter(self._editable.__contains__, base)))
+        kindred = kindred_attributes(modules.values())
         self._sites = [
             replace(site, literals=symptom.literals, kindred=kindred)
-            for site in rank(modules, symptom.spectra)
+            for site in rank(modules.values(), symptom.spectra)
         ]
+        self._waiting: list[Candidate] = []
+        self._survivors: list[Survivor] = []
 
     def run(self) -> SearchResult:
-        survivors: list[Survivor] = []
-        patience = SECOND_THOUGHTS
-        for wave in _waves(candidates(self._sites)):
-            patience -= len(wave) if survivors else 0
-            survivors += self._survivors(wave)
-            ready = list(filter(self._convinces, survivors))
-            if survivors and patience <= 0 and not ready:
-                ready, patience = [min(survivors, key=lambda e: e.demerit)], SECOND_THOUGHTS
+        pace, fresh = self._oracle.pace, candidates(self._sites)
+        size, patience = pace.first_wave, pace.second_thoughts
+        while wave := [*self._waiting, *islice(fresh, size)]:
+            had_survivors = bool(self._survivors)
+            judged = self._judge(wave)
+            patience -= judged if had_survivors else 0
+            size = max(0, min(3 * judged, pace.largest_wave) - len(self._waiting) // 2)
+
+            ready = list(filter(self._convinces, self._survivors))
+            if self._survivors and patience <= 0 and not ready:
+                ready, patience = self._survivors, pace.second_thoughts
             if result := self._first_proved(ready):
                 return result
-            survivors = [each for each in survivors if each not in ready]
-            if self._tally.out_of_time:
+            if time.monotonic() > self._last_trial:
+                self._tally.out_of_time = True
                 break
-        return self._first_proved(survivors) or self._result(None)
+        return self._first_proved(self._survivors) or self._result()
 
-    def _survivors(self, wave: Sequence[Candidate]) -> list[Survivor]:
+    def _judge(self, wave: Sequence[Candidate]) -> int:
+        """How many of them ran. The others wait for the next wave."""
         fits = self._oracle.judge([each.splices for each in wave], self._last_trial)
-        self._tally.out_of_time = len(fits) < len(wave)
-
-        survivors = []
-        for candidate, fit in zip(wave, fits, strict=False):
+        self._waiting = []
+        for candidate, fit in zip(wave, fits, strict=True):
+            if fit is None:
+                self._waiting.append(candidate)
+                continue
             self._tally.kinds[candidate.kind] += 1
             if fit.flaw:
                 self._tally.drop(candidate, fit.flaw)
-            elif tidy := tidied(self._base, candidate.polished(self._base), self._editable):
-                survivors.append(Survivor(candidate, fit, tidy))
             else:
-                self._tally.drop(candidate, Flaw.LITTERS)
-        return survivors
+                self._survivors.append(Survivor(candidate, fit))
+        return len(wave) - len(self._waiting)
 
     def _convinces(self, survivor: Survivor) -> bool:
         fit, failing = survivor.fit, self._oracle.symptom.failing
         general = fit.varied_mended == fit.varied_failing and not fit.varied_disturbed
-        return general and len(fit.mended) == len(failing)
+        is_next = all(survivor.candidate.cost <= e.cost + CLOSE_COST for e in self._waiting[:1])
+        return general and len(fit.mended) == len(failing) and is_next
 
     def _first_proved(self, survivors: Sequence[Survivor]) -> SearchResult | None:
-        for survivor in sorted(survivors, key=lambda each: each.demerit):
+        """The best that holds up. One that has to rename a parameter goes after its equals."""
+        queue: list[tuple[Survivor, Tidied | None]]
+        queue = [(each, None) for each in sorted(survivors, key=lambda each: each.demerit)]
+        while queue:
             if time.monotonic() > self._deadline:
                 self._tally.out_of_time = True
                 break
-            proved = self._proved(survivor)
-            if not isinstance(proved, Flaw):
-                return self._result(survivor, proved)
-            self._tally.drop(survivor.candidate, proved)
+            survivor, put_off = queue.pop(0)
+            candidate = survivor.candidate
+            tidy = put_off or tidied(self._base, candidate.polished(self._base), self._editable)
+            if tidy and tidy.renamed and not put_off:
+                queue.insert(sum(e.fit == survivor.fit for e, _ in queue), (survivor, tidy))
+                continue
+
+            proved = self._proved(survivor.fit, tidy) if tidy else Flaw.LITTERS
+            if tidy and not isinstance(proved, Flaw):
+                return self._repair(survivor, tidy, proved)
+            assert isinstance(proved, Flaw)
+            self._tally.drop(candidate, proved)
+            self._survivors.remove(survivor)
         return None
 
-    def _proved(self, survivor: Survivor) -> list[Edit] | Flaw:
+    def _proved(self, fit: Fit, tidy: Tidied) -> list[Edit] | Flaw:
         """What is checked here is the tree that the returned edits give, not the one first run."""
-        edits = edits_between(self._base, survivor.tidy.tree)
+        edits = edits_between(self._base, tidy.tree)
         repaired = apply_edits(self._base, edits)
         if out_of_bounds(self._base, repaired, self._profile):
             return Flaw.OUT_OF_SCOPE
-        if self._suite.breaks_again(repaired):
-            return Flaw.BREAKS_TESTS
-        if survivor.tidy.removed or survivor.tidy.renamed:
-            again = self._oracle.judge([splices_between(self._base, repaired)], self._deadline)
-            if again != [survivor.fit]:
+        if tidy.removed or tidy.renamed:
+            [again] = self._oracle.judge([splices_between(self._base, repaired)], self._deadline)
+            if again is None or (again.flaw, again.mended) != (None, fit.mended):
                 return Flaw.LITTERS
 
-        test = self._oracle.regression_test(repaired, survivor.fit)
-        if test is None:
-            return Flaw.UNPROVED
-        return self._suite.flaw(repaired, test) or [*edits, test]
+        proof = self._oracle.proof(repaired, fit)
+        return proof if isinstance(proof, Flaw) else [*edits, *proof]
 
-    def _result(self, kept: Survivor | None, edits: Sequence[Edit] = ()) -> SearchResult:
-        fit, limit_s = kept.fit if kept else None, self._profile.limits.search_s
-        tried = self._tally.told(self._sites, self._oracle.symptom, fit, limit_s)
-        if kept is None:
-            return SearchResult(tried=tried, candidates=self._tally.kinds.total())
+    def _repair(self, kept: Survivor, tidy: Tidied, edits: list[Edit]) -> SearchResult:
+        verdict = self._oracle.verdict(kept.fit)
+        told = {
+            "edits": edits,
+            "cause": cause_of(kept.candidate, self._base, tidy, verdict.harm),
+            "title": title_of(kept.candidate, verdict.aims),
+        }
+        return self._result(verdict.evidence).model_copy(update=told)
 
-        checks = self._oracle.checks_mended(kept.fit)
-        return SearchResult(
-            edits=list(edits),
-            cause=cause_of(kept.candidate, self._base, kept.tidy, checks),
-            title=title_of(kept.candidate, checks),
-            tried=tried,
-            candidates=self._tally.kinds.total(),
-        )
-
-
-def _editable(base: Tree, profile: Profile) -> set[str]:
-    runner = runner_for(base, profile)
-
-    def may_change(path: str) -> bool:
-        if runner.holds_tests(path) or runner.supports_tests(path):
-            return False
-        touched = {**base, path: Entry(base[path].data + b"\n", base[path].mode)}
-        return not out_of_bounds(base, touched, profile)
-
-    return {path for path in base if path.endswith(".py") and may_change(path)}
-
-
-def _waves(every: Iterator[Candidate]) -> Iterator[list[Candidate]]:
-    """Small at first, since most repairs are among the first few edits."""
-    size = FIRST_WAVE
-    while wave := list(islice(every, size)):
-        yield wave
-        size = min(2 * size, LARGEST_WAVE)
+    def _result(self, evidence: str = "") -> SearchResult:
+        limit_s = self._profile.limits.search_s
+        tried = self._tally.told(self._sites, self._oracle.symptom, evidence, limit_s)
+        return SearchResult(tried=tried, candidates=self._tally.kinds.total())

@@ -3,7 +3,9 @@
 import ast
 import re
 import warnings
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import TypeAlias
 
 from fixwright.domain.tree import Tree
@@ -72,6 +74,14 @@ class Module:
     def _position(self, line: int, column: int) -> int:
         start = self._line_starts[line - 1]  # `ast` counts columns in bytes
         return start + len(self.text[start : start + column].encode()[:column].decode())
+
+    def line_at(self, position: int) -> int:
+        return max(1, bisect_right(self._line_starts, position, hi=len(self._line_starts) - 1))
+
+    @cached_property
+    def outermost_functions(self) -> list[Function]:
+        functions = (each for each in self.parents if isinstance(each, Function))
+        return [each for each in functions if not self.function_of(each)]
 
     def source(self, node: Located) -> str:
         return self.text[self.start(node) : self.end(node)]

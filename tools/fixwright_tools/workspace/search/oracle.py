@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from fixwright.domain.edits import Edit
 from fixwright.domain.tree import Tree
@@ -17,13 +17,16 @@ class Flaw(StrEnum):
     CRASHED = "crashed"
     HUNG = "hung"
     NO_HELP = "mended nothing"
+    MENDS_PART = "mended only some of the named tests"
     DISTURBS = "changed a healthy result"
     BREAKS_ANOTHER = "broke another rule"
     BREAKS_VARIED = "broke the rules for a varied request"
     COINCIDENCE = "fitted only the observed values"
+    SPECIAL_CASE = "branched on a test's own values"
     LITTERS = "left dead code behind"
     OUT_OF_SCOPE = "went outside the allowed changes"
     BREAKS_TESTS = "broke an existing test"
+    UNCONFIRMED = "failed in an ordinary run"
     UNPROVED = "could not be shown by a regression test"
 
 
@@ -35,7 +38,7 @@ class Fit:
     mended: tuple[str, ...] = ()
     varied_mended: int = 0
     varied_failing: int = 0
-    """How many variations of what it mends fail in the same way on the base."""
+    """How many like what it mends also fail on the base: varied requests, or unnamed tests."""
     varied_disturbed: int = 0
     """How many variations that kept the rules get another result, which also keeps them."""
 
@@ -46,10 +49,27 @@ class Symptom:
 
     failing: Sequence[str]
     """The ids of what has to be mended."""
-    checks: Sequence[str]
-    """The names of the checks that they fail."""
     spectra: Sequence[Spectrum]
     literals: Sequence[object]
+    unit: str = "run"
+    """What one spectrum is the coverage of."""
+
+
+class Verdict(NamedTuple):
+    """The words for a repair."""
+
+    aims: Sequence[str]
+    """Ways to go on from "Fix the function", the best first."""
+    harm: str
+    """What the old code did, in the past tense."""
+    evidence: str
+
+
+class Pace(NamedTuple):
+    first_wave: int
+    largest_wave: int
+    second_thoughts: int
+    """How many more edits are run in the hope of bettering one that is only good enough."""
 
 
 class CannotSearch(Exception):
@@ -60,12 +80,17 @@ class Oracle(Protocol):
     @property
     def symptom(self) -> Symptom: ...
 
-    def judge(self, edits: Sequence[Sequence[Splice]], deadline: float) -> list[Fit]:
-        """How each edit of the base does, in order and as far as time allows."""
+    @property
+    def pace(self) -> Pace: ...
+
+    def judge(self, edits: Sequence[Sequence[Splice]], deadline: float) -> list[Fit | None]:
+        """How each edit of the base does. None for one that has not had its turn."""
         ...
 
-    def checks_mended(self, fit: Fit) -> list[str]: ...
+    def proof(self, repaired: Tree, fit: Fit) -> list[Edit] | Flaw:
+        """Check a survivor in ordinary runs, and give any test that has to go with it."""
+        ...
 
-    def regression_test(self, repaired: Tree, fit: Fit) -> Edit | None:
-        """A new test file that should fail on the base and pass on `repaired`."""
+    def verdict(self, fit: Fit) -> Verdict:
+        """For the edit that was last proved."""
         ...

@@ -4,7 +4,8 @@ import ast
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 from fixwright_tools.workspace.search.module import Function, Module, names_written
 from fixwright_tools.workspace.search.site import Site, own_expressions
@@ -12,13 +13,32 @@ from fixwright_tools.workspace.search.site import Site, own_expressions
 INHERITED = 0.9
 """Every run defines a constant, so it is ranked a little below the statements that read it."""
 
+Lines: TypeAlias = Mapping[str, frozenset[int]]
+
 
 @dataclass(frozen=True)
 class Spectrum:
     """The lines that one run reached, by file."""
 
     failing: bool
-    lines: Mapping[str, frozenset[int]]
+    lines: Lines
+    loading: Lines = field(default_factory=dict)
+    """Those that ran once, before it and all the others."""
+
+    @property
+    def files(self) -> set[str]:
+        return {*self.lines, *self.loading}
+
+    def reaches(self, path: str, lines: set[int]) -> bool:
+        return not all(lines.isdisjoint(each.get(path, ())) for each in (self.lines, self.loading))
+
+
+def merged(processes: Iterable[Mapping[str, Iterable[int]]]) -> Lines:
+    lines: dict[str, frozenset[int]] = {}
+    for process in processes:
+        for path, more in process.items():
+            lines[path] = lines.get(path, frozenset()).union(more)
+    return lines
 
 
 def ochiai(failing_here: int, passing_here: int, failing: int) -> float:
@@ -27,18 +47,22 @@ def ochiai(failing_here: int, passing_here: int, failing: int) -> float:
 
 def rank(modules: Iterable[Module], spectra: Sequence[Spectrum]) -> list[Site]:
     """The most suspicious first, scaled to 1. With no coverage at all, every statement ties."""
-    failing = sum(spectrum.failing for spectrum in spectra)
-    blind = not any(spectrum.lines for spectrum in spectra if spectrum.failing)
-    sites = []
-    for module in modules:
-        for statement in ast.walk(module.root):
-            if isinstance(statement, ast.stmt) and _is_editable(statement):
-                lines = {statement.lineno, *(node.lineno for node in own_expressions(statement))}
-                reached = [s.failing for s in spectra if lines & s.lines.get(module.path, set())]
-                score = 1 if blind else ochiai(sum(reached), reached.count(False), failing)
-                if score:
-                    sites.append(Site(module, statement, score))
+    failing = [spectrum for spectrum in spectra if spectrum.failing]
+    passing = [spectrum for spectrum in spectra if not spectrum.failing]
+    blind = not any(spectrum.files for spectrum in failing)
 
+    def score(path: str, statement: ast.stmt) -> float:
+        lines = {statement.lineno, *(node.lineno for node in own_expressions(statement))}
+        here = sum(each.reaches(path, lines) for each in failing)
+        return here and ochiai(here, sum(e.reaches(path, lines) for e in passing), len(failing))
+
+    sites = [
+        Site(module, statement, suspicion)
+        for module in modules
+        for statement in ast.walk(module.root)
+        if isinstance(statement, ast.stmt) and _is_editable(statement)
+        if (suspicion := 1 if blind else score(module.path, statement))
+    ]
     sites = _with_inherited_suspicion(sites)
     top = max((site.suspicion for site in sites), default=1)
     scaled = (replace(site, suspicion=site.suspicion / top) for site in sites)

@@ -14,15 +14,18 @@ from fixwright.domain.privacy import masked, veil
 from fixwright.domain.profile import Profile
 from fixwright.domain.rules import RuleBook
 from fixwright.domain.suspects import ReplaySet
+from fixwright.domain.text import counted
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import Bench
 from fixwright_tools.workspace.replay import ReplayFailed, as_input, envelope, replay
+from fixwright_tools.workspace.search.account import listed
 from fixwright_tools.workspace.search.driver import Results, calibrated, changed_fields
-from fixwright_tools.workspace.search.oracle import CannotSearch, Fit, Flaw, Symptom
+from fixwright_tools.workspace.search.oracle import CannotSearch, Fit, Flaw, Pace, Symptom, Verdict
 from fixwright_tools.workspace.search.probes import SWEEP, Probe, Probing, probe_of
 from fixwright_tools.workspace.search.ranking import Spectrum
 from fixwright_tools.workspace.search.regression import Example, assertions, regression_file
 from fixwright_tools.workspace.search.splices import Splice
+from fixwright_tools.workspace.search.suite import Suite
 from fixwright_tools.workspace.search.trials import Outcome, Trial
 from fixwright_tools.workspace.search.variations import (
     literals_in,
@@ -40,11 +43,14 @@ PROBING_SHARE = 0.25
 
 
 class ReplayOracle:
+    pace = Pace(first_wave=24, largest_wave=192, second_thoughts=500)
+
     def __init__(
         self, bench: Bench, base: Tree, profile: Profile, replay_set: ReplaySet, deadline: float
     ) -> None:
         self._bench, self._base, self._profile, self._set = bench, base, profile, replay_set
         self._rules, self._secret = RuleBook(profile.rules), secrets.token_bytes()
+        self._suite = Suite(bench, base, profile)
         try:
             self._driver = calibrated(bench, base, profile, replay_set.observations, deadline)
         except ReplayFailed as failure:
@@ -62,7 +68,7 @@ class ReplayOracle:
         checks = sorted(frozenset().union(*self._failing.values()))
         texts = rule_texts([rule for rule in profile.rules if rule.name in checks])
         spectra += self._probing.spectra
-        self.symptom = Symptom(list(self._failing), checks, spectra, literals_in(texts))
+        self.symptom = Symptom(list(self._failing), spectra, literals_in(texts))
 
     def _broken(self, name: str, results: Results) -> frozenset[str]:
         return frozenset(each.rule for each in self._set.breaches(self._rules, name, results[name]))
@@ -112,7 +118,11 @@ class ReplayOracle:
         until = now + PROBING_SHARE * (deadline - now)
         return Probing(self._driver, self._profile, near, chain(*swept), until)
 
-    def judge(self, edits: Sequence[Sequence[Splice]], deadline: float) -> list[Fit]:
+    def judge(self, edits: Sequence[Sequence[Splice]], deadline: float) -> list[Fit | None]:
+        fits = self._fits(edits, deadline)
+        return [*fits, *[None] * (len(edits) - len(fits))]
+
+    def _fits(self, edits: Sequence[Sequence[Splice]], deadline: float) -> list[Fit]:
         # The base runs last, so that a clock which ticked during the batch is known for noise.
         stdin, driver = as_input(self._set.observations), self._driver
         outcomes = driver.runner.run([Trial(splices, stdin) for splices in [*edits, []]], deadline)
@@ -149,10 +159,25 @@ class ReplayOracle:
             return Fit(Flaw.BREAKS_ANOTHER, mended)
         return Fit(None, mended)
 
-    def checks_mended(self, fit: Fit) -> list[str]:
-        return sorted(frozenset().union(*(self._failing[name] for name in fit.mended)))
+    def verdict(self, fit: Fit) -> Verdict:
+        checks = sorted(frozenset().union(*(self._failing[name] for name in fit.mended)))
+        rules = f"the {listed(checks)} rule" + ("s" if len(checks) > 1 else "")
+        said = f"The edit kept mends {len(fit.mended)} of {counted(len(self._failing), 'suspect')}"
+        if fit.varied_failing:
+            requests = counted(fit.varied_failing, "varied request")
+            said += f", and {fit.varied_mended} of {requests} that failed in the same way."
+        else:
+            said += "; no varied request failed in the same way, so none confirms it."
+        return Verdict([f"to keep {rules}", "to keep its contract"], f"broke {rules}", said)
 
-    def regression_test(self, repaired: Tree, fit: Fit) -> Edit | None:
+    def proof(self, repaired: Tree, fit: Fit) -> list[Edit] | Flaw:
+        if self._suite.breaks_again(repaired):
+            return Flaw.BREAKS_TESTS
+        if (test := self._regression_test(repaired, fit)) is None:
+            return Flaw.UNPROVED
+        return self._suite.flaw(repaired, test) or [test]
+
+    def _regression_test(self, repaired: Tree, fit: Fit) -> Edit | None:
         try:
             found = [self._example(s.id, repaired) for s in self._sample(fit.mended, MOST_EXAMPLES)]
         except ReplayFailed:

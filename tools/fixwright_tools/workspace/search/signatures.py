@@ -1,7 +1,7 @@
 """Removes a parameter from a function and from every call to it."""
 
 import ast
-from collections.abc import Collection, Sequence
+from collections.abc import Container, Sequence
 
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.search.module import (
@@ -16,7 +16,7 @@ from fixwright_tools.workspace.search.splices import Splice, spliced
 
 
 def without_parameter(
-    tree: Tree, editable: Collection[str], module: Module, function: Function, parameter: ast.arg
+    tree: Tree, editable: Container[str], module: Module, function: Function, parameter: ast.arg
 ) -> list[Splice] | None:
     """None unless every use of the function is a plain call in a file that may be changed."""
     if function.decorator_list or function.args.vararg or function.args.kwarg:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Iterator
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from fixwright.domain.edits import Edit
@@ -25,30 +26,42 @@ def spliced(tree: Tree, splices: Iterable[Splice]) -> Tree:
 
 
 def splices_between(base: Tree, head: Tree) -> list[Splice]:
-    """One splice for each file that `head` rewrites."""
-    return [
-        Splice(path, 0, len(base[path].data.decode()), entry.data.decode())
-        for path, entry in patch_between(base, head).items()
-        if entry
-    ]
+    """One splice for each run of lines that `head` rewrites."""
+    splices = []
+    for path, old, new in _rewritten(base, head):
+        starts = [0, *accumulate(map(len, old))]
+        for start, end, lines in _differences(old, new):
+            splices.append(Splice(path, starts[start], starts[end], "".join(lines)))
+    return splices
 
 
 def edits_between(base: Tree, head: Tree) -> list[Edit]:
     """Search-and-replace edits that rewrite the files of `base` as `head` has them."""
+    return [edit for file in _rewritten(base, head) for edit in _hunks(*file)]
+
+
+def _rewritten(base: Tree, head: Tree) -> Iterator[tuple[str, list[str], list[str]]]:
+    for path, entry in patch_between(base, head).items():
+        if entry:
+            yield path, lines_of(base[path].data.decode()), lines_of(entry.data.decode())
+
+
+def _differences(old: list[str], new: list[str]) -> list[tuple[int, int, list[str]]]:
+    """Where each run of changed lines starts and ends in `old`, and what it becomes."""
+    pairs = zip(old, new, strict=False)
+    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    opcodes = difflib.SequenceMatcher(None, old[same:], new[same:], autojunk=False).get_opcodes()
     return [
-        edit
-        for path, _, _, text in splices_between(base, head)
-        for edit in _hunks(path, lines_of(base[path].data.decode()), lines_of(text))
+        (same + start, same + end, new[same + first : same + last])
+        for tag, start, end, first, last in opcodes
+        if tag != "equal"
     ]
 
 
 def _hunks(path: str, old: list[str], new: list[str]) -> Iterator[Edit]:
     """Last hunk first, each with just enough lines around it to occur once."""
-    opcodes = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    for tag, start, end, new_start, new_end in reversed(opcodes):
-        if tag == "equal":
-            continue
-        text, after = "".join(old), [*old[:start], *new[new_start:new_end], *old[end:]]
+    for start, end, lines in reversed(_differences(old, new)):
+        text, after = "".join(old), [*old[:start], *lines, *old[end:]]
         first, last = start, end
         while not _occurs_once(search := "".join(old[first:last]), text):
             first, last = max(first - 1, 0), min(last + 1, len(old))

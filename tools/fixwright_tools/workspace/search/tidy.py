@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from fixwright.domain.tree import Tree, patch_between
@@ -39,7 +39,7 @@ class _Leftover:
     renames: bool = False
 
 
-def tidied(base: Tree, edited: Tree, editable: Collection[str]) -> Tidied | None:
+def tidied(base: Tree, edited: Tree, editable: Container[str]) -> Tidied | None:
     """`edited` without what it alone left unused, or None if something would have to stay."""
     done = Tidied(edited)
     for _ in range(MOST_ROUNDS):
@@ -71,7 +71,7 @@ def _functions(module: Module) -> dict[tuple[str, ...], Function]:
     }
 
 
-def _leftovers(base: Tree, tree: Tree, editable: Collection[str]) -> Iterator[_Leftover]:
+def _leftovers(base: Tree, tree: Tree, editable: Container[str]) -> Iterator[_Leftover]:
     changed = list(patch_between(base, tree))
     before = modules_of(base, changed)
     for path, module in modules_of(tree, changed).items():
@@ -86,7 +86,7 @@ def _leftovers(base: Tree, tree: Tree, editable: Collection[str]) -> Iterator[_L
 
 
 def _in_function(
-    tree: Tree, editable: Collection[str], module: Module, function: Function, name: str
+    tree: Tree, editable: Container[str], module: Module, function: Function, name: str
 ) -> Iterator[_Leftover]:
     if name in ("self", "cls"):
         return
@@ -150,7 +150,7 @@ def _imports(module: Module, name: str) -> Iterator[_Leftover]:
                     yield _Leftover(name, [_without_statement(module, statement)])
 
 
-def _definitions(tree: Tree, editable: Collection[str], name: str) -> Iterator[_Leftover]:
+def _definitions(tree: Tree, editable: Container[str], name: str) -> Iterator[_Leftover]:
     """A function or a constant whose name now occurs nowhere else in the project."""
     word = re.compile(rb"\b%s\b" % re.escape(name.encode()))
     holders = [path for path, entry in tree.items() for _ in word.finditer(entry.data)]

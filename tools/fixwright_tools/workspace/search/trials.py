@@ -1,28 +1,22 @@
 """Runs the owner's command on many variants of a tree, with few sandbox starts."""
 
-import json
 import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Literal, NamedTuple
-
-from pydantic import ValidationError
 
 from fixwright.domain.record import Record
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import SCRATCH, Bench
-from fixwright_tools.workspace.search import inside
+from fixwright_tools.workspace.search.ranking import Lines, merged
+from fixwright_tools.workspace.search.shipment import ANSWERS, PACKAGE, answers_of, shipment
 from fixwright_tools.workspace.search.splices import Splice
 
 Manner = Literal["in_place", "process", "sandbox"]
 """What each trial gets to itself: a fork of a warm Python, a new process, or a new sandbox."""
 
-_ANSWERS = "search/answers.jsonl"
-_TRACE_AT_START = b"""import json, os, fixwright_tracer
-fixwright_tracer.start(*json.loads(os.environ["FIXWRIGHT_TRACE"]))
-"""
+_SERVE = f"from {PACKAGE}.server import main\nmain()\n"
 
 
 class Trial(NamedTuple):
@@ -39,12 +33,8 @@ class Outcome(Record):
     seconds: float = 0
 
     @property
-    def lines(self) -> dict[str, frozenset[int]]:
-        merged: dict[str, frozenset[int]] = {}
-        for process in self.reached:
-            for path, lines in process.items():
-                merged[path] = merged.get(path, frozenset()).union(lines)
-        return merged
+    def lines(self) -> Lines:
+        return merged(self.reached)
 
 
 def python_arguments(command: Sequence[str]) -> list[str] | None:
@@ -89,19 +79,8 @@ class Runner:
             "wall_s": 1 + 10 * self.usual_s,
             "patience_s": seconds,
         }
-        put = {
-            "search/job.json": json.dumps(job).encode(),
-            "search/server.py": (files(inside) / "server.py").read_bytes(),
-            "search/fixwright_tracer.py": (files(inside) / "tracer.py").read_bytes(),
-            "search/sitecustomize.py": _TRACE_AT_START,
-        }
-        server = ["python", f"{SCRATCH}/search/server.py"]
-        run = self.bench.run(self.base, server, put=put, get=[_ANSWERS], timeout_s=seconds + 1)
-
-        outcomes = []
-        for line in run.files.get(_ANSWERS, b"").splitlines()[: len(trials)]:
-            try:
-                outcomes.append(Outcome.model_validate_json(line))
-            except ValidationError:
-                break
-        return outcomes
+        # As a script, so that no module of the project can stand in for one that it imports.
+        put = shipment(job) | {"search/serve.py": _SERVE.encode()}
+        server = ["python", f"{SCRATCH}/search/serve.py"]
+        run = self.bench.run(self.base, server, put=put, get=[ANSWERS], timeout_s=seconds + 1)
+        return list(answers_of(run, Outcome))[: len(trials)]

@@ -19,50 +19,14 @@ import shutil
 import signal
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-HERE, ROOT = Path(__file__).resolve().parent, Path.cwd()
-INPUT, OUTPUT, LINES, IMPORTS, TEMP = (HERE / name for name in ("in", "out", "lines", "mod", "tmp"))
+from . import tracer
+from .project import ROOT, SCRATCH, Project
+
+INPUT, OUTPUT, LINES, IMPORTS, TEMP = (SCRATCH / n for n in ("in", "out", "lines", "mod", "tmp"))
 MOST_OUTPUT = 4 * 1024 * 1024
-
-tracer = importlib.import_module("fixwright_tracer")
-
-
-class Project:
-    """The tree on disk, put back as it was after every trial."""
-
-    def __init__(self) -> None:
-        self._kept = {path: (path.stat(), path.read_bytes()) for path in _files()}
-        self._folders = {Path(parent) for parent, _, _ in os.walk(ROOT)}
-        self._clock = int(time.time())
-
-    def splice(self, splices: list[Any]) -> None:
-        for name, start, end, new in sorted(splices, reverse=True):
-            path = ROOT / name
-            text = path.read_bytes().decode()
-            path.write_bytes((text[:start] + new + text[end:]).encode())
-            self._clock += 2  # cached bytecode is trusted while a file's size and second match
-            os.utime(path, (self._clock, self._clock))
-
-    def restore(self) -> None:
-        for parent, folders, files in os.walk(ROOT):
-            for path in (Path(parent, name) for name in (*folders, *files)):
-                if path in self._kept or path in self._folders or path.is_symlink():
-                    continue
-                shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
-        for path, (was, data) in self._kept.items():
-            if not path.exists() or path.stat().st_mtime_ns != was.st_mtime_ns:
-                path.write_bytes(data)
-                path.chmod(was.st_mode)
-                os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))
-
-
-def _files() -> Iterator[Path]:
-    for parent, _, files in os.walk(ROOT):
-        paths = (Path(parent, name) for name in files)
-        yield from (path for path in paths if not path.is_symlink())
 
 
 def attempt(job: Any, stdin: str, *, traced: bool = False, scout: bool = False) -> Any:
@@ -106,11 +70,10 @@ def _become(job: Any, traced: bool, scout: bool) -> NoReturn:
 
         if not job["in_place"]:
             if traced:
-                os.environ["FIXWRIGHT_TRACE"] = json.dumps([str(ROOT), str(LINES)])
-                os.environ["PYTHONPATH"] = f"{HERE}:{os.environ.get('PYTHONPATH', '')}"
+                tracer.in_new_processes(str(ROOT), LINES)
             os.execvp(job["command"][0], job["command"])
         if traced:
-            tracer.start(str(ROOT), str(LINES))
+            tracer.until_exit(str(ROOT), str(LINES))
         status = _run_in_place(job["in_place"])
         if scout:
             files = {name: getattr(each, "__file__", None) for name, each in [*sys.modules.items()]}
@@ -158,14 +121,14 @@ def warm_up(job: Any) -> None:
 
 
 def main() -> None:
-    job = json.loads((HERE / "job.json").read_text())
+    job = json.loads((SCRATCH / "job.json").read_text())
     deadline = time.monotonic() + job["patience_s"]
     sys.dont_write_bytecode = True
     if job["in_place"]:
         warm_up(job)
 
     project = Project()
-    with (HERE / "answers.jsonl").open("w") as answers:
+    with (SCRATCH / "answers.jsonl").open("w") as answers:
         for splices, stdin, traced in job["trials"]:
             if time.monotonic() > deadline:
                 break
@@ -173,7 +136,3 @@ def main() -> None:
             answers.write(json.dumps(attempt(job, job["inputs"][stdin], traced=traced)) + "\n")
             answers.flush()
             project.restore()
-
-
-if __name__ == "__main__":
-    main()

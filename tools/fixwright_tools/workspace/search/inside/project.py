@@ -1,0 +1,57 @@
+"""The tree on disk: spliced for one trial, and then put back as it was."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT, SCRATCH = Path.cwd(), Path(os.environ["FIXWRIGHT_SCRATCH"], "search")
+
+
+class Project:
+    def __init__(self) -> None:
+        self._known = set(_paths())
+        files = (path for path in self._known if path.is_file())
+        self._kept = {path: (path.stat(), path.read_bytes()) for path in files}
+        self._clock = int(time.time())
+
+    def splice(self, splices: list[Any]) -> None:
+        for name, start, end, new in sorted(splices, reverse=True):
+            path = ROOT / name
+            text = path.read_bytes().decode()
+            path.write_bytes((text[:start] + new + text[end:]).encode())
+            self._clock += 2  # cached bytecode is trusted while a file's size and second match
+            os.utime(path, (self._clock, self._clock))
+
+    def unsplice(self, splices: list[Any]) -> None:
+        self._put_back({ROOT / name for name, *_ in splices})
+
+    def restore(self) -> bool:
+        """Undo whatever a trial wrote, and say whether there was anything."""
+        new = set(_paths()) - self._known
+        for path in sorted(new, reverse=True):
+            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
+        return self._put_back(self._kept) or bool(new)
+
+    def _put_back(self, paths: Iterable[Path]) -> bool:
+        changed = False
+        for path in paths:
+            was, data = self._kept[path]
+            if not path.exists() or path.stat().st_mtime_ns != was.st_mtime_ns:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(data)
+                path.chmod(was.st_mode)
+                os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))
+                changed = True
+        return changed
+
+
+def _paths() -> Iterator[Path]:
+    for parent, folders, files in os.walk(ROOT):
+        folders[:] = (name for name in folders if name != "__pycache__")
+        paths = (Path(parent, name) for name in (*folders, *files))
+        yield from (path for path in paths if not path.is_symlink())

@@ -1,0 +1,48 @@
+"""Runs collected tests one at a time, in any order, and keeps only how each one ended."""
+
+from __future__ import annotations
+
+import gc
+
+import pytest
+
+_BEST_FIRST = ["passed", "skipped", "failed"]
+_REPORTERS = ("fixwright_witness", "lfplugin", "nfplugin")
+
+
+class Sitting:
+    def __init__(self, session: pytest.Session) -> None:
+        self.items = {item.nodeid: item for item in session.items}
+        self.setup_s = 0.0
+        self._outcomes: list[str] = []
+
+        plugins = session.config.pluginmanager
+        for plugin in filter(None, map(plugins.get_plugin, _REPORTERS)):
+            plugins.unregister(plugin)
+        plugins.register(self)
+        for item in session.items:  # describing a failure costs far more than most tests do
+            vars(item).update(repr_failure=_undescribed, _repr_failure_py=_undescribed)
+        gc.freeze()
+
+    def under(self, place: str) -> list[str]:
+        if place in self.items:
+            return [place]
+        inside = tuple(place + mark for mark in ("/", "::", "["))
+        return [test for test in self.items if test.startswith(inside)]
+
+    def run(self, test: str, following: str | None) -> str:
+        """`following` keeps alive the fixtures that the two share."""
+        item, self._outcomes = self.items[test], []
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=self.items.get(following or ""))
+        return max(self._outcomes, key=_BEST_FIRST.index, default="failed")
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "setup":
+            self.setup_s = report.duration
+        is_subtest = hasattr(report, "context")
+        if report.outcome in _BEST_FIRST and (report.failed or not is_subtest):
+            self._outcomes.append(report.outcome)
+
+
+def _undescribed(*_: object, **__: object) -> str:
+    return "failed"

@@ -1,0 +1,100 @@
+"""A pytest plugin that runs the unchanged tests and records how each ends and what it reaches.
+
+A test that overruns is cut off with the lines that it has reached, and a new fork takes the rest.
+"""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import threading
+import time
+from typing import Any, NoReturn
+
+import pytest
+
+from . import tracer
+from .forks import Fork, allow, tell
+from .project import ROOT, SCRATCH, Project
+from .sitting import Sitting
+
+SHORTEST_S = 0.15
+
+_now = time.monotonic  # tests patch it
+_job = json.loads((SCRATCH / "job.json").read_text())
+_deadline = _now() + _job["patience_s"]
+_answers = os.open(SCRATCH / "answers.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+_elsewhere = SCRATCH / "lines"
+
+
+def _tell_loading(**facts: Any) -> None:
+    atexit.unregister(_tell_loading)
+    tell(_answers, {"reached": [tracer.take(str(ROOT))], **facts})
+
+
+atexit.register(_tell_loading)  # in case loading is as far as pytest comes
+tracer.start(str(ROOT))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtestloop(session: pytest.Session) -> NoReturn:
+    has_threads = threading.active_count() > 1  # which a fork would leave behind
+    tests = [item.nodeid for item in session.items]
+    _tell_loading(collected=tests, has_threads=has_threads)
+
+    sitting, project = Sitting(session), Project()
+    tracer.in_new_processes(str(ROOT), _elsewhere)
+    named = dict.fromkeys(test for place in _job["first"] for test in sitting.under(place))
+    waiting = [*named, *(t for t in tests if t.partition("::")[0] not in _job["leave_out"])]
+    waiting, allowed_s = list(dict.fromkeys(waiting)), _job["test_s"]
+    if has_threads:
+        _survey(sitting, waiting, allowed_s, _answers)
+
+    while waiting and _now() < _deadline:
+        fork = Fork(_job["memory_bytes"])
+        if fork.is_child:
+            _survey(sitting, waiting, allowed_s, fork.pipe)
+        told = list(fork.messages(allowed_s))
+        if not told:
+            told = [{"test": waiting[0], "status": "hung" if fork.hung else "failed"}]
+        for message in told:
+            tell(_answers, message)
+        del waiting[: len(told)]
+        if told[-1]["status"] == "hung":  # where one test hangs, many do
+            allowed_s = max(SHORTEST_S, allowed_s / 3)
+    tell(_answers, {"writes_files": project.restore()})
+    os._exit(0)
+
+
+def _survey(sitting: Sitting, tests: list[str], allowed_s: float, pipe: int) -> NoReturn:
+    def report(status: str) -> None:
+        allow(0)
+        reached = [tracer.take(str(ROOT)), *_reached_elsewhere()]
+        times = {"seconds": _now() - started, "setup_s": sitting.setup_s}
+        tell(pipe, {"test": test, "status": status, "reached": reached, **times})
+
+    def expire(*_: object) -> NoReturn:
+        try:
+            report("hung")
+        finally:
+            os._exit(0)
+
+    try:
+        for index, test in enumerate(tests):
+            started = _now()
+            allow(allowed_s, expire)
+            tracer.start(str(ROOT))
+            report(sitting.run(test, next(iter(tests[index + 1 : index + 2]), None)))
+            if _now() > _deadline:
+                break
+    finally:
+        os._exit(0)
+
+
+def _reached_elsewhere() -> list[Any]:
+    if not _elsewhere.exists():
+        return []
+    lines = _elsewhere.read_text().split("\n")[:-1]
+    _elsewhere.unlink()
+    return list(map(json.loads, lines))

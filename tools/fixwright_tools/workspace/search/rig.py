@@ -1,0 +1,86 @@
+"""The owner's pytest command, exactly as the gate starts it, with one of the search's plugins."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from fixwright.domain.gate import Isolation
+from fixwright.domain.profile import KIB, Profile
+from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.bench import Bench, Run
+from fixwright_tools.workspace.gate.pytest_runner import Pytest
+from fixwright_tools.workspace.gate.suite import SuiteRun
+from fixwright_tools.workspace.search.shipment import ANSWERS, PACKAGE, shipment
+
+LANES = 2
+"""How many sandboxes run at once."""
+TEST_SHARE = 0.2
+"""No one test, and no one file's import, may take more of the search's time."""
+
+
+@dataclass(frozen=True)
+class Rig:
+    bench: Bench
+    base: Tree
+    profile: Profile
+    select: Sequence[str]
+
+    @property
+    def test_s(self) -> float:
+        return min(self.profile.limits.test_s, TEST_SHARE * self.profile.limits.search_s)
+
+    def plainly(self, tree: Tree, only: Sequence[str], deadline: float) -> SuiteRun:
+        return self._run(_Fitted(self.bench, deadline), tree, only)
+
+    def with_plugin(
+        self, plugin: str, job: Mapping[str, object], only: Sequence[str] | None, deadline: float
+    ) -> tuple[Run, SuiteRun]:
+        """The run that holds the plugin's answers, and the gate's view of its collection."""
+        # A fork that eats memory must meet its own limit before the sandbox's ends them all.
+        job = {**job, "memory_bytes": self.profile.limits.memory_mib * KIB * KIB // 2}
+        options = ["-p", f"{PACKAGE}.{plugin}", "--assert=plain"]
+        bench = _Fitted(self.bench, deadline, options, shipment(job))
+        collection = self._run(bench, self.base, only)
+        return bench.runs[-1], collection
+
+    def _run(self, bench: Bench, tree: Tree, only: Sequence[str] | None) -> SuiteRun:
+        limits = self.profile.limits.model_copy(update={"test_s": self.test_s})
+        runner = Pytest(self.base, self.profile.model_copy(update={"limits": limits}))
+        return runner.run(bench, tree, select=self.select, only=only)
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    """A bench that adds options and files to a command, and ends it by a deadline."""
+
+    bench: Bench
+    deadline: float
+    options: Sequence[str] = ()
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    runs: list[Run] = field(default_factory=list)
+
+    @property
+    def isolation(self) -> Isolation:
+        return self.bench.isolation
+
+    def run(
+        self,
+        tree: Tree,
+        command: Sequence[str],
+        *,
+        stdin: bytes = b"",
+        put: Mapping[str, bytes] | None = None,
+        get: Sequence[str] = (),
+        timeout_s: float | None = None,
+    ) -> Run:
+        left = max(0.01, self.deadline - time.monotonic())
+        run = self.bench.run(
+            tree,
+            [*command, *self.options],
+            stdin=stdin,
+            put={**(put or {}), **self.files},
+            get=[*get, ANSWERS],
+            timeout_s=min(left, timeout_s or left),
+        )
+        self.runs.append(run)
+        return run

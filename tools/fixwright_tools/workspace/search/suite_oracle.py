@@ -1,0 +1,197 @@
+"""The oracle for failing tests: the named ones must pass, and those that passed still must."""
+
+import ast
+import time
+from collections.abc import Sequence
+from functools import cache
+
+from fixwright.domain.edits import Edit
+from fixwright.domain.profile import Profile
+from fixwright.domain.text import counted, one_line
+from fixwright.domain.tree import Tree, holds
+from fixwright_tools.workspace.bench import Bench
+from fixwright_tools.workspace.gate.pytest_runner import Pytest
+from fixwright_tools.workspace.gate.special_cases import special_cases
+from fixwright_tools.workspace.gate.split import split
+from fixwright_tools.workspace.gate.suite import file_of, function_of, is_under
+from fixwright_tools.workspace.gate.syntax import Definition, nodes_at
+from fixwright_tools.workspace.search.exams import Exam, Examiner
+from fixwright_tools.workspace.search.module import Function, Module, modules_of
+from fixwright_tools.workspace.search.oracle import CannotSearch, Fit, Flaw, Pace, Symptom, Verdict
+from fixwright_tools.workspace.search.plans import Plan, Planner, fit_of, within
+from fixwright_tools.workspace.search.ranking import Spectrum
+from fixwright_tools.workspace.search.reach import reach_of
+from fixwright_tools.workspace.search.rig import Rig
+from fixwright_tools.workspace.search.site import is_number
+from fixwright_tools.workspace.search.splices import Splice, splices_between
+from fixwright_tools.workspace.search.survey import Sighting, surveyed
+
+MOST_LITERALS, MOST_TELLING = 12, 5
+PROOF_SHARE = 0.1
+"""How much of the search's time the passing tests may take in the ordinary run of a survivor."""
+THIN = 3
+"""An edit that fewer tests run is called a guess."""
+
+
+class SuiteOracle:
+    pace = Pace(first_wave=120, largest_wave=1200, second_thoughts=3000)
+
+    def __init__(
+        self, bench: Bench, base: Tree, profile: Profile, places: Sequence[str], deadline: float
+    ) -> None:
+        self._base, self._profile, self._deadline = base, profile, deadline
+        self._runner = Pytest(base, profile)
+        places = [place.removeprefix("./").rstrip("/") for place in places]
+        files = [path for path in base if self._is_named(path, places)]
+        if not files:
+            raise CannotSearch("The base has none of the named tests.")
+
+        suite = [place for place in profile.tests.select if holds(base, file_of(place))]
+        beyond = [place for place in places if not any(is_under(place, each) for each in suite)]
+        self._rig = Rig(bench, base, profile, [*suite, *beyond] if profile.tests.select else [])
+        self._survey = survey = surveyed(self._rig, places, files, deadline)
+
+        named = [e for e in survey.tests.values() if any(is_under(e.test, p) for p in places)]
+        self._named = [each for each in named if each.fails]
+        self._named += [Sighting(test=place) for place in survey.unloadable]
+        if not self._named:
+            raise CannotSearch("Run on the base, none of the named tests fails.")
+
+        self._planner = Planner(survey, self._named, self._rig.test_s)
+        self._examiner = Examiner(self._rig, survey)
+        self._module, self._plan = cache(self._parsed), cache(self._planned)
+        self._misfits: set[tuple[Splice, ...]] = set()
+        self._telling: list[str] = []
+        self._witnesses = 0
+        failing = [each.test for each in self._named]
+        self.symptom = Symptom(failing, self._spectra(), _literals(base, failing), "test")
+
+    def _is_named(self, path: str, places: Sequence[str]) -> bool:
+        held = self._runner.holds_tests(path) and any(is_under(path, each) for each in places)
+        return held or path in map(file_of, places)
+
+    def _spectra(self) -> list[Spectrum]:
+        """Another failing test may have another cause, unless it is a case of a named one."""
+        families = {function_of(each.test) for each in self._named}
+        tests = self._survey.tests.values()
+        failing = [each for each in tests if each.fails and function_of(each.test) in families]
+        failing += [Sighting()] * len(self._survey.unloadable)
+        passing = [each for each in tests if each.status == "passed"]
+        loading = self._survey.loading.lines
+        return [Spectrum(each.fails, each.lines, loading) for each in [*failing, *passing]]
+
+    def judge(self, edits: Sequence[Sequence[Splice]], deadline: float) -> list[Fit | None]:
+        exams = dict(enumerate(map(self._exam, edits)))
+        fits: list[Fit | None] = [None] * len(edits)
+        for number, marks in self._examiner.marks(exams, deadline).items():
+            if "misfit" in marks.statuses.values():
+                self._misfits.add(tuple(edits[number]))
+            else:
+                fits[number] = fit_of(exams[number].plan, marks.statuses)
+        return fits
+
+    def _exam(self, splices: Sequence[Splice]) -> Exam:
+        path, survey = splices[0].path, self._survey
+        if any(each.path != path for each in splices):
+            return Exam(splices, None, self._plan(path, None))
+
+        reach = reach_of(self._module(path), splices)
+        is_loaded = not survey.loading.lines.get(path, frozenset()).isdisjoint(reach.lines)
+        if is_loaded or survey.has_threads or survey.unloadable or tuple(splices) in self._misfits:
+            return Exam(splices, None, self._plan(path, None))
+        return Exam(splices, reach.transplant(), self._plan(path, reach.function))
+
+    def _parsed(self, path: str) -> Module:
+        return modules_of(self._base, [path])[path]
+
+    def _planned(self, path: str, function: Function | None) -> Plan:
+        """A fork that loads the project afresh collects only the named tests' files."""
+        if function:
+            near = self._reaching(path, range(function.lineno, (function.end_lineno or 0) + 1))
+        else:
+            files = {file_of(each.test) for each in self._named}
+            near = [each for each in self._survey.tests.values() if file_of(each.test) in files]
+        return self._planner.plan(near, self._telling)
+
+    def _reaching(self, path: str, lines: range) -> list[Sighting]:
+        tests = self._survey.tests.values()
+        return [each for each in tests if not each.lines.get(path, frozenset()).isdisjoint(lines)]
+
+    def proof(self, repaired: Tree, fit: Fit) -> list[Edit] | Flaw:
+        """An ordinary run has the last word. The named tests are the proof, so none is added."""
+        if any(special_cases(split(self._base, repaired, self._runner), fit.mended)):
+            return Flaw.SPECIAL_CASE
+
+        near = [
+            each for splice in splices_between(self._base, repaired) for each in self._near(splice)
+        ]
+        ordered = {e.test: e for e in [*near, *self._survey.tests.values()] if e.status == "passed"}
+        budget_s = min(PROOF_SHARE * self._profile.limits.search_s, self._left_s / 2)
+        passing = [each.test for each in within(budget_s, ordered.values())]
+        only = [*fit.mended, *passing]
+
+        run = self._rig.plainly(repaired, only, self._deadline)
+        if (
+            any(is_under(test, place) for test in run.failing for place in fit.mended)
+            and self._left_s
+        ):
+            return Flaw.UNCONFIRMED
+        if (broken := list(filter(run.failed, passing))) and self._left_s:
+            hung = {each.test for each in self._named if each.status == "hung"}
+            before = self._rig.plainly(
+                self._base, [t for t in only if t not in hung], self._deadline
+            )
+            if broken := [test for test in broken if not before.failed(test)]:
+                self._telling += broken[:MOST_TELLING]
+                self._plan.cache_clear()
+                return Flaw.BREAKS_TESTS
+        self._witnesses = len({each.test for each in near if run.passed(each.test)})
+        return []
+
+    def _near(self, splice: Splice) -> list[Sighting]:
+        reach = reach_of(self._module(splice.path), [splice])
+        if self._survey.loading.lines.get(splice.path, frozenset()).isdisjoint(reach.lines):
+            return self._reaching(splice.path, reach.lines)
+        return [each for each in self._survey.tests.values() if splice.path in each.lines]
+
+    @property
+    def _left_s(self) -> float:
+        return max(0, self._deadline - time.monotonic())
+
+    def verdict(self, fit: Fit) -> Verdict:
+        names = list(dict.fromkeys(function_of(test).rpartition("::")[2] for test in fit.mended))
+        is_one = len(names) == 1
+        tests = f"`{one_line(names[0], 80)}`" if is_one else counted(len(fit.mended), "test")
+        aims = [f"so that {names[0]} passes"] if is_one else [f"so that {tests} pass"]
+        return Verdict([*aims, "so that its tests pass"], f"made {tests} fail", self._evidence(fit))
+
+    def _evidence(self, fit: Fit) -> str:
+        said = f"The edit kept mends {counted(len(fit.mended), 'named test')}"
+        if fit.varied_failing:
+            others = counted(fit.varied_failing, "other failing test")
+            said += f", and {fit.varied_mended} of {others} that may have the same cause"
+        sentences = [f"{said}."]
+        if len(fit.mended) + fit.varied_mended + self._witnesses < THIN:
+            sentences.append(
+                "Few tests run the edited code, so the edit may fit only their values."
+            )
+        elif fit.varied_mended < fit.varied_failing:
+            sentences.append("Since some still fail, the edit may fit only the named tests.")
+        if self._survey.unseen:
+            unseen = counted(self._survey.unseen, "test")
+            sentences.append(f"There was no time for {unseen} of the suite.")
+        return " ".join(sentences)
+
+
+def _literals(base: Tree, tests: Sequence[str]) -> list[object]:
+    """The numbers and strings in the failing tests' own bodies."""
+    values = (
+        each.value
+        for test in dict.fromkeys(map(function_of, tests))
+        for node in nodes_at(base, file_of(test))
+        if isinstance(node, Definition) and test.endswith(f"::{node.name}")
+        for statement in node.body[bool(ast.get_docstring(node)) :]
+        for each in ast.walk(statement)
+        if isinstance(each, ast.Constant) and (is_number(each.value) or isinstance(each.value, str))
+    )
+    return list(dict.fromkeys(values))[:MOST_LITERALS]
