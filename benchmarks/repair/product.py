@@ -23,13 +23,13 @@ class Product:
     variables: Mapping[str, str]
     log: Path
     """Where the command's progress goes, as it is printed."""
-    timeout_s: float
 
-    def fix(self, repository: Path, bug: Bug) -> JsonObject:
+    def fix(self, repository: Path, bug: Bug, timeout_s: float) -> JsonObject:
         flags = [f"--suite={place}" for place in bug.suite]
         flags += [f"--root={bug.root}"] if bug.root else []
         flags += ["--allow-test-changes"] if bug.allow_test_changes else []
-        return self._ask("fix", str(repository), f"--report={bug.report}", *flags)
+        arguments = str(repository), f"--report={bug.report}", *flags
+        return self._ask("fix", *arguments, timeout_s=timeout_s)
 
     def history(self, recording: Path) -> JsonObject | None:
         """The home's case in full, even if `fix` died. Its replies are written to `recording`."""
@@ -37,7 +37,7 @@ class Product:
             return None
         return self._ask("case", cases[0]["id"], "--full", f"--record={recording}")
 
-    def _ask(self, command: str, *arguments: str) -> JsonObject:
+    def _ask(self, command: str, *arguments: str, timeout_s: float | None = None) -> JsonObject:
         words = "-m", "fixwright", command, *arguments, "--json", f"--home={self.home}"
         with self.log.open("ab") as log:
             try:
@@ -47,10 +47,10 @@ class Product:
                     stdout=subprocess.PIPE,
                     stderr=log,
                     env={**os.environ, **_UNSHARED, **self.variables},
-                    timeout=self.timeout_s,
+                    timeout=timeout_s,
                 )
             except subprocess.TimeoutExpired:
-                message = f"fixwright {command} was stopped after {self.timeout_s:g} s (--timeout)."
+                message = f"fixwright {command} was stopped after {timeout_s:g} s (--timeout)."
                 raise Refusal("timed_out", message) from None
 
         try:

@@ -70,7 +70,7 @@ class Trial:
         self._clone.copy_base(repository)
 
         variables = conditions.variables_for(bug)
-        product = Product(scratch / "home", variables, self._folder / LOG, conditions.timeout_s)
+        product = Product(scratch / "home", variables, self._folder / LOG)
         request = self._fix(product, repository)["pull_request"]
 
         published: Tree | None = None
@@ -82,7 +82,7 @@ class Trial:
     def _fix(self, product: Product, repository: Path) -> JsonObject:
         started = time.perf_counter()
         try:
-            case = product.fix(repository, self._bug)
+            case = product.fix(repository, self._bug, self._conditions.timeout_s)
             self._note(case)
             return case
         finally:
