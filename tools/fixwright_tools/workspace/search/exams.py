@@ -15,7 +15,7 @@ from fixwright_tools.workspace.search.shipment import answers_of
 from fixwright_tools.workspace.search.splices import Splice
 from fixwright_tools.workspace.search.survey import Survey
 
-SHORTEST_TURN_S = 2.0
+SHORTEST_TURN_S = 3.0
 """A sandbox reports back after this long, or after several times what it costs to start."""
 
 

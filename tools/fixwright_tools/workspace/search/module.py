@@ -6,7 +6,7 @@ import warnings
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.search.splices import Splice
@@ -55,6 +55,28 @@ def parameters(function: Function) -> list[ast.arg]:
     return [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
 
 
+def is_term(node: ast.AST) -> bool:
+    """Whether it only reads: `a`, `a.b`, `a["b"]`, `a.get("b")` or `len(a)`."""
+    match node:
+        case ast.Name(ctx=ast.Load()):
+            return True
+        case ast.Attribute(value=value, ctx=ast.Load()):
+            return is_term(value)
+        case ast.Subscript(value=value, slice=ast.Constant() | ast.Name(), ctx=ast.Load()):
+            return is_term(value)
+        case ast.Call(func=ast.Attribute(value=value, attr="get"), args=[ast.Constant(), *_]):
+            return is_term(value)
+        case ast.Call(func=ast.Name(id="len"), args=[value]):
+            return is_term(value)
+    return False
+
+
+class Read(NamedTuple):
+    text: str
+    line: int
+    names: set[str]
+
+
 class Module:
     def __init__(self, path: str, text: str, root: ast.Module) -> None:
         self.path, self.text, self.root = path, text, root
@@ -82,6 +104,29 @@ class Module:
     def outermost_functions(self) -> list[Function]:
         functions = (each for each in self.parents if isinstance(each, Function))
         return [each for each in functions if not self.function_of(each)]
+
+    @cached_property
+    def assignments(self) -> list[ast.Assign | ast.AnnAssign]:
+        return [each for each in self.parents if isinstance(each, ast.Assign | ast.AnnAssign)]
+
+    @cached_property
+    def reads(self) -> list[Read]:
+        """Every expression that only reads a value, and is not itself called."""
+        return [
+            Read(self.source(node), node.lineno, names_read(node) - {"len"})
+            for node, parent in self.parents.items()
+            if isinstance(node, ast.expr) and is_term(node)
+            if not (isinstance(parent, ast.Call) and parent.func is node)
+        ]
+
+    @cached_property
+    def attributes(self) -> dict[str, list[int]]:
+        """The lines on which each attribute is read or set, methods apart."""
+        found: dict[str, list[int]] = {}
+        for node, parent in self.parents.items():
+            if isinstance(node, ast.Attribute) and getattr(parent, "func", None) is not node:
+                found.setdefault(node.attr, []).append(node.lineno)
+        return found
 
     def source(self, node: Located) -> str:
         return self.text[self.start(node) : self.end(node)]

@@ -84,10 +84,16 @@ def _with_inherited_suspicion(sites: list[Site]) -> list[Site]:
                 name = node.id if isinstance(node, ast.Name) else node.attr
                 readers[name] = max(readers[name], site.suspicion)
 
+    bodies: dict[ast.AST | None, float] = defaultdict(float)
+    for site in sites:
+        bodies[site.function] = max(bodies[site.function], site.suspicion)
+
     def suspicion(site: Site) -> float:
+        if isinstance(site.statement, Function):  # its defaults
+            return INHERITED * bodies[site.statement]
         if site.function or not isinstance(site.statement, ast.Assign | ast.AnnAssign):
             return site.suspicion
         read = (readers[name] for name in names_written(site.statement))
         return INHERITED * max([site.suspicion, *read])
 
-    return [replace(site, suspicion=suspicion(site)) for site in sites]
+    return [replace(site, suspicion=score) for site in sites if (score := suspicion(site))]

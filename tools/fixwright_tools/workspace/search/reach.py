@@ -55,6 +55,7 @@ def reach_of(module: Module, splices: Sequence[Splice]) -> Reach:
     holders = (
         function
         for function in module.outermost_functions
+        if function.lineno <= lines[-1] and lines[0] <= (function.end_lineno or 0)
         if module.lines(function.body[0])[0] <= start and end <= module.lines(function)[1]
         if function.body[0].lineno > function.lineno
     )

@@ -9,13 +9,13 @@ from fixwright_tools.workspace.search.candidate import grouped
 from fixwright_tools.workspace.search.module import (
     Function,
     Module,
-    names_read,
     names_written,
     parameters,
 )
 from fixwright_tools.workspace.search.splices import Splice
 
-MOST_TERMS = 24
+MOST_TERMS, MOST_CONSTANTS = 24, 8
+_SELVES = ("self", "cls")
 _NEVER_EDITED = frozenset({"annotation", "returns", "decorator_list", "bases", "type_params"})
 
 
@@ -40,37 +40,56 @@ class Site:
 
     @cached_property
     def variables(self) -> list[str]:
-        """The function's parameters, and the names that it binds up to this statement."""
-        if not self.function:
-            return []
-        bound = {
-            node.id
-            for node in ast.walk(self.function)
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-            if node.lineno < self.statement.lineno
-        }
-        given = [each.arg for each in parameters(self.function)]
-        inner = names_written(self.statement) & names_read(self.statement)
-        return list(dict.fromkeys([*given, *sorted(bound | inner)]))
+        """The parameters and the names bound so far, in the function and those around it."""
+        names: list[str] = []
+        for function in self.module.ancestors(self.statement):
+            if isinstance(function, Function):
+                bound = {
+                    node.id
+                    for node in ast.walk(function)
+                    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+                    if node.lineno < self.statement.lineno
+                }
+                names += [*(each.arg for each in parameters(function)), *sorted(bound)]
+        comprehensions = [e for e in self.expressions if hasattr(e, "generators")]
+        names += sorted(name for each in comprehensions for name in names_written(each))
+        return list(dict.fromkeys(names)) if self.function else []
 
     @cached_property
     def terms(self) -> list[str]:
         """Variables, and the reads of them that this file makes anywhere, the nearest first."""
         known = set(self.variables)
-        reads = [
-            node
-            for node in ast.walk(self.module.root)
-            if is_term(node) and not self._is_called(node)
-            if (names := names_read(node)) and names <= known | {"len"}
-            if isinstance(node, ast.expr)
-        ]
-        reads.sort(key=lambda node: abs(node.lineno - self.statement.lineno))
-        constants = sorted(name for name in names_read(self.module.root) if name.isupper())
-        every = dict.fromkeys([*map(self.module.source, reads), *self.variables, *constants])
+        reads = sorted(self.module.reads, key=lambda read: abs(read.line - self.statement.lineno))
+        local = (read.text for read in reads if read.names and read.names <= known)
+        constants = (
+            read.text for read in reads if read.text.isidentifier() and read.text.isupper()
+        )
+        every = [term for term in dict.fromkeys([*local, *self.variables]) if term not in _SELVES]
 
-        # A record is no substitute for one of its own fields.
+        # A record is seldom a substitute for one of its own fields.
         records = {name for name in known for term in every if _reads_field(term, name)}
-        return [term for term in every if term not in {"self", "cls", *records}][:MOST_TERMS]
+        every.sort(key=lambda term: term in records)
+        return [*every[:MOST_TERMS], *list(dict.fromkeys(constants))[:MOST_CONSTANTS]]
+
+    @cached_property
+    def conditions(self) -> list[ast.expr]:
+        """The expressions that are tested for truth, and their operands of `and` and `or`."""
+        found = list(self.tests)
+        for node in found:
+            found += node.values if isinstance(node, ast.BoolOp) else []
+        return found
+
+    @cached_property
+    def tests(self) -> list[ast.expr]:
+        """What each `if` and `while` of the statement tests."""
+        nodes = [self.statement, *self.expressions]
+        tests = [node.test for node in nodes if isinstance(node, ast.If | ast.While | ast.IfExp)]
+        loops = (loop for node in nodes for loop in getattr(node, "generators", ()))
+        return [*tests, *(test for loop in loops for test in loop.ifs)]
+
+    @property
+    def is_elif(self) -> bool:
+        return self.module.text.startswith("elif", self.module.start(self.statement))
 
     def _is_called(self, node: ast.AST) -> bool:
         parent = self.module.parents[node]
@@ -80,6 +99,12 @@ class Site:
     def values(self) -> list[ast.expr]:
         """The expressions that are used as values, not called or reached into."""
         return [node for node in self.expressions if not self._is_head(node)]
+
+    @cached_property
+    def quantities(self) -> list[ast.expr]:
+        """The values that are put to more use than a test of their truth."""
+        ignored = [self.statement.value] if isinstance(self.statement, ast.Expr) else []
+        return [node for node in self.values if node not in [*ignored, *self.conditions]]
 
     def _is_head(self, node: ast.expr) -> bool:
         parent = self.module.parents[node]
@@ -120,22 +145,6 @@ def own_expressions(node: ast.AST) -> Iterator[ast.expr]:
             if isinstance(child, ast.expr) and not isinstance(getattr(child, "ctx", 0), ast.Store):
                 yield child
             yield from own_expressions(child)
-
-
-def is_term(node: ast.AST) -> bool:
-    """Whether it only reads: `a`, `a.b`, `a["b"]`, `a.get("b")` or `len(a)`."""
-    match node:
-        case ast.Name(ctx=ast.Load()):
-            return True
-        case ast.Attribute(value=value, ctx=ast.Load()):
-            return is_term(value)
-        case ast.Subscript(value=value, slice=ast.Constant() | ast.Name(), ctx=ast.Load()):
-            return is_term(value)
-        case ast.Call(func=ast.Attribute(value=value, attr="get"), args=[ast.Constant(), *_]):
-            return is_term(value)
-        case ast.Call(func=ast.Name(id="len"), args=[value]):
-            return is_term(value)
-    return False
 
 
 def _reads_field(term: str, name: str) -> bool:

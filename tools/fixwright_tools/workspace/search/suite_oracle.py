@@ -34,7 +34,7 @@ THIN = 3
 
 
 class SuiteOracle:
-    pace = Pace(first_wave=120, largest_wave=1200, second_thoughts=3000)
+    pace = Pace(first_wave=400, largest_wave=3000, second_thoughts=5000)
 
     def __init__(
         self, bench: Bench, base: Tree, profile: Profile, places: Sequence[str], deadline: float

@@ -16,7 +16,7 @@ from fixwright_tools.workspace.search.shipment import answers_of
 
 SURVEY_SHARE = 0.2
 """Of the search's time. The tests that it does not get to are left to the gate."""
-FIRST_HANG_SHARE = 0.05
+FIRST_HANG_SHARE = 0.03
 """How much of the search's time a test may work for, before it is taken to hang."""
 
 
@@ -58,10 +58,11 @@ def surveyed(rig: Rig, places: Sequence[str], files: Sequence[str], deadline: fl
     """`files` hold the named `places`. They get a sandbox of their own, beside the suite's."""
     search_s = rig.profile.limits.search_s
     patience_s = SURVEY_SHARE * search_s
-    job = {"patience_s": patience_s, "test_s": min(rig.test_s, FIRST_HANG_SHARE * search_s)}
+    test_s = min(rig.test_s, FIRST_HANG_SHARE * search_s)
+    job = {"first": [], "leave_out": [], "patience_s": patience_s, "test_s": test_s}
 
     def lane(is_near: bool) -> tuple[list[Sighting], SuiteRun]:
-        part = {"first": places, "leave_out": []} if is_near else {"first": [], "leave_out": files}
+        part = {"first": places, "patience_s": 2 * patience_s} if is_near else {"leave_out": files}
         until = min(deadline, time.monotonic() + patience_s * (3 if is_near else 1.25))
         run, suite = rig.with_plugin("surveyor", job | part, files if is_near else None, until)
         return list(answers_of(run, Sighting)), suite

@@ -4,8 +4,12 @@ import ast
 import json
 from collections.abc import Iterator
 
-from fixwright_tools.workspace.search.site import Site, is_number, is_term
+from fixwright_tools.workspace.search.module import is_term
+from fixwright_tools.workspace.search.site import Site, is_number
 from fixwright_tools.workspace.search.splices import Splice
+
+BLANKS = ("None", "0", '""', "[]", "{}", "()", "False")
+LONGEST_STRING, MOST_STRINGS = 20, 10
 
 
 def near_constants(site: Site) -> Iterator[list[Splice]]:
@@ -16,6 +20,32 @@ def near_constants(site: Site) -> Iterator[list[Splice]]:
             tenth = round(value / 10, 12) if isinstance(value, float) else tenth
             near = [value + 1, value - 1, round(value * 10, 12), tenth] if is_number(value) else []
             yield from _numbers(site, node, near)
+
+
+def other_blanks(site: Site) -> Iterator[list[Splice]]:
+    """Another way to say nothing: the base case or the starting value is of the wrong kind."""
+    for node in site.values:
+        text = site.source(node).replace("'", '"')
+        is_given = isinstance(site.module.parents[node], ast.Return | ast.Assign | ast.Call)
+        if is_given and text in BLANKS:
+            nested = ["[[]]", '[""]', "[0]", "[1]"] if text == "[]" else []
+            others = [other for other in [*nested, *BLANKS] if other != text]
+            yield from ([site.module.replace(node, other)] for other in others)
+
+
+def neighbouring_strings(site: Site) -> Iterator[list[Splice]]:
+    """A short string that the function uses elsewhere."""
+    strings = {
+        site.source(node): None
+        for node in ast.walk(site.function or site.statement)
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        if not any(isinstance(each, ast.JoinedStr) for each in site.module.ancestors(node))
+        if len(node.value) <= LONGEST_STRING
+    }
+    for node in site.expressions:
+        if (own := site.source(node)) in strings:
+            others = [other for other in strings if other != own][:MOST_STRINGS]
+            yield from ([site.module.replace(node, other)] for other in others)
 
 
 def stated_constants(site: Site) -> Iterator[list[Splice]]:
@@ -57,7 +87,7 @@ def _numbers(site: Site, node: ast.Constant, values: list[float]) -> Iterator[li
 
 
 def off_by_one(site: Site) -> Iterator[list[Splice]]:
-    for node in site.values:
+    for node in site.quantities:
         if is_term(node) or isinstance(node, ast.BinOp | ast.Call):
             for sign in "+-":
                 yield [site.rewrite(node, f"{site.operand(node)} {sign} 1")]

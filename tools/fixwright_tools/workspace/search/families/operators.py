@@ -5,9 +5,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
+from fixwright_tools.workspace.search.candidate import grouped
+from fixwright_tools.workspace.search.signatures import without_item
 from fixwright_tools.workspace.search.site import Site
 from fixwright_tools.workspace.search.splices import Splice
 
+MOST_ITEMS = 8
 BOUNDARIES = {"<": ["<="], "<=": ["<"], ">": [">="], ">=": [">"]}
 _ARITHMETIC = {
     "+": ["-", "*"],
@@ -15,7 +18,7 @@ _ARITHMETIC = {
     "*": ["+", "-", "//", "/", "**"],
     "/": ["//", "*"],
     "//": ["/", "*", "%"],
-    "%": ["//"],
+    "%": ["//", "*"],
     "**": ["*"],
     "&": ["|", "^"],
     "|": ["&", "^"],
@@ -26,12 +29,12 @@ _ARITHMETIC = {
 OTHERS = {
     **_ARITHMETIC,
     **{f"{old}=": [*(f"{new}=" for new in news), "="] for old, news in _ARITHMETIC.items()},
-    "=": ["+=", "-="],
+    "=": ["+=", "-=", "|="],
     "<": [">", ">=", "==", "!="],
-    "<=": [">=", ">", "=="],
+    "<=": [">=", ">", "==", "!="],
     ">": ["<", "<=", "==", "!="],
     ">=": ["<=", "<", "=="],
-    "==": ["!=", "<=", ">="],
+    "==": ["!=", "<=", ">=", "<", ">"],
     "!=": ["==", "<", ">"],
     "in": ["not in"],
     "not in": ["in"],
@@ -40,17 +43,6 @@ OTHERS = {
     "and": ["or"],
     "or": ["and"],
 }
-_OPPOSITE_PAIRS = [
-    ("min", "max"),
-    ("any", "all"),
-    ("floor", "ceil"),
-    ("int", "round"),
-    ("lower", "upper"),
-    ("startswith", "endswith"),
-    ("append", "extend"),
-    ("ROUND_DOWN", "ROUND_HALF_UP"),
-    ("ROUND_HALF_EVEN", "ROUND_HALF_UP"),
-]
 _TOKEN = re.compile(r"#.*|(not in|is not|[^\s()\\#]+)")
 
 
@@ -63,13 +55,21 @@ def other_operators(site: Site) -> Iterator[list[Splice]]:
 
 
 def _swaps(site: Site, table: Mapping[str, Sequence[str]]) -> Iterator[list[Splice]]:
-    module = site.module
     for node in [site.statement, *site.expressions]:
         for left, right in pairwise(_operands(node)):
-            between = _TOKEN.finditer(module.text, module.end(left), module.start(right))
-            if token := next((found for found in between if found[1]), None):
+            if token := _token(site, left, right):
                 for other in table.get(token[1], ()):
-                    yield [Splice(module.path, *token.span(), other)]
+                    yield [Splice(site.module.path, *token.span(), other)]
+
+
+def _token(site: Site, left: ast.expr, right: ast.expr) -> re.Match[str] | None:
+    between = _TOKEN.finditer(site.module.text, site.module.end(left), site.module.start(right))
+    return next((found for found in between if found[1]), None)
+
+
+def _operator(site: Site, left: ast.expr, right: ast.expr) -> str:
+    token = _token(site, left, right)
+    return token[1] if token else ""
 
 
 def _operands(node: ast.AST) -> list[ast.expr]:
@@ -107,6 +107,31 @@ def _parts(node: ast.expr) -> list[ast.expr]:
     return []
 
 
+def dropped_items(site: Site) -> Iterator[list[Splice]]:
+    """One argument or element fewer."""
+    for node in site.expressions:
+        items = [*node.args, *node.keywords] if isinstance(node, ast.Call) else []
+        items = getattr(node, "elts", items)
+        if isinstance(node, ast.Call | ast.List | ast.Set) or len(items) > 2:
+            yield from ([without_item(site.module, items, item)] for item in items[:MOST_ITEMS])
+
+
+def regroupings(site: Site) -> Iterator[list[Splice]]:
+    """Brackets that are missing, or that close in the wrong place."""
+    for node in site.expressions:
+        if len(parts := _operands(node)) != 2 or not isinstance(node, ast.BinOp | ast.BoolOp):
+            continue
+        left, right = parts
+        outer = _operator(site, left, right)
+        if type(left) is type(node) and len(inner := _operands(left)) == 2:
+            a, b, c = map(site.operand, [*inner, right])
+            yield [site.rewrite(node, f"{a} {_operator(site, *inner)} ({b} {outer} {c})")]
+        if type(right) is type(node) and len(inner := _operands(right)) == 2:
+            a, b, c = map(site.operand, [left, *inner])
+            first = grouped(f"{a} {outer} {b}")
+            yield [site.rewrite(node, f"{first} {_operator(site, *inner)} {c}")]
+
+
 def dropped_calls(site: Site) -> Iterator[list[Splice]]:
     """`x` for `f(x)` or `x.f()`."""
     for node in site.expressions:
@@ -118,21 +143,15 @@ def dropped_calls(site: Site) -> Iterator[list[Splice]]:
 
 
 def opposites(site: Site) -> Iterator[list[Splice]]:
-    """`max` for `min`, `break` for `continue`, a condition for its negation."""
+    """`break` for `continue`, a condition for its negation."""
     module, statement = site.module, site.statement
     if isinstance(statement, ast.Break | ast.Continue):
         other = "continue" if isinstance(statement, ast.Break) else "break"
         yield [module.replace(statement, other)]
 
-    for node in [statement, *site.expressions]:
-        if isinstance(node, ast.If | ast.While | ast.IfExp) and not isinstance(
-            node.test, ast.Compare | ast.UnaryOp
-        ):
-            yield [module.replace(node.test, f"not {site.operand(node.test)}")]
-        elif isinstance(node, ast.Constant) and isinstance(node.value, bool):
+    for node in site.conditions:
+        if not isinstance(node, ast.Compare | ast.UnaryOp | ast.Constant):
+            yield [module.replace(node, f"not {site.operand(node)}")]
+    for node in site.expressions:
+        if isinstance(node, ast.Constant) and isinstance(node.value, bool):
             yield [module.replace(node, str(not node.value))]
-        elif isinstance(node, ast.Name | ast.Attribute):
-            name, end = node.id if isinstance(node, ast.Name) else node.attr, module.end(node)
-            for pair in _OPPOSITE_PAIRS:
-                if name in pair:
-                    yield [Splice(module.path, end - len(name), end, pair[name == pair[0]])]

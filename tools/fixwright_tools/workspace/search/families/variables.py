@@ -2,13 +2,14 @@
 
 import ast
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from itertools import combinations
 
-from fixwright_tools.workspace.search.module import Module
-from fixwright_tools.workspace.search.site import Site, is_number, is_term
+from fixwright_tools.workspace.search.module import Module, is_term
+from fixwright_tools.workspace.search.site import Site, is_number
 from fixwright_tools.workspace.search.splices import Splice
 
-MOST_SWAPPED = 6
+MOST_SWAPPED, MOST_NEARBY, MOST_FUNCTIONS = 6, 6, 12
 
 
 def swapped_arguments(site: Site) -> Iterator[list[Splice]]:
@@ -24,6 +25,8 @@ def _ordered_parts(node: ast.expr) -> Sequence[ast.expr]:
             return [*node.args, *(keyword.value for keyword in node.keywords)]
         case ast.BinOp(op=op) if not isinstance(op, ast.Mult):
             return [node.left, node.right]
+        case ast.Compare(left, [ast.In() | ast.NotIn()], [right]):
+            return [left, right]
         case ast.IfExp():
             return [node.body, node.orelse]
         case ast.Tuple() | ast.List():
@@ -50,13 +53,22 @@ def other_members(site: Site) -> Iterator[list[Splice]]:
     for node in site.expressions:
         if isinstance(node, ast.Attribute):
             end = module.end(node)
-            for name in site.kindred.get(node.attr, ()):
+            for name in dict.fromkeys([*_nearby(site, node), *site.kindred.get(node.attr, ())]):
                 yield [Splice(module.path, end - len(node.attr), end, name)]
         elif isinstance(node, ast.Name) and node.id in functions:
-            yield from ([module.replace(node, name)] for name in functions if name != node.id)
+            others = get_close_matches(node.id, functions, MOST_FUNCTIONS, cutoff=0)
+            yield from ([module.replace(node, name)] for name in others if name != node.id)
         elif isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice):
             for key in _keys(module, node):
                 yield [module.replace(node.slice, key)]
+
+
+def _nearby(site: Site, node: ast.Attribute) -> list[str]:
+    """The file's other attributes, for an object whose class is not at hand."""
+    used = site.module.attributes
+    others = [name for name in used if name != node.attr] if node.attr in used else []
+    others.sort(key=lambda name: min(abs(line - node.lineno) for line in used[name]))
+    return others[:MOST_NEARBY]
 
 
 def _keys(module: Module, node: ast.Subscript) -> list[str]:

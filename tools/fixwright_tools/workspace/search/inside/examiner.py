@@ -1,8 +1,8 @@
-"""A pytest plugin that tries many edits in one run, each in a fork that stops at its first failure.
+"""A pytest plugin that tries many edits in one run, in forks, each up to its first failure.
 
-A warm fork is made after collection, and the edited function is transplanted into it. A cold fork
-is made before any of the project is loaded, and goes on as an ordinary run does. Either way the
-edit is also on disk, for late imports and for processes that the tests start.
+A warm fork is made after collection, and has one edited function after another transplanted into
+it. A cold fork is made before any of the project is loaded, and goes on as an ordinary run does.
+Either way the edit is also on disk, for late imports and for processes that the tests start.
 """
 
 from __future__ import annotations
@@ -11,36 +11,30 @@ import json
 import os
 import sys
 import time
-from collections.abc import Generator, Iterator
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Iterator
+from typing import Any, NoReturn
 
 import pytest
 
-from .forks import Fork, allow, tell
+from .forks import Fork, allow, write_line
 from .project import SCRATCH, Project
 from .sitting import Sitting
-from .transplant import Functions
+from .state import State
+from .transplant import Functions, Misfit
+
+AFTERTHOUGHT_S = 0.3
+"""How long to go on once an edit has passed everything, in case a neater one does too."""
 
 _job = json.loads((SCRATCH / "job.json").read_text())
-
-
-class Errand(NamedTuple):
-    """What one child has to do."""
-
-    pipe: int
-    function: Any
-    steps: list[Any]
-
-
-_errand: Errand | None = None
+_cold_fork: Fork | None = None
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests() -> Iterator[None]:
-    global _errand
+    global _cold_fork
     if _job["cold"]:
         sys.dont_write_bytecode = False
-        _errand = _next_errand()
+        _cold_fork = _as_child()
         allow(_job["loading_s"])
     yield
 
@@ -48,83 +42,112 @@ def pytest_load_initial_conftests() -> Iterator[None]:
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtestloop(session: pytest.Session) -> NoReturn:
     try:
-        if _errand:
-            _examine(Sitting(session), _errand)
+        if _cold_fork:
+            _, steps = _cold_fork.hear()
+            _examine(Sitting(session), _cold_fork, steps)
         else:
-            functions = Functions()
-            sitting = Sitting(session)
-            errand = _next_errand()
-            if _fits(functions, errand):
-                _examine(sitting, errand)
+            _examine_warm(session)
     finally:
         os._exit(0)
 
 
-def _fits(functions: Functions, errand: Errand) -> bool:
-    try:
-        if errand.function:
-            functions.transplant(*errand.function)
-    except ValueError:
-        tell(errand.pipe, "misfit")
-        return False
-    return True
+def _examine_warm(session: pytest.Session) -> None:
+    functions, sitting = Functions(), Sitting(session)
+    state = State(item.callspec.params for item in session.items if hasattr(item, "callspec"))
+    fork = _as_child()
+    while errand := fork.hear():
+        function, steps = errand
+        try:
+            with functions.transplanted(function):
+                _examine(sitting, fork, steps)
+        except Misfit:
+            fork.tell("misfit")
+        if not (sitting.tidy_up() and state.is_unchanged()):
+            return
+        allow(0)
+        fork.tell("ready")
 
 
-def _examine(sitting: Sitting, errand: Errand) -> None:
-    for index, (place, allowed_s, role) in enumerate(errand.steps):
-        tests = sitting.under(place)
-        later = [step[0] for step in errand.steps[index + 1 : index + 2]]
-        statuses = set()
+def _examine(sitting: Sitting, fork: Fork, steps: list[Any]) -> None:
+    for index, (place, allowed_s, role) in enumerate(steps):
+        tests, statuses = sitting.under(place), set()
+        later = [step[0] for step in steps[index + 1 : index + 2]]
         for number, test in enumerate(tests, 1):
             allow(allowed_s)
             statuses.add(sitting.run(test, next(iter(tests[number:] or later), None)))
         passed = statuses - {"skipped"} == {"passed"}
-        tell(errand.pipe, "passed" if passed else "failed")
+        fork.tell("passed" if passed else "failed")
         if not passed and role != "hoped":
             return
 
 
-def _next_errand() -> Errand:
+class _InChild(BaseException):
+    """Takes a new child out of its parent's loop, and back to where pytest left off."""
+
+
+def _as_child() -> Fork:
     """Returns only in a child, once for each. The parent ends when the trials do."""
-    for errand in _Trials().errands():
-        return errand
+    trials = _Trials()
+    try:
+        trials.run()
+    except _InChild:
+        assert trials.fork
+        return trials.fork
     os._exit(0)
 
 
 class _Trials:
     def __init__(self) -> None:
+        self.fork: Fork | None = None
         self._project = Project()
         self._steady: dict[str, bool] = {}
 
-    def errands(self) -> Iterator[Errand]:
+    def run(self) -> None:
         answers = os.open(SCRATCH / "answers.jsonl", os.O_WRONLY | os.O_CREAT)
         deadline = time.monotonic() + _job["patience_s"]
         for splices, function, plan in _job["trials"]:
-            tell(answers, (yield from self._judged(splices, function, _job["plans"][plan])))
+            statuses = self._judged(splices, function, _job["plans"][plan])
+            write_line(answers, {"statuses": statuses})
+            if set(statuses.values()) == {"passed"}:
+                deadline = min(deadline, time.monotonic() + AFTERTHOUGHT_S)
             if time.monotonic() > deadline:
                 break
+        if self.fork:
+            self.fork.end()
 
-    def _judged(self, splices: Any, function: Any, plan: Any) -> Generator[Errand, None, Any]:
+    def _judged(self, splices: Any, function: Any, plan: Any) -> dict[str, str]:
         """A test that passed in the survey blames an edit only if it also passes by itself."""
         while True:
             steps = [step for step in plan if self._steady.get(step[0], True)]
-            statuses = yield from self._attempt(splices, function, steps)
+            statuses = self._attempt(splices, function, steps)
             place, _, role = last = steps[len(statuses) - 1]
             if role == "kept" and statuses[-1] != "passed" and place not in self._steady:
-                self._steady[place] = (yield from self._attempt([], None, [last])) == ["passed"]
+                self._steady[place] = self._attempt([], None, [last]) == ["passed"]
                 if not self._steady[place]:
                     continue
-            return {"statuses": {steps[at][0]: status for at, status in enumerate(statuses)}}
+            return {steps[index][0]: status for index, status in enumerate(statuses)}
 
-    def _attempt(self, splices: Any, function: Any, steps: Any) -> Generator[Errand, None, Any]:
+    def _attempt(self, splices: Any, function: Any, steps: Any) -> list[str]:
         self._project.splice(splices)
-        fork = Fork(_job["memory_bytes"])
+        fork = self.fork = self.fork or Fork(_job["memory_bytes"])
         if fork.is_child:
-            yield Errand(fork.pipe, function, steps)
+            raise _InChild
 
-        statuses = list(fork.messages(max(_job["loading_s"], *(step[1] for step in steps))))
-        self._project.restore() if _job["writes_files"] else self._project.unsplice(splices)
-        gave_up = statuses and statuses[-1] != "passed" and steps[len(statuses) - 1][2] != "hoped"
-        if len(statuses) < len(steps) and not gave_up:
-            statuses.append("hung" if fork.hung else "crashed")
+        fork.tell([function, steps])
+        statuses = []
+        allowed_s = _job["loading_s"] + max(step[1] for step in steps)
+        while (heard := fork.hear(allowed_s)) not in (None, "ready"):
+            statuses.append(heard)
+        if heard is None:
+            ending, self.fork = fork.end(), None
+            statuses += [ending] if _is_unfinished(steps, statuses) else []
+
+        if _job["writes_files"]:
+            self._project.restore()
+        self._project.unsplice(splices)
         return statuses
+
+
+def _is_unfinished(steps: Any, statuses: list[str]) -> bool:
+    gave_up = statuses and statuses[-1] != "passed" and steps[len(statuses) - 1][2] != "hoped"
+    return len(statuses) < len(steps) and not gave_up

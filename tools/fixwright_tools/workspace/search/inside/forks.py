@@ -8,15 +8,15 @@ import os
 import resource
 import select
 import signal
-from collections.abc import Iterator
 from typing import Any
 
-_as_json, _write = json.JSONEncoder().encode, os.write  # tests patch these
+_encode, _decode = json.JSONEncoder().encode, json.JSONDecoder().decode  # tests patch these
+_read, _write = os.read, os.write
 _OUT_OF_TIME = (signal.SIGPROF, signal.SIGALRM)
 
 
-def tell(descriptor: int, message: Any) -> None:
-    data = (_as_json(message) + "\n").encode()
+def write_line(descriptor: int, message: Any) -> None:
+    data = (_encode(message) + "\n").encode()
     while data:
         data = data[_write(descriptor, data) :]
 
@@ -37,27 +37,40 @@ class Fork:
     """Making one forks: both processes go on from there, and `is_child` tells them apart."""
 
     def __init__(self, memory_bytes: int) -> None:
-        self._heard, self.pipe = os.pipe()
+        up, down = os.pipe(), os.pipe()
         self._pid = os.fork()
-        self.is_child, self.hung = self._pid == 0, False
-        os.close(self._heard if self.is_child else self.pipe)
+        self.is_child, self.hung, self._unread = self._pid == 0, False, b""
+        inward, outward = (down, up) if self.is_child else (up, down)
+        self._in, self._out = inward[0], outward[1]
+        os.close(inward[1])
+        os.close(outward[0])
         if self.is_child:
             os.setpgid(0, 0)
             with contextlib.suppress(ValueError, OSError):  # the sandbox's limit may be lower
                 resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
 
-    def messages(self, longest_s: float) -> Iterator[Any]:
-        """What the child tells, until it ends or is silent for longer than any step may take."""
-        rest = b""
-        while spoke := select.select([self._heard], [], [], 1 + _by_the_clock(longest_s))[0]:
-            if not (data := os.read(self._heard, 1 << 16)):
-                break
-            *lines, rest = (rest + data).split(b"\n")
-            yield from map(json.loads, lines)
+    def tell(self, message: Any) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            write_line(self._out, message)
 
-        os.close(self._heard)
+    def hear(self, allowed_s: float | None = None) -> Any:
+        """The other's next message. None if it has ended, or has long overrun its allowance."""
+        patience = allowed_s and 1 + _by_the_clock(allowed_s)
+        while b"\n" not in self._unread:
+            self.hung = not select.select([self._in], [], [], patience)[0]
+            if self.hung or not (data := _read(self._in, 1 << 16)):
+                return None
+            self._unread += data
+        line, _, self._unread = self._unread.partition(b"\n")
+        return _decode(line.decode())
+
+    def end(self) -> str:
+        """Stop the child and whatever it started. Says why it fell silent, if it did."""
+        os.close(self._in)
+        os.close(self._out)
         for kill in (os.killpg, os.kill):
             with contextlib.suppress(OSError):
                 kill(self._pid, signal.SIGKILL)
         status = os.waitpid(self._pid, 0)[1]
-        self.hung = not spoke or (os.WIFSIGNALED(status) and os.WTERMSIG(status) in _OUT_OF_TIME)
+        expired = os.WIFSIGNALED(status) and os.WTERMSIG(status) in _OUT_OF_TIME
+        return "hung" if self.hung or expired else "crashed"

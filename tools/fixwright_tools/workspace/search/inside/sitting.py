@@ -13,7 +13,7 @@ _REPORTERS = ("fixwright_witness", "lfplugin", "nfplugin")
 class Sitting:
     def __init__(self, session: pytest.Session) -> None:
         self.items = {item.nodeid: item for item in session.items}
-        self.setup_s = 0.0
+        self.setup_s, self._session = 0.0, session
         self._outcomes: list[str] = []
 
         plugins = session.config.pluginmanager
@@ -34,7 +34,18 @@ class Sitting:
         """`following` keeps alive the fixtures that the two share."""
         item, self._outcomes = self.items[test], []
         item.ihook.pytest_runtest_protocol(item=item, nextitem=self.items.get(following or ""))
+        if getattr(item, "cls", None) and "_instance" in vars(item):  # or the next run gets it
+            vars(item).update(_obj=None)
+            del vars(item)["_instance"]
         return max(self._outcomes, key=_BEST_FIRST.index, default="failed")
+
+    def tidy_up(self) -> bool:
+        """Tear down whatever the last test kept alive for the next. False if that went wrong."""
+        try:
+            self._session._setupstate.teardown_exact(None)
+        except BaseException:
+            return False
+        return True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "setup":

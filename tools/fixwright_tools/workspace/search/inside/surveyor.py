@@ -10,16 +10,18 @@ import json
 import os
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import pytest
 
 from . import tracer
-from .forks import Fork, allow, tell
+from .forks import Fork, allow, write_line
 from .project import ROOT, SCRATCH, Project
 from .sitting import Sitting
 
-SHORTEST_S = 0.15
+SHORTEST_S = 0.1
 
 _now = time.monotonic  # tests patch it
 _job = json.loads((SCRATCH / "job.json").read_text())
@@ -30,7 +32,7 @@ _elsewhere = SCRATCH / "lines"
 
 def _tell_loading(**facts: Any) -> None:
     atexit.unregister(_tell_loading)
-    tell(_answers, {"reached": [tracer.take(str(ROOT))], **facts})
+    write_line(_answers, {"reached": [tracer.take(str(ROOT))], **facts})
 
 
 atexit.register(_tell_loading)  # in case loading is as far as pytest comes
@@ -49,30 +51,32 @@ def pytest_runtestloop(session: pytest.Session) -> NoReturn:
     waiting = [*named, *(t for t in tests if t.partition("::")[0] not in _job["leave_out"])]
     waiting, allowed_s = list(dict.fromkeys(waiting)), _job["test_s"]
     if has_threads:
-        _survey(sitting, waiting, allowed_s, _answers)
+        _survey(sitting, waiting, allowed_s, partial(write_line, _answers))
 
     while waiting and _now() < _deadline:
         fork = Fork(_job["memory_bytes"])
         if fork.is_child:
-            _survey(sitting, waiting, allowed_s, fork.pipe)
-        told = list(fork.messages(allowed_s))
-        if not told:
-            told = [{"test": waiting[0], "status": "hung" if fork.hung else "failed"}]
+            _survey(sitting, waiting, allowed_s, fork.tell)
+        told = list(iter(partial(fork.hear, allowed_s), None))
+        status = "hung" if fork.end() == "hung" else "failed"
+        told = told or [{"test": waiting[0], "status": status}]
         for message in told:
-            tell(_answers, message)
+            write_line(_answers, message)
         del waiting[: len(told)]
         if told[-1]["status"] == "hung":  # where one test hangs, many do
-            allowed_s = max(SHORTEST_S, allowed_s / 3)
-    tell(_answers, {"writes_files": project.restore()})
+            allowed_s = max(SHORTEST_S, allowed_s / 4)
+    write_line(_answers, {"writes_files": project.restore()})
     os._exit(0)
 
 
-def _survey(sitting: Sitting, tests: list[str], allowed_s: float, pipe: int) -> NoReturn:
+def _survey(
+    sitting: Sitting, tests: list[str], allowed_s: float, tell: Callable[[Any], None]
+) -> NoReturn:
     def report(status: str) -> None:
         allow(0)
         reached = [tracer.take(str(ROOT)), *_reached_elsewhere()]
         times = {"seconds": _now() - started, "setup_s": sitting.setup_s}
-        tell(pipe, {"test": test, "status": status, "reached": reached, **times})
+        tell({"test": test, "status": status, "reached": reached, **times})
 
     def expire(*_: object) -> NoReturn:
         try:

@@ -1,0 +1,46 @@
+"""Edits to what a condition asks, and to a constant that stands where a question should."""
+
+import ast
+from collections.abc import Iterator
+from itertools import combinations
+
+from fixwright_tools.workspace.search.module import is_term
+from fixwright_tools.workspace.search.site import Site
+from fixwright_tools.workspace.search.splices import Splice
+
+NEAREST = 6
+
+
+def emptiness(site: Site) -> Iterator[list[Splice]]:
+    """Missing for empty, or empty for missing: `not x` and `x is None`."""
+    for node in site.conditions:
+        match node:
+            case ast.UnaryOp(ast.Not(), value) if is_term(value):
+                yield [site.rewrite(node, f"{site.source(value)} is None")]
+            case ast.Compare(value, [ast.Is() | ast.IsNot() as test], [ast.Constant(None)]):
+                lead = "not " if isinstance(test, ast.Is) else ""
+                yield [site.rewrite(node, lead + site.operand(value))]
+            case _ if is_term(node):
+                yield [site.rewrite(node, f"{site.source(node)} is not None")]
+
+
+def thresholds(site: Site) -> Iterator[list[Splice]]:
+    """A test for one number, where a range that ends next to it was meant."""
+    for node in site.expressions:
+        match node:
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as test], [ast.Constant(int(number))]):
+                low, high = ("<=", ">=") if isinstance(test, ast.Eq) else (">", "<")
+                for bound in (f"{low} {number + 1}", f"{high} {number - 1}"):
+                    yield [site.rewrite(node, f"{site.operand(left)} {bound}")]
+
+
+def unasked_questions(site: Site) -> Iterator[list[Splice]]:
+    """`True` or `False`, where the answer depends on something."""
+    terms = site.terms[:NEAREST]
+    tests = [form.format(term) for form in ("{} == 0", "not {}", "{} > 0") for term in terms]
+    tests += [f"{left} == {right}" for left, right in combinations(terms, 2)]
+    for node in site.expressions:
+        if isinstance(node, ast.Constant) and isinstance(node.value, bool):
+            # A bare value is as good as its truth only where nothing but its truth is used.
+            bare = site.terms if node in site.conditions else [f"bool({each})" for each in terms]
+            yield from ([site.rewrite(node, test)] for test in [*bare, *tests])
