@@ -25,3 +25,9 @@ def test_an_order_is_stored_and_observed(client):
 def test_each_token_opens_only_its_own_routes(client):
     assert client.post("/orders", json=ORDER, headers=EVIDENCE).status_code == 401
     assert client.get("/observations", headers=SHOP).status_code == 401
+
+
+def test_the_release_reports_the_shops_settings(client):
+    settings = client.get("/release", headers=EVIDENCE).json()["settings"]
+
+    assert settings == {"currency": "USD", "max_quantity": 100}
