@@ -153,3 +153,12 @@ def test_a_repository_that_is_not_there_is_worth_trying_again(tmp_path):
         Mirror(tmp_path, str(tmp_path / "absent")).fetch()
 
     assert refused.value.problem.retryable
+
+
+def test_a_folder_that_is_named_after_github_is_not_github(repository, tmp_path):
+    (tmp_path / "src/github.com").mkdir(parents=True)
+    moved = repository.rename(tmp_path / "src/github.com/shop")
+
+    forge_of(moved).check_publishable()
+
+    assert publish(moved) == run(moved, "rev-parse", BRANCH)

@@ -66,7 +66,6 @@ def test_a_models_case_is_exported_whole_with_nothing_private(garage, provider, 
         "repair",
         scripted.stage_and_verify(edits=scripted.edits(fix="hours * RATE", test=test)),
         scripted.stage_and_verify(edits=scripted.edits(test=f"# {scripted.TOKEN}\n{test}")),
-        scripted.proposes("c2"),
     )
     provider.script("synthesis", scripted.ACCOUNT)
     provider.script("review", concludes(verdict="approve", summary=summary, answers=[]))

@@ -1,36 +1,15 @@
 """`fixwright verify` as a command. What the gate decides is tested beside the gate."""
 
-import json
-import shutil
-
 import pytest
-from typer.testing import CliRunner
 
-from fixwright.cli.app import app
 from tests.support.garage import DEFECT, FILES, FIX, REGRESSION
-from tests.support.parts import require
+from tests.support.projects import files_in
 
 MENDED = {
     "garage/fees.py": FILES["garage/fees.py"].replace(DEFECT, FIX),
     "tests/test_voucher.py": REGRESSION,
 }
 TURNED = ["tests/test_voucher.py::test_voucher_once"]
-
-
-@pytest.fixture
-def fixwright(garage, monkeypatch):
-    require(shutil.which("bwrap"), "bubblewrap")
-    monkeypatch.chdir(garage.folder)
-    monkeypatch.setenv("FIXWRIGHT_CACHE_DIR", str(garage.cache))
-
-    def run(status, *arguments):
-        result = CliRunner().invoke(
-            app, [*map(str, arguments), "--json", "--home", str(garage.home)]
-        )
-        assert result.exit_code == status, result.output
-        return json.loads(result.stdout)
-
-    return run
 
 
 def codes(notes):
@@ -45,7 +24,7 @@ def test_a_branch_is_verified_from_where_it_forked_and_the_repository_is_untouch
     garage.git("switch", "--quiet", "main")
     garage.commit({"tests/test_later.py": "def test_later():\n    assert 1 + 1 == 2\n"})
     (garage.repository / "garage/fees.py").write_text("unsaved work")
-    before = {path: path.read_bytes() for path in garage.repository.rglob("*") if path.is_file()}
+    before = files_in(garage.repository)
 
     answer = fixwright(0, "verify", "repository", "--base", "main", "--head", head)
 
@@ -55,7 +34,7 @@ def test_a_branch_is_verified_from_where_it_forked_and_the_repository_is_untouch
         [],
     )
     assert (answer["base"], answer["head"]) == (garage.serving, head)
-    assert before == {p: p.read_bytes() for p in garage.repository.rglob("*") if p.is_file()}
+    assert before == files_in(garage.repository)
     case = fixwright(0, "case", answer["case_id"])
     assert (case["origin"], case["outcome"], len(case["proofs"]["receipt"])) == (
         "verify",

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fixwright.domain.edits import Edit, apply_edits
+from fixwright.domain.edits import Addition, Edit, Rename, apply_edits
 from fixwright.domain.errors import Refusal
 from fixwright.domain.tree import EXECUTABLE, FILE, SYMLINK, Entry
 
@@ -59,3 +59,40 @@ def test_an_edit_that_cannot_be_made_says_why(path, search, said):
 
     with pytest.raises(Refusal, match=said):
         apply_edits(base, [Edit(path=path, search=search, replace="y")])
+
+
+def test_a_failed_edit_shows_where_to_look():
+    base = {"a.py": Entry(b"x = 1\r\nif x:\r\n\treturn total\r\nx = 1\r\n")}
+
+    def refusal(search):
+        with pytest.raises(Refusal) as caught:
+            apply_edits(base, [Edit(path="a.py", search=search, replace="")])
+        return str(caught.value)
+
+    assert "more than once, at lines 1, 4." in refusal("x = 1")
+    assert refusal("if x:\n    return total").endswith(
+        "line 2, and differs only in white space:\nif x:\n\treturn total\n"
+    )
+    assert refusal("\treturn totals\n").endswith("line 3:\n\treturn total\n")
+    assert refusal("import os").endswith("Nothing in the file is like it.")
+
+
+@given(st.sampled_from(["\n", "\r\n"]), st.booleans(), st.sampled_from(["", "\n"]))
+def test_an_addition_starts_on_a_line_of_its_own_with_the_files_line_ends(end, ended, quoted):
+    base = {"run": Entry(f"a{end}b{end * ended}".encode(), EXECUTABLE)}
+
+    added = apply_edits(base, [], append=[Addition(path="run", text=f"c\nd{quoted}")])
+
+    assert added == {"run": Entry(end.join("abcd").encode() + end.encode(), EXECUTABLE)}
+
+
+def test_a_rename_keeps_the_file_and_overwrites_none():
+    base = {"old": Entry(b"a\r\n", EXECUTABLE), "taken": Entry(b"")}
+
+    def renamed(to):
+        return apply_edits(base, [], rename=[Rename(path="old", to=to)])
+
+    assert renamed("old/new") == {"old/new": base["old"], "taken": base["taken"]}
+    for to, said in (("taken", "which exists"), ("../new", "not a relative path")):
+        with pytest.raises(Refusal, match=said):
+            renamed(to)

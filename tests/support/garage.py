@@ -61,6 +61,7 @@ def stage_and_verify(**arguments):
     return plans(
         step("stage", "stage_candidate", **{"edits": edits(), **arguments}),
         step("verify", "verify_candidate", candidate="${stage.candidate}"),
+        reasoning="SECRET REASONING",
     )
 
 

@@ -1,6 +1,7 @@
 """Tiny projects, and the real sandbox to run them in."""
 
 import shutil
+from pathlib import Path
 from textwrap import dedent
 
 from fixwright.domain.observation import Observation
@@ -41,3 +42,9 @@ def observed(name, request, result):
         request=request,
         result=result,
     )
+
+
+def files_in(folder):
+    """Every file's bytes, those of `.git` too."""
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

@@ -47,8 +47,8 @@ def step(name, capability, after=(), /, **arguments):
     return {"id": name, "capability": capability, "arguments": arguments, "after": list(after)}
 
 
-def plans(*steps):
-    return says({"reasoning": "", "steps": list(steps), "result": None})
+def plans(*steps, reasoning=""):
+    return says({"reasoning": reasoning, "steps": list(steps), "result": None})
 
 
 def concludes(**result):

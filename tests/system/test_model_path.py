@@ -28,7 +28,7 @@ def finding(observation, expected):
 
 def script_a_repair(provider, propose=PROPOSE, review=APPROVES, account=ACCOUNT):
     provider.script("coordinator", plans(propose, REVIEW, PUBLISH))
-    provider.script("repair", stage_and_verify(), proposes())
+    provider.script("repair", stage_and_verify())
     provider.script("synthesis", account)
     provider.script("review", review)
 
@@ -44,10 +44,10 @@ def test_a_fix_is_published_with_its_proof_and_nothing_private(garage, provider)
     request = case["pull_request"]
     assert (case["outcome"], case["planner"]) == ("draft_pr_opened", "model")
     assert case["usage"] == {
-        "model_calls": 5,
-        "input_tokens": 5000,
-        "output_tokens": 500,
-        "usd": 0.01,
+        "model_calls": 4,
+        "input_tokens": 4000,
+        "output_tokens": 400,
+        "usd": 0.008,
     }
     assert (request["title"], request["base"]) == ("Take a voucher off once", garage.serving)
     changed = garage.git("diff", "--name-only", "main", request["branch"]).split()
@@ -84,7 +84,10 @@ def test_each_prompt_extends_the_last_so_that_providers_can_cache_it(garage, pro
 def test_prose_that_cannot_be_read_falls_back_to_the_repairers_own(garage, provider):
     script_a_repair(provider, account=says("Sure! Here is a title"))
 
-    assert garage.run(provider)["pull_request"]["title"] == "Take it off once"
+    request = garage.run(provider)["pull_request"]
+
+    assert request["title"] == "Fix: The voucher comes off every hour."
+    assert "## Cause\nSECRET REASONING" in request["body"]
 
 
 @pytest.mark.slow
@@ -94,7 +97,7 @@ def test_requested_changes_come_back_and_a_caution_must_be_answered(garage, prov
     again = step("fix", "propose_repair", problem="Fix it for every stay.")
     provider.script("coordinator", plans(PROPOSE, REVIEW, PUBLISH), plans(again, REVIEW, PUBLISH))
     provider.script("repair", stage_and_verify(edits=edits(special)), proposes())
-    provider.script("repair", stage_and_verify(), proposes("c2"))
+    provider.script("repair", stage_and_verify())
     provider.script("review", APPROVES, refusal, APPROVES)
     provider.script("synthesis", ACCOUNT, ACCOUNT)
 
@@ -180,7 +183,7 @@ def test_a_sample_that_keeps_the_contract_ends_no_defect(garage, provider):
 
 def test_a_restart_in_mid_case_resumes_and_asks_for_no_saved_reply_again(garage, provider):
     provider.script("coordinator", plans(PROPOSE, REVIEW, PUBLISH))
-    provider.script("repair", stage_and_verify(), proposes())
+    provider.script("repair", stage_and_verify())
     provider.script("synthesis", ACCOUNT)
     provider.script("review", APPROVES)
 
@@ -191,6 +194,6 @@ def test_a_restart_in_mid_case_resumes_and_asks_for_no_saved_reply_again(garage,
     assert garage.branches == []
     case = garage.run(provider, one_shot=False)
 
-    assert (case["outcome"], case["usage"]["model_calls"]) == ("draft_pr_opened", 5)
+    assert (case["outcome"], case["usage"]["model_calls"]) == ("draft_pr_opened", 4)
     assert {each.status for each in garage.store.journal.executions(case["id"])} == {"completed"}
     assert len(garage.branches) == 1

@@ -35,7 +35,7 @@ def nothing_is_published(garage):
 
 
 def repairs(provider):
-    provider.script("repair", stage_and_verify(), proposes())
+    provider.script("repair", stage_and_verify())
     provider.script("synthesis", ACCOUNT)
 
 
@@ -95,7 +95,7 @@ def test_a_candidate_edited_after_its_review(garage, provider):
     repairs(provider)
     provider.script("review", APPROVES)
     comment = [{"path": "garage/fees.py", "search": FIX, "replace": f"{FIX}  # later"}]
-    provider.script("repair", stage_and_verify(edits=comment, on="c1"), proposes("c2"))
+    provider.script("repair", stage_and_verify(edits=comment, on="c1"))
     provider.script("synthesis", ACCOUNT)
     again = step("fix", "propose_repair", problem="Add a comment.")
     provider.script("coordinator", plans(PROPOSE, REVIEW), plans(again, PUBLISH), GIVES_UP)

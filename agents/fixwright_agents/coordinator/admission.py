@@ -57,7 +57,7 @@ def close_abandoned(node: Node, service: str) -> None:
     """A case whose job failed outright, by a bug or by crashing every time, must still end."""
     for case in node.store.cases.listed(service, active=True):
         job = node.store.queue.get(review_job(case.id)) or node.store.queue.get(case.id)
-        if case.origin not in ("verify", "fix") and job and job.state == "done" and job.problem:
+        if not case.is_one_shot and job and job.state == "done" and job.problem:
             call = Call(node, node.store, case.id, node.name, Scope(case=case.id))
             with node.telemetry.span("close", case.id, parent=job.work.trace):
                 close(call, ending_of(call, Refusal.of(job.problem)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fixwright.adapters.git import Mirror
+from fixwright.adapters.profile_file import is_remote
 from fixwright.capabilities.publication import State
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
@@ -49,8 +50,8 @@ class LocalForge:
 
     def check_publishable(self) -> None:
         # A push to GitHub would start the owner's CI with no pull request to show for it.
-        if _GITHUB.search(self.mirror.remote):
-            message = "fixwright cannot publish to GitHub yet. Set `repository` to a local clone."
+        if is_remote(self.mirror.remote) and _GITHUB.search(self.mirror.remote):
+            message = "fixwright cannot publish to GitHub yet. Use a local clone."
             raise Refusal("forge_unsupported", message)
 
     def rehearse(self) -> None:

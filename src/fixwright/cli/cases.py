@@ -16,6 +16,7 @@ from fixwright.domain.text import counted, one_line
 from fixwright.planners.replay import RecordedReply, Recording
 from fixwright.settings import Settings
 from fixwright.store.intake import Feed
+from fixwright.store.orphans import close_orphans
 from fixwright.store.store import Store
 
 
@@ -75,6 +76,7 @@ def list_cases(
     settings: Settings, terminal: Terminal, service: str | None, limit: int | None
 ) -> None:
     store = Store.open(settings.database)
+    close_orphans(store)
     cases = [summary(store, case) for case in store.cases.listed(service, limit=limit)]
     feeds = [_feed(store, feed) for feed in store.intake.feeds() if service in (None, feed.name)]
     empty = [f"No cases in {settings.home}. Try `fixwright up` or `fixwright demo retail`."]
@@ -120,6 +122,7 @@ def show_case(
     record: Path | None,
 ) -> None:
     store = Store.open(settings.database)
+    close_orphans(store)
     case = store.cases.find(prefix)
     if retry:
         store.cases.retry(case)
@@ -186,4 +189,4 @@ def recording_of(store: Store, case: Case) -> Recording:
         for call in store.model_calls.of_execution(execution.id)
         if call.reply
     ]
-    return Recording(note=f"{case.group}; {spend(summary(store, case))}", replies=replies)
+    return Recording(note=f"{case.subject}; {spend(summary(store, case))}", replies=replies)

@@ -33,6 +33,7 @@ from fixwright.harness.choice import planner_for
 from fixwright.mesh.node import Node
 from fixwright.mesh.tokens import Scope
 from fixwright.settings import Settings
+from fixwright.store.orphans import cut_off
 
 COMPONENTS = (
     *("evidence", "assessment", "source", "workspace", "publication"),
@@ -157,10 +158,13 @@ def _warn_of_uncommitted(project: Project, base: str, profile: Profile, terminal
 
 
 def _investigated(node: Node, profile: Profile, complaint: Complaint, terminal: Terminal) -> Case:
-    with suppress(Refusal), own_case(node, profile, "fix", complaint.summary) as case:
+    with own_case(node, profile, "fix", complaint.summary) as case:
         node.store.dossier(case.id).file("complaint", "", complaint)
-        with Progress(node.store, terminal, case.id).live():
-            node.mesh.ask(InvestigateCase(), Scope(case=case.id), call_id=case.id)
+        try:
+            with Progress(node.store, terminal, case.id).live():
+                node.mesh.ask(InvestigateCase(), Scope(case=case.id), call_id=case.id)
+        except Refusal as refusal:  # the answer is a case, however it ends
+            cut_off(node.store, case, refusal.problem)
     return node.store.cases.get(case.id)
 
 

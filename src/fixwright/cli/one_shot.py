@@ -8,14 +8,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from fixwright.domain.case import Case, Ending, Group, Origin
-from fixwright.domain.errors import Refusal
+from fixwright.domain.case import Case, Group, Origin
+from fixwright.domain.errors import Problem, Refusal
 from fixwright.domain.profile import Profile
 from fixwright.mesh.component import load_component
 from fixwright.mesh.in_process import in_process
 from fixwright.mesh.node import Node
 from fixwright.mesh.opening import new_case
 from fixwright.settings import Settings
+from fixwright.store.orphans import close_orphans, cut_off
 
 
 @contextmanager
@@ -24,6 +25,7 @@ def apart(settings: Settings, profiles: Path, names: Iterable[str]) -> Iterator[
     own = settings.model_copy(update={"realm": secrets.token_hex(4), "profiles_dir": profiles})
     components = [replace(load_component(name), backgrounds=[]) for name in names]
     with in_process(own, components) as node:
+        close_orphans(node.store)
         yield node
 
 
@@ -35,10 +37,9 @@ def own_case(node: Node, profile: Profile, origin: Origin, about: str) -> Iterat
         try:
             yield case
         except Refusal as refusal:
-            ending = Ending(outcome="failed", reason=str(refusal), refusal=refusal.code)
-            node.store.cases.close(case, ending)
+            cut_off(node.store, case, refusal.problem)
             raise
         except (KeyboardInterrupt, SystemExit):
-            node.store.cases.close(case, Ending(outcome="failed", reason="It was interrupted."))
+            cut_off(node.store, case, Problem(code="interrupted", message="It was interrupted."))
             shutil.rmtree(node.settings.profiles)
             os._exit(130)  # Python would wait for the runs; the sandbox ends them with us

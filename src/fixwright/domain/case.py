@@ -96,6 +96,11 @@ class Case(Record):
         return self.origin == "feed" and self.group.sampled
 
     @property
+    def is_one_shot(self) -> bool:
+        """It lives only as long as the command that opened it."""
+        return self.origin in ("verify", "fix")
+
+    @property
     def asked_for(self) -> bool:
         """A person wants this very case, so a pull request that was closed does not answer it."""
         return self.origin == "fix" or self.retry_of is not None

@@ -59,10 +59,7 @@ class Desk:
 
     @cached_property
     def replay_set(self) -> ReplaySet:
-        if self.call.case.origin in (
-            "verify",
-            "fix",
-        ):  # no service runs, so there is nothing to replay
+        if self.call.case.is_one_shot:  # no service runs, so there is nothing to replay
             return ReplaySet(observations=[], suspects=[], healthy=[])
         return self.call.ask(GetReplaySet())
 

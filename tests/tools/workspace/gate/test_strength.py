@@ -66,3 +66,7 @@ def test_text_that_a_program_may_read_is_source():
     source = ["shop/prompt.md", "words.txt", "docs/conf.py", "history.py", "news/feed.py"]
 
     assert list(filter(is_prose, prose + source)) == prose
+
+
+def test_a_file_that_only_moved_is_no_hunk():
+    assert hunks(change_of({"a.py": SOURCE}, {"a.py": None, "b.py": SOURCE})) == []

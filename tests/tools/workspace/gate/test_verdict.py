@@ -89,3 +89,21 @@ def test_a_required_test_must_pass_even_if_it_never_did(required, old, is_met):
     reasons, _ = judge(replace(runs(old=(old, old)), required=[required]))
 
     assert [note.code for note in reasons] == ([] if is_met else ["required_test_fails"])
+
+
+@given(*[st.sampled_from(["passed", "failed", "error", "skipped"])] * 2)
+def test_a_named_test_must_itself_go_from_red_to_green(before, after):
+    reasons, _ = judge(replace(runs(old=(before, after)), named=["test_old.py"]))
+
+    is_mended = before in ("failed", "error") and after == "passed"
+    assert (verdict_of(reasons) == "verified") == is_mended
+
+
+def test_a_named_test_in_a_file_that_still_cannot_load_is_not_mended():
+    broken = {"test_old.py": CheckResult(id="test_old.py", status="error")}
+    proved = runs(old=(None, None))
+    green = replace(proved.green, results={**proved.green.results, **broken})
+
+    reasons, _ = judge(replace(proved, baseline=SuiteRun(broken), green=green, named=[OLD]))
+
+    assert [note.code for note in reasons] == ["named_test_fails"]

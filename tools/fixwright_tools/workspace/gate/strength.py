@@ -37,8 +37,9 @@ class Hunk:
 def hunks(change: Split) -> list[Hunk]:
     """The source hunks that change what the code does, and can be undone alone."""
     found = []
+    moved = {change.base[path] for path in change.source_files if path not in change.candidate}
     for path in filter(CODE.search, change.source_files):
-        if path in change.candidate:
+        if path in change.candidate and change.candidate[path] not in moved:
             old, new = (text_at(tree, path) for tree in (change.base, change.candidate))
             for line, undone in _undone(path, lines_of(old), lines_of(new)):
                 entry = Entry(undone.encode(), change.candidate[path].mode)
