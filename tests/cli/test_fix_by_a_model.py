@@ -67,7 +67,7 @@ def test_a_report_becomes_a_branch_and_its_recording_replays(
 
     brief = provider.told("repair", 0)
     assert "Name each test for its behaviour." in brief
-    assert "fee is at garage/fees.py 4-5\n  used in" in brief
+    assert "fee is at garage/fees.py 4-5\n  used at" in brief
     assert "replay_suspects" not in brief
     assert "1000" in provider.last_message("repair")
     assert REPORT in provider.told("review")

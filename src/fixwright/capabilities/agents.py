@@ -34,7 +34,7 @@ class Proposal(Record):
 
 class ProposeRepair(Ask[Proposal]):
     problem: str = Field(min_length=1, description="the wrong behaviour, and what is right")
-    findings: list[Finding] = Field([], description="needed when no rule is broken")
+    findings: list[Finding] = Field([], description="only for observations that break no rule")
 
 
 class Findings(Record):

@@ -55,7 +55,7 @@ class ReadFile(Ask[FileText]):
 class SearchCode(Ask[Listing]):
     pattern: str = Field(min_length=1, description="extended regex")
     under: str = ""
-    context: int = Field(0, ge=0, le=20, description="lines around each")
+    context: int = Field(0, ge=0, description="lines around each")
 
 
 class Excerpts(Record):

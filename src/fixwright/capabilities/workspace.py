@@ -145,7 +145,7 @@ class ReproducingTest(Record):
 
 class CheckRemediation(Ask[Covered]):
     pull_request: int
-    findings: list[Finding] = Field([], description="needed when no rule is broken")
+    findings: list[Finding] = Field([], description="only for observations that break no rule")
     test: ReproducingTest | None = Field(None, description="needed when there is no replay driver")
 
 

@@ -91,9 +91,9 @@ def test_leads_say_where_a_name_is_defined_and_used():
 
     assert list(leads(tree_of(files), "Till().total is wrong, and so is ghost().")) == [
         "Till is at till.py 7-10",
-        "  used in test_till.py (2x, as at 4)",
+        "  used at test_till.py 3-4 (test)",
         "Till.total is at till.py 8-10",
-        "  used in test_till.py (1x, as at 4)",
+        "  used at test_till.py 3-4 (test)",
     ]
 
 

@@ -102,7 +102,7 @@ def search_code(call: Call, ask: SearchCode) -> Listing:
     """Matching lines at the base, as path:line:text."""
     checkout = Checkout(call)
     base = checkout.revisions.base
-    around = ("--heading", f"-C{ask.context}") if ask.context else ()
+    around = ("--heading", f"-C{min(ask.context, LINES_LISTED)}") if ask.context else ()
     arguments = "grep", "-nIE", "--no-color", *around, "-e", ask.pattern.replace("\0", ""), base
     found = checkout.mirror.run(*arguments, *checkout.pathspec(ask.under), allow=(0, 1))
     prefix = f"{base}:" if checkout.root == "." else f"{base}:{checkout.root}/"

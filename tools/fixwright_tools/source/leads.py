@@ -10,7 +10,7 @@ from fixwright_tools.source.outline import Definition, definitions
 NAMES_TRIED = 40
 NAMES_FOLLOWED = 6
 DEFINITIONS_LISTED = 4
-USERS_LISTED = 5
+USERS_LISTED = 4
 LARGEST_FILE = 1024 * 1024
 
 _CODE = re.compile(r"\.(py|go|[cm]?[jt]sx?|rb|rs|java|kt|cs|php|swift|scala|exs?|[ch](pp)?|sh)$")
@@ -49,8 +49,7 @@ def leads(tree: Tree, text: str) -> Iterator[str]:
             yield f"{each.name} is at {path} {each.start}-{each.end}"
         if len(own) > DEFINITIONS_LISTED:
             yield f"  and {name} has {counted(len(own) - DEFINITIONS_LISTED, 'more definition')}"
-        if users := _users(files, name, {path for path, _ in own}):
-            yield f"  used in {users}"
+        yield from (f"  used at {each}" for each in _uses(files, name, {path for path, _ in own}))
 
 
 def names_in(text: str) -> list[str]:
@@ -61,12 +60,25 @@ def names_in(text: str) -> list[str]:
     return [w for w in words if w in marked | capitalised or re.search(r"_|[a-z][A-Z]", w)]
 
 
-def _users(files: dict[str, str], name: str, besides: set[str]) -> str:
+def _uses(files: dict[str, str], name: str, besides: set[str]) -> list[str]:
+    """The other files that mention it, those that do so most first."""
     word = re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])")
-    rows = []
-    for path, text in files.items():
-        if path not in besides and name in text:
-            lines = [n for n, line in enumerate(text.split("\n"), 1) if word.search(line)]
-            rows += [(len(lines), path, lines[len(lines) // 2])] if lines else []
-    rows.sort(key=lambda row: -row[0])
-    return ", ".join(f"{path} ({n}x, as at {line})" for n, path, line in rows[:USERS_LISTED])
+    mentions = {
+        path: [number for number, line in enumerate(text.split("\n"), 1) if word.search(line)]
+        for path, text in files.items()
+        if path not in besides and name in text
+    }
+    most = sorted(filter(mentions.get, mentions), key=lambda path: -len(mentions[path]))
+    return [_place(path, files[path], mentions[path]) for path in most[:USERS_LISTED]]
+
+
+def _place(path: str, text: str, lines: list[int]) -> str:
+    """The definition that holds most of those lines; of two that hold as many, the shorter."""
+
+    def held(each: Definition) -> tuple[int, int]:
+        return sum(each.start <= line <= each.end for line in lines), each.start - each.end
+
+    best = max(definitions(path, text), key=held, default=None)
+    if best is None or not held(best)[0]:
+        return f"{path} {lines[0]}"
+    return f"{path} {best.start}-{best.end} ({best.name})"
