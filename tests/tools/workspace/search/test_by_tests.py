@@ -190,7 +190,7 @@ def test_a_module_that_cannot_be_imported_is_mended(search):
 RUNAWAYS = {
     "loops": "while depth > 0:\n        total += width\n        depth += 1",
     "eats memory": "while depth > 0:\n        total += width\n        depth += 1\n"
-    "        HEAP.append(bytes(range(250)) * 400_000)",
+    "        HEAP.append(bytes(9**depth // 999))",
     "recurses": "if depth > 0:\n        total = width + area(width, depth + 1)",
 }
 
@@ -222,6 +222,30 @@ def test_an_edit_that_breaks_a_test_in_another_file_is_dropped(search):
 
     assert fix == []
     assert "broke an existing test (first at room.py:2)" in result.tried
+
+
+@pytest.mark.slow
+def test_a_guard_that_only_switches_a_branch_off_is_no_repair(search):
+    room = """
+        def rent(area, lease):
+            if area["shared"]:
+                raise NotImplementedError
+            return area["size"] * 9 + len(lease)
+    """
+    test = """
+        from room import rent
+
+        def test_shared():
+            assert rent(dict(shared=True, size=4), "") == 36
+
+        def test_private():
+            assert rent(dict(shared=False, size=5), "") == 45
+    """
+
+    fix, result = search({"room.py": room, TESTS: test})
+
+    assert not any("lease and" in line for line in fix)
+    assert "only switched a branch off or on (first at room.py:2)" in result.tried
 
 
 @pytest.mark.parametrize("folder", ["tests", "room_testcases"])

@@ -9,10 +9,10 @@ from fixwright_tools.workspace.search.plans import Planner, Step, fit_of
 from fixwright_tools.workspace.search.survey import Sighting, Survey
 
 PLAN = (
-    Step("a", 1, "named"),
-    Step("b", 1, "named"),
-    Step("c", 1, "kept"),
-    Step("d", 1, "hoped"),
+    Step("a", "named"),
+    Step("b", "named"),
+    Step("c", "kept"),
+    Step("d", "hoped"),
 )
 ENDINGS = st.tuples(st.sampled_from(["passed", "skipped", "failed", "hung"]), st.floats(0, 3))
 
@@ -36,7 +36,7 @@ def test_an_edit_is_judged_by_its_first_failure(statuses, fit):
 @given(st.lists(ENDINGS, max_size=12), st.integers(1, 6))
 def test_a_plan_opens_with_the_cheapest_named_test_and_leaves_none_out(endings, count):
     tests = [
-        Sighting(test=f"t.py::test_{number}", status=status, seconds=seconds)
+        Sighting(test=f"t.py::test_{number}", status=status, seconds=seconds, work_s=seconds)
         for number, (status, seconds) in enumerate([("failed", 1), *endings])
     ]
     named = [each for each in tests if each.fails][:count]
@@ -47,6 +47,6 @@ def test_a_plan_opens_with_the_cheapest_named_test_and_leaves_none_out(endings, 
     cheapest = min(each.seconds for each in named if each.status == "failed")
     assert survey.tests[plan[0].test].seconds == cheapest
     assert {step.test for step in plan if step.role == "named"} == {each.test for each in named}
-    assert all(0 < step.allowed_s <= 8 for step in plan)
+    assert all(0 < step.work_s <= 8 for step in plan)
     roles = [step.role for step in plan]
     assert roles == sorted(roles, key=lambda role: role == "hoped")

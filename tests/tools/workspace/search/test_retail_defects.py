@@ -102,6 +102,13 @@ OTHER_DEFECTS = {
         ("if line.spend_cents <", "if line.subtotal_cents <"),
         [order("A", "COFFEE-250", 10, "STOCKUP15")],
     ),
+    "the cap lowered by the volume discount": (
+        (
+            "percent), promotion.cap_cents)",
+            "percent), promotion.cap_cents - line.volume_discount_cents)",
+        ),
+        [order("A", "COFFEE-250", 20, "STOCKUP15")],
+    ),
     "a digest without the promotion": (
         (', request.get("promotion_code")]', "]"),
         [order("A", "TEA-100", 2), order("A", "TEA-100", 2, "WELCOME100")],
@@ -119,6 +126,27 @@ def test_another_defect_is_put_back_as_it_was(search, defect, orders):
     result = search(base, profile, [order("H", "MUG-01", 3), *orders], earlier)
 
     assert apply_edits(base, result.edits[:-1]) == right, result.tried
+
+
+@pytest.mark.slow
+def test_every_product_priced_as_the_first_gets_its_own_price(search):
+    base, profile = retail(MENDED)
+    catalog = """
+        MAX_QUANTITY = 100
+        PRODUCTS = [("COFFEE-250", 1000), ("TEA-100", 650), ("FILTER-40", 335), ("MUG-01", 1299)]
+
+
+        def unit_price(sku):
+            matches = [product for product in PRODUCTS if product[0] == sku]
+            if not matches:
+                return None
+            return PRODUCTS[0][1]
+    """
+    base |= tree_of({"retail/catalog.py": catalog})
+
+    result = search(base, profile, [order("H", "COFFEE-250", 2), order("A", "TEA-100", 3)])
+
+    assert changed_lines(base, result)[1:] == ["+ return matches[0][1]"], result.tried
 
 
 @pytest.mark.slow

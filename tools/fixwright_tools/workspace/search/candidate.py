@@ -10,12 +10,19 @@ from fixwright_tools.workspace.search.splices import Splice, spliced
 
 OPEN, CLOSE = "\ufdd0", "\ufdd1"
 """Parentheses that may prove needless. Unicode reserves these code points for internal use."""
-_AS_PARENTHESES = str.maketrans(OPEN + CLOSE, "()")
+_DOUBT = "\ufdd2"
+"""Goes on both sides of a new condition that has yet to be shown to matter."""
+_DOUBTED = re.compile(f"{_DOUBT}[^{_DOUBT}]*{_DOUBT}")
+_AS_PARENTHESES = str.maketrans(OPEN + CLOSE, "()", _DOUBT)
 _INNERMOST = re.compile(f"{OPEN}([^{OPEN}{CLOSE}]*){CLOSE}")
 
 
 def grouped(text: str) -> str:
     return f"{OPEN}{text}{CLOSE}"
+
+
+def doubted(condition: str) -> str:
+    return f"{_DOUBT}{condition}{_DOUBT}"
 
 
 def with_parentheses(text: str) -> str:
@@ -37,12 +44,23 @@ class Candidate:
         return [each._replace(text=with_parentheses(each.text)) for each in self.marked]
 
     @property
+    def blunted(self) -> list[tuple[Splice, ...]]:
+        """The edit with its doubted condition always true, and always false, if it has one."""
+        return [
+            tuple(
+                e._replace(text=with_parentheses(_DOUBTED.sub(truth, e.text))) for e in self.marked
+            )
+            for truth in ("True", "False")
+            if any(_DOUBT in each.text for each in self.marked)
+        ]
+
+    @property
     def place(self) -> str:
         return f"{self.path}:{self.line}"
 
     def polished(self, base: Tree) -> Tree:
         """`base` with this edit, and only those added parentheses that change its meaning."""
-        text = spliced(base, self.marked)[self.path].data.decode()
+        text = spliced(base, self.marked)[self.path].data.decode().replace(_DOUBT, "")
         meaning = _meaning(text)
         while group := _INNERMOST.search(text):
             before, after = text[: group.start()], text[group.end() :]

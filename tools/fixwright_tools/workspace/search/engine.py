@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 
 from fixwright.domain.edits import Edit, apply_edits
@@ -18,7 +19,7 @@ from fixwright_tools.workspace.search.module import modules_of
 from fixwright_tools.workspace.search.oracle import Fit, Flaw, Oracle
 from fixwright_tools.workspace.search.ranking import rank
 from fixwright_tools.workspace.search.site import kindred_attributes
-from fixwright_tools.workspace.search.splices import edits_between, splices_between
+from fixwright_tools.workspace.search.splices import Splice, edits_between, splices_between
 from fixwright_tools.workspace.search.tidy import Tidied, tidied
 
 TRYING_SHARE = 0.85
@@ -44,7 +45,7 @@ class Search:
         self._base, self._profile, self._oracle = base, profile, oracle
         self._deadline = deadline
         self._last_trial = deadline - (1 - TRYING_SHARE) * profile.limits.search_s
-        self._tally = Tally()
+        self._tally, self._fit = Tally(), cache(self._judged_alone)
         self._editable = Editable(base, profile)
 
         symptom = oracle.symptom
@@ -53,7 +54,7 @@ class Search:
         modules = modules_of(base, paths or sorted(filter(self._editable.__contains__, base)))
         kindred = kindred_attributes(modules.values())
         self._sites = [
-            replace(site, literals=symptom.literals, kindred=kindred)
+            replace(site, literals=symptom.literals, kindred=kindred, sorts=symptom.sorts)
             for site in rank(modules.values(), symptom.spectra)
         ]
         self._waiting: list[Candidate] = []
@@ -114,7 +115,7 @@ class Search:
                 queue.insert(sum(e.fit == survivor.fit for e, _ in queue), (survivor, tidy))
                 continue
 
-            proved = self._proved(survivor.fit, tidy) if tidy else Flaw.LITTERS
+            proved = self._proved(survivor, tidy) if tidy else Flaw.LITTERS
             if tidy and not isinstance(proved, Flaw):
                 return self._repair(survivor, tidy, proved)
             assert isinstance(proved, Flaw)
@@ -122,19 +123,27 @@ class Search:
             self._survivors.remove(survivor)
         return None
 
-    def _proved(self, fit: Fit, tidy: Tidied) -> list[Edit] | Flaw:
+    def _proved(self, survivor: Survivor, tidy: Tidied) -> list[Edit] | Flaw:
         """What is checked here is the tree that the returned edits give, not the one first run."""
-        edits = edits_between(self._base, tidy.tree)
+        fit, edits = survivor.fit, edits_between(self._base, tidy.tree)
         repaired = apply_edits(self._base, edits)
         if out_of_bounds(self._base, repaired, self._profile):
             return Flaw.OUT_OF_SCOPE
+        if any(self._fit(each) == fit for each in survivor.candidate.blunted):
+            return Flaw.DISABLES
         if tidy.removed or tidy.renamed:
-            [again] = self._oracle.judge([splices_between(self._base, repaired)], self._deadline)
+            again = self._fit(tuple(splices_between(self._base, repaired)))
             if again is None or (again.flaw, again.mended) != (None, fit.mended):
                 return Flaw.LITTERS
 
         proof = self._oracle.proof(repaired, fit)
         return proof if isinstance(proof, Flaw) else [*edits, *proof]
+
+    def _judged_alone(self, splices: tuple[Splice, ...]) -> Fit | None:
+        def judged() -> Fit | None:
+            return self._oracle.judge([splices], self._deadline)[0]
+
+        return judged() or judged()  # an edit may have to wait one turn
 
     def _repair(self, kept: Survivor, tidy: Tidied, edits: list[Edit]) -> SearchResult:
         verdict = self._oracle.verdict(kept.fit)

@@ -58,7 +58,7 @@ class Examiner:
             "plans": list(plans),
             "trials": [(exam.splices, exam.transplant, plans[exam.plan]) for exam in exams],
             "loading_s": 0.5 + 2 * loading_s,
-            "patience_s": max(SHORTEST_TURN_S, 2 * loading_s),
+            "patience_s": max(SHORTEST_TURN_S, 3 * loading_s),
             "writes_files": self.survey.writes_files,
         }
         files = sorted({file_of(step.test) for plan in plans for step in plan})

@@ -51,6 +51,11 @@ def names_written(node: ast.AST) -> set[str]:
     }
 
 
+def arguments(call: ast.Call) -> list[Located]:
+    given: list[Located] = [*call.args, *call.keywords]
+    return sorted(given, key=lambda each: (each.lineno, each.col_offset))
+
+
 def parameters(function: Function) -> list[ast.arg]:
     return [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
 

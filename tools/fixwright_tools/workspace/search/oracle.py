@@ -1,13 +1,14 @@
 """What tells a repair from any other edit. The search knows its judge only through this."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
 from fixwright.domain.edits import Edit
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.search.ranking import Spectrum
+from fixwright_tools.workspace.search.sorts import Sorts
 from fixwright_tools.workspace.search.splices import Splice
 
 
@@ -22,6 +23,7 @@ class Flaw(StrEnum):
     BREAKS_ANOTHER = "broke another rule"
     BREAKS_VARIED = "broke the rules for a varied request"
     COINCIDENCE = "fitted only the observed values"
+    DISABLES = "only switched a branch off or on"
     SPECIAL_CASE = "branched on a test's own values"
     LITTERS = "left dead code behind"
     OUT_OF_SCOPE = "went outside the allowed changes"
@@ -53,6 +55,8 @@ class Symptom:
     literals: Sequence[object]
     unit: str = "run"
     """What one spectrum is the coverage of."""
+    sorts: Mapping[str, Sorts] = field(default_factory=dict)
+    """By `path:function`, if the oracle looked."""
 
 
 class Verdict(NamedTuple):

@@ -1,6 +1,5 @@
 """Which tests judge an edit, in what order, and how long each may take."""
 
-import statistics
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,11 +16,15 @@ KEPT_S, HOPED_S = 1.0, 2.0
 SHORT_LEASH_S, LONG_LEASH_S = 0.04, 0.4
 
 
+Role: TypeAlias = Literal["named", "kept", "hoped"]
+"""The test must be mended; it passed and still must; it failed and may go on failing."""
+
+
 class Step(NamedTuple):
     test: str
-    allowed_s: float
-    role: Literal["named", "kept", "hoped"]
-    """It must be mended; it passed and still must; it failed and may go on failing."""
+    role: Role
+    work_s: float = 0
+    wait_s: float = 0
 
 
 Plan: TypeAlias = tuple[Step, ...]
@@ -57,21 +60,22 @@ class Planner:
         hung = [each for each in failing if each.status == "hung"]
         return within(HOPED_S, (each for each in failing if each.status != "hung")) + hung
 
-    def _step(
-        self, test: Sighting, leash_s: float, role: Literal["named", "kept", "hoped"]
-    ) -> Step:
-        usual_s = test.seconds
-        if test.status == "hung":
-            # Beside a test that plainly fails, one that overran may only be slow.
-            plain = any(each.status == "failed" for each in self.named)
-            usual_s = test.seconds if plain else self._typical_s
-        allowed_s = leash_s + 3 * (usual_s + self._setup_s)
-        return Step(test.test, min(allowed_s, self.longest_s), role)
+    def _step(self, test: Sighting, leash_s: float, role: Role) -> Step:
+        like = self._typical if test.status == "hung" and self._hangs_are_real else test
+        work_s = leash_s + 3 * (like.work_s + self._setup_s)
+        wait_s = 3 * max(0, like.seconds - like.work_s)
+        return Step(test.test, role, min(work_s, self.longest_s), min(wait_s, self.longest_s))
 
     @cached_property
-    def _typical_s(self) -> float:
-        finished = [each.seconds for each in self.survey.tests.values() if each.status != "hung"]
-        return statistics.median(finished or [0])
+    def _hangs_are_real(self) -> bool:
+        """Among tests that plainly fail, the odd one that overran may only be slow."""
+        return 2 * sum(each.status == "hung" for each in self.named) > len(self.named)
+
+    @cached_property
+    def _typical(self) -> Sighting:
+        finished = (each for each in self.survey.tests.values() if each.status != "hung")
+        ordered = sorted(finished, key=lambda each: each.work_s) or [Sighting()]
+        return ordered[len(ordered) // 2]
 
     @cached_property
     def _setup_s(self) -> float:
@@ -91,7 +95,7 @@ def within(seconds: float, tests: Iterable[Sighting]) -> list[Sighting]:
 
 def fit_of(plan: Plan, statuses: Mapping[str, str]) -> Fit:
     """A passing test with no status was excused, since it fails without the edit as well."""
-    for number, (test, _, role) in enumerate(plan):
+    for number, (test, role, *_) in enumerate(plan):
         status = statuses.get(test)
         if role == "kept" and status not in ("passed", None):
             return Fit(Flaw.BREAKS_TESTS)
@@ -99,6 +103,6 @@ def fit_of(plan: Plan, statuses: Mapping[str, str]) -> Fit:
             flaw = {"failed": Flaw.NO_HELP, "hung": Flaw.HUNG}.get(status or "", Flaw.CRASHED)
             return Fit(Flaw.MENDS_PART if number else flaw)
 
-    hoped = [statuses.get(test) == "passed" for test, _, role in plan if role == "hoped"]
-    named = tuple(test for test, _, role in plan if role == "named")
+    hoped = [statuses.get(test) == "passed" for test, role, *_ in plan if role == "hoped"]
+    named = tuple(test for test, role, *_ in plan if role == "named")
     return Fit(None, named, sum(hoped), len(hoped))

@@ -30,7 +30,8 @@ class Rig:
         return min(self.profile.limits.test_s, TEST_SHARE * self.profile.limits.search_s)
 
     def plainly(self, tree: Tree, only: Sequence[str], deadline: float) -> SuiteRun:
-        return self._run(_Fitted(self.bench, deadline), tree, only)
+        runner = Pytest(self.base, self.profile)
+        return runner.run(_Fitted(self.bench, deadline), tree, select=self.select, only=only)
 
     def with_plugin(
         self, plugin: str, job: Mapping[str, object], only: Sequence[str] | None, deadline: float
@@ -40,13 +41,10 @@ class Rig:
         job = {**job, "memory_bytes": self.profile.limits.memory_mib * KIB * KIB // 2}
         options = ["-p", f"{PACKAGE}.{plugin}", "--assert=plain"]
         bench = _Fitted(self.bench, deadline, options, shipment(job))
-        collection = self._run(bench, self.base, only)
-        return bench.runs[-1], collection
-
-    def _run(self, bench: Bench, tree: Tree, only: Sequence[str] | None) -> SuiteRun:
         limits = self.profile.limits.model_copy(update={"test_s": self.test_s})
         runner = Pytest(self.base, self.profile.model_copy(update={"limits": limits}))
-        return runner.run(bench, tree, select=self.select, only=only)
+        collection = runner.run(bench, self.base, select=self.select, only=only)
+        return bench.runs[-1], collection
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from fixwright_tools.workspace.search.candidate import grouped
 from fixwright_tools.workspace.search.module import (
@@ -12,6 +12,7 @@ from fixwright_tools.workspace.search.module import (
     names_written,
     parameters,
 )
+from fixwright_tools.workspace.search.sorts import ANY, Sorts, sort_of
 from fixwright_tools.workspace.search.splices import Splice
 
 MOST_TERMS, MOST_CONSTANTS = 24, 8
@@ -28,6 +29,8 @@ class Site:
     """Numbers and strings that the oracle's own checks mention."""
     kindred: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each attribute, the others of the classes that have it."""
+    sorts: Mapping[str, Sorts] = field(default_factory=dict)
+    """By `path:function`."""
 
     @cached_property
     def function(self) -> Function | None:
@@ -111,6 +114,27 @@ class Site:
         reached = isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is node
         return reached or self._is_called(node) or isinstance(node, ast.Slice | ast.Starred)
 
+    def can_spare(self, call: ast.Call) -> bool:
+        """Not if it is made for its effect, or is all that makes the function recurse."""
+        name = self.function.name if self.function else ""
+        calls = (e for e in ast.walk(self.function or call) if isinstance(e, ast.Call))
+        recursions = [each for each in calls if self.source(each.func) in (name, f"self.{name}")]
+        return recursions != [call] and not isinstance(self.module.parents[call], ast.Expr)
+
+    def sort(self, value: ast.expr | str) -> frozenset[str]:
+        """Of an expression of the statement, or of a term."""
+        seen = self.sorts.get(f"{self.module.path}:{self.function and self.function.name}", {})
+        return sort_of(_parsed(value) if isinstance(value, str) else value, seen)
+
+    def terms_like(self, node: ast.expr) -> list[str]:
+        """The other terms that may be of the node's sort; first those that are known to be."""
+        sort, own = self.sort(node), self.source(node)
+        terms = [term for term in self.terms if term != own and self.sort(term) & sort]
+        return sorted(terms, key=lambda term: sort != ANY and self.sort(term) == ANY)
+
+    def terms_of(self, sort: frozenset[str]) -> list[str]:
+        return [term for term in self.terms if self.sort(term) & sort]
+
     def source(self, node: ast.expr) -> str:
         return self.module.source(node)
 
@@ -131,6 +155,11 @@ class Site:
         ):
             start, end = start - 1, end + 1
         return Splice(path, start, end, grouped(text))
+
+
+@lru_cache(maxsize=1024)
+def _parsed(term: str) -> ast.expr:
+    return ast.parse(f"({term})", mode="eval").body
 
 
 def own_expressions(node: ast.AST) -> Iterator[ast.expr]:

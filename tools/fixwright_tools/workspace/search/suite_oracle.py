@@ -64,7 +64,8 @@ class SuiteOracle:
         self._telling: list[str] = []
         self._witnesses = 0
         failing = [each.test for each in self._named]
-        self.symptom = Symptom(failing, self._spectra(), _literals(base, failing), "test")
+        literals = _literals(base, failing)
+        self.symptom = Symptom(failing, self._spectra(), literals, "test", survey.sorts())
 
     def _is_named(self, path: str, places: Sequence[str]) -> bool:
         held = self._runner.holds_tests(path) and any(is_under(path, each) for each in places)
@@ -122,31 +123,28 @@ class SuiteOracle:
         if any(special_cases(split(self._base, repaired, self._runner), fit.mended)):
             return Flaw.SPECIAL_CASE
 
-        near = [
-            each for splice in splices_between(self._base, repaired) for each in self._near(splice)
-        ]
-        ordered = {e.test: e for e in [*near, *self._survey.tests.values()] if e.status == "passed"}
+        splices = splices_between(self._base, repaired)
+        near = {each.test: each for splice in splices for each in self._near(splice)}
+        tests = (
+            each for each in (near | {**self._survey.tests}).values() if each.status == "passed"
+        )
         budget_s = min(PROOF_SHARE * self._profile.limits.search_s, self._left_s / 2)
-        passing = [each.test for each in within(budget_s, ordered.values())]
-        only = [*fit.mended, *passing]
+        passing = [each.test for each in within(budget_s, tests)]
+        # One that overran on the base may be slow as well, and has had its run in the fork.
+        quick = [each.test for each in self._named if each.status != "hung"]
 
-        run = self._rig.plainly(repaired, only, self._deadline)
-        if (
-            any(is_under(test, place) for test in run.failing for place in fit.mended)
-            and self._left_s
-        ):
+        run = self._rig.plainly(repaired, [*(quick or fit.mended[:1]), *passing], self._deadline)
+        self._witnesses = sum(each.status == "passed" for each in near.values())
+        if not self._left_s:
+            return []
+        if any(is_under(test, place) for test in run.failing for place in fit.mended):
             return Flaw.UNCONFIRMED
-        if (broken := list(filter(run.failed, passing))) and self._left_s:
-            hung = {each.test for each in self._named if each.status == "hung"}
-            before = self._rig.plainly(
-                self._base, [t for t in only if t not in hung], self._deadline
-            )
-            if broken := [test for test in broken if not before.failed(test)]:
-                self._telling += broken[:MOST_TELLING]
-                self._plan.cache_clear()
-                return Flaw.BREAKS_TESTS
-        self._witnesses = len({each.test for each in near if run.passed(each.test)})
-        return []
+        if broken := list(filter(run.failed, passing)):
+            before = self._rig.plainly(self._base, [*quick, *passing], self._deadline)
+            broken = [test for test in broken if not before.failed(test)]
+            self._telling += broken[:MOST_TELLING]
+            self._plan.cache_clear()
+        return Flaw.BREAKS_TESTS if broken else []
 
     def _near(self, splice: Splice) -> list[Sighting]:
         reach = reach_of(self._module(splice.path), [splice])
@@ -183,7 +181,7 @@ class SuiteOracle:
         return " ".join(sentences)
 
 
-def _literals(base: Tree, tests: Sequence[str]) -> list[object]:
+def _literals(base: Tree, tests: Sequence[str]) -> Sequence[object]:
     """The numbers and strings in the failing tests' own bodies."""
     values = (
         each.value

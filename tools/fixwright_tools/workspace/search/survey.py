@@ -13,10 +13,11 @@ from fixwright_tools.workspace.search.oracle import CannotSearch
 from fixwright_tools.workspace.search.ranking import Lines, merged
 from fixwright_tools.workspace.search.rig import Rig
 from fixwright_tools.workspace.search.shipment import answers_of
+from fixwright_tools.workspace.search.sorts import Sorts
 
 SURVEY_SHARE = 0.2
 """Of the search's time. The tests that it does not get to are left to the gate."""
-FIRST_HANG_SHARE = 0.03
+FIRST_HANG_SHARE = 0.05
 """How much of the search's time a test may work for, before it is taken to hang."""
 
 
@@ -26,7 +27,10 @@ class Sighting(Record):
     test: str = ""
     status: Literal["passed", "skipped", "failed", "hung"] = "failed"
     reached: list[dict[str, list[int]]] = []
+    sorts: dict[str, dict[str, list[str]]] = {}
     seconds: float = 0
+    work_s: float = 0
+    """Processor time, which a busy machine does not stretch."""
     setup_s: float = 0
     collected: list[str] | None = None
     has_threads: bool = False
@@ -52,6 +56,15 @@ class Survey:
     unseen: int
     has_threads: bool
     writes_files: bool
+
+    def sorts(self) -> dict[str, Sorts]:
+        """What the variables of each `path:function` held, in any test that looked."""
+        functions: dict[str, dict[str, set[str]]] = {}
+        for test in self.tests.values():
+            for place, variables in test.sorts.items():
+                for name, sorts in variables.items():
+                    functions.setdefault(place, {}).setdefault(name, set()).update(sorts)
+        return dict(functions)
 
 
 def surveyed(rig: Rig, places: Sequence[str], files: Sequence[str], deadline: float) -> Survey:

@@ -34,8 +34,17 @@ def thresholds(site: Site) -> Iterator[list[Splice]]:
                     yield [site.rewrite(node, f"{site.operand(left)} {bound}")]
 
 
+def _is_last_word(site: Site) -> bool:
+    """Whether a function that returns values would return none if this statement ended."""
+    returns = (each for each in ast.walk(site.statement) if isinstance(each, ast.Return))
+    is_last = site.function is not None and site.function.body[-1] is site.statement
+    return is_last and any(each.value for each in returns)
+
+
 def unasked_questions(site: Site) -> Iterator[list[Splice]]:
     """`True` or `False`, where the answer depends on something."""
+    if isinstance(site.statement, ast.While) and _is_last_word(site):
+        return
     terms = site.terms[:NEAREST]
     tests = [form.format(term) for form in ("{} == 0", "not {}", "{} > 0") for term in terms]
     tests += [f"{left} == {right}" for left, right in combinations(terms, 2)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from fixwright_tools.workspace.search.module import is_term
 from fixwright_tools.workspace.search.site import Site, is_number
+from fixwright_tools.workspace.search.sorts import NUMBER
 from fixwright_tools.workspace.search.splices import Splice
 
 BLANKS = ("None", "0", '""', "[]", "{}", "()", "False")
@@ -88,6 +89,6 @@ def _numbers(site: Site, node: ast.Constant, values: list[float]) -> Iterator[li
 
 def off_by_one(site: Site) -> Iterator[list[Splice]]:
     for node in site.quantities:
-        if is_term(node) or isinstance(node, ast.BinOp | ast.Call):
+        if (is_term(node) or isinstance(node, ast.BinOp | ast.Call)) and site.sort(node) & NUMBER:
             for sign in "+-":
                 yield [site.rewrite(node, f"{site.operand(node)} {sign} 1")]

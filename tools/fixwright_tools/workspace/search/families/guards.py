@@ -4,40 +4,46 @@ import ast
 from collections.abc import Iterable, Iterator
 from itertools import permutations
 
-from fixwright_tools.workspace.search.module import names_read
+from fixwright_tools.workspace.search.candidate import doubted
 from fixwright_tools.workspace.search.site import Site
+from fixwright_tools.workspace.search.sorts import NUMBER
 from fixwright_tools.workspace.search.splices import Splice
 
 NEAREST = 6
+_FORMS = ("{} is None", "{} is not None", "not {}", "{}")
 _PLAIN = ast.Constant | ast.Name | ast.List | None
 
 
 def narrower_conditions(site: Site) -> Iterator[list[Splice]]:
-    """What the statement itself reads comes first: a guard is most often there to protect that."""
-    own = (
-        names_read(site.statement) if not site.tests else set().union(*map(names_read, site.tests))
-    )
-    terms = sorted(site.terms, key=lambda term: term not in own)
-    forms = ("{} is None", "{} is not None", "not {}", "{}")
-    return _joined(site, [form.format(term) for term in terms for form in forms])
+    """A guard most often protects what the condition reads. One on anything else is doubted."""
+    for node in site.tests:
+        own = [term for term in site.terms if _is_read_in(site, node, term)]
+        yield from _joined(site, node, [form.format(term) for term in own for form in _FORMS])
+        others = [form.format(term) for term in site.terms if term not in own for form in _FORMS]
+        yield from _joined(site, node, map(doubted, others))
+
+
+def _is_read_in(site: Site, node: ast.expr, term: str) -> bool:
+    return any(site.source(each) == term for each in ast.walk(node) if isinstance(each, ast.expr))
 
 
 def comparisons(site: Site) -> Iterator[list[Splice]]:
     """Between two variables. A named constant would be a value to branch on, like any other."""
     variables = [term for term in site.terms if not term.isupper()]
-    tests = [
-        f"{left} {operator} {right}"
-        for left, right in permutations(variables[:NEAREST], 2)
-        for operator in (("<", "<=", "==", "!=") if left < right else ("<", "<="))
-    ]
-    return _joined(site, tests)
-
-
-def _joined(site: Site, tests: Iterable[str]) -> Iterator[list[Splice]]:
     for node in site.tests:
-        old = site.operand(node)
-        for test in tests if not isinstance(node, ast.Constant) else ():
-            yield from ([site.rewrite(node, f"{test} {joint} {old}")] for joint in ("and", "or"))
+        for left, right in permutations(variables[:NEAREST], 2):
+            operators = ("<", "<=", "==", "!=") if left < right else ("<", "<=")
+            tests = [f"{left} {each} {right}" for each in operators]
+            protects = _is_read_in(site, node, left) or _is_read_in(site, node, right)
+            if site.sort(left) & site.sort(right):
+                is_bound = protects and "len(" in left + right
+                yield from _joined(site, node, tests if is_bound else map(doubted, tests))
+
+
+def _joined(site: Site, node: ast.expr, tests: Iterable[str]) -> Iterator[list[Splice]]:
+    for test in tests if not isinstance(node, ast.Constant) else ():
+        for joint in ("and", "or"):
+            yield [site.rewrite(node, f"{test} {joint} {site.operand(node)}")]
 
 
 def early_exits(site: Site) -> Iterator[list[Splice]]:
@@ -53,10 +59,13 @@ def early_exits(site: Site) -> Iterator[list[Splice]]:
         for node in ast.walk(site.function)
         if isinstance(node, ast.Return) and isinstance(node.value, _PLAIN)
     ]
+    if not {"return False", "return True", "return []"} & set(exits):
+        exits += ["return 0", "return None"]
     if any(isinstance(each, ast.For | ast.While) for each in module.ancestors(statement)):
         exits.append("continue")
     step = module.indent(site.function.body[0]).removeprefix(module.indent(site.function))
     for term in site.terms[:NEAREST]:
-        for test in (f"not {term}", f"{term} is None", f"{term} < 0"):
-            for leave in dict.fromkeys([*exits, "return 0", "return None"]):
+        negative = [f"{term} < 0"] if site.sort(term) & NUMBER else []
+        for test in (f"not {term}", f"{term} is None", *negative):
+            for leave in dict.fromkeys(exits):
                 yield [module.insert_before(statement, [f"if {test}:", step + leave])]

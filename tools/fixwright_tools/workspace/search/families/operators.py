@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from fixwright_tools.workspace.search.candidate import grouped
+from fixwright_tools.workspace.search.module import arguments
 from fixwright_tools.workspace.search.signatures import without_item
 from fixwright_tools.workspace.search.site import Site
 from fixwright_tools.workspace.search.splices import Splice
@@ -110,8 +111,7 @@ def _parts(node: ast.expr) -> list[ast.expr]:
 def dropped_items(site: Site) -> Iterator[list[Splice]]:
     """One argument or element fewer."""
     for node in site.expressions:
-        items = [*node.args, *node.keywords] if isinstance(node, ast.Call) else []
-        items = getattr(node, "elts", items)
+        items = arguments(node) if isinstance(node, ast.Call) else getattr(node, "elts", [])
         if isinstance(node, ast.Call | ast.List | ast.Set) or len(items) > 2:
             yield from ([without_item(site.module, items, item)] for item in items[:MOST_ITEMS])
 
@@ -135,7 +135,7 @@ def regroupings(site: Site) -> Iterator[list[Splice]]:
 def dropped_calls(site: Site) -> Iterator[list[Splice]]:
     """`x` for `f(x)` or `x.f()`."""
     for node in site.expressions:
-        if isinstance(node, ast.Call) and not isinstance(site.module.parents[node], ast.Expr):
+        if isinstance(node, ast.Call) and site.can_spare(node):
             receiver = [node.func.value] if isinstance(node.func, ast.Attribute) else []
             for kept in node.args or receiver:
                 if not isinstance(kept, ast.Constant | ast.Starred):

@@ -2,10 +2,11 @@
 
 import ast
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import combinations, product
 
 from fixwright_tools.workspace.search.module import names_read, names_written
 from fixwright_tools.workspace.search.site import Site
+from fixwright_tools.workspace.search.sorts import NUMBER
 from fixwright_tools.workspace.search.splices import Splice
 
 NEAREST = 8
@@ -37,12 +38,12 @@ def other_targets(site: Site) -> Iterator[list[Splice]]:
         case _:
             return
     if isinstance(target, ast.Tuple):
-        for one, other in permutations(target.elts[:NEAREST], 2):
+        for one, other in combinations(target.elts[:NEAREST], 2):
             replace = site.module.replace
-            yield [*sorted([replace(one, site.source(other)), replace(other, site.source(one))])]
+            yield [replace(one, site.source(other)), replace(other, site.source(one))]
     elif site.function and not isinstance(site.statement, ast.For):
-        for term in site.terms:
-            if term != site.source(target) and not term.endswith(")") and not term.isupper():
+        for term in site.terms_like(target):
+            if not term.endswith(")") and not term.isupper():
                 yield [site.module.replace(target, term)]
 
 
@@ -113,8 +114,12 @@ def forgotten_updates(site: Site) -> Iterator[list[Splice]]:
     names = [term for term in site.terms if term in site.variables][:NEAREST]
     counters = names_written(loops[0].target) if isinstance(loops[0], ast.For) else set()
     carried = [name for name in names if name in names_read(loops[0]) - counters]
-    lines = [f"{name} {step} 1" for name in carried for step in ("+=", "-=")]
-    lines += [f"{name} = {value}" for name in carried for value in [*names, "0"] if value != name]
+    lines = [
+        f"{name} {step} 1" for name in carried for step in ("+=", "-=") if site.sort(name) & NUMBER
+    ]
+    for name, value in product(carried, [*names, "0"]):
+        if value != name and site.sort(name) & site.sort(value):
+            lines.append(f"{name} = {value}")
     return _inserted(site, ["break", *lines])
 
 

@@ -5,21 +5,46 @@ from collections.abc import Iterator
 from itertools import permutations
 
 from fixwright_tools.workspace.search.candidate import grouped
-from fixwright_tools.workspace.search.module import is_term, names_read, parameters
+from fixwright_tools.workspace.search.module import (
+    arguments,
+    is_term,
+    names_read,
+    names_written,
+    parameters,
+)
 from fixwright_tools.workspace.search.site import Site
+from fixwright_tools.workspace.search.sorts import ANY, NUMBER, SEQUENCE, TABLE, TEXT
 from fixwright_tools.workspace.search.splices import Splice
 
-CALLS = (
-    *("str({})", "list({})"),
-    *("abs({})", "max({}, 0)", "int({})", "round({})", "round({}, 2)", "len({})", "sorted({})"),
-)
-SUFFIXES = (".strip()", ".lower()", ".upper()", "[1:]", "[:-1]", "[::-1]", ".copy()")
-SCALINGS = (" * 2", " // 2", " ** 2")
+WRAPPINGS = {
+    "abs({})": NUMBER,
+    "max({}, 0)": NUMBER,
+    "int({})": NUMBER | TEXT,
+    "round({})": NUMBER,
+    "round({}, 2)": NUMBER,
+    "len({})": ANY - NUMBER,
+    "sorted({})": ANY - NUMBER,
+    "list({})": ANY - NUMBER,
+    "str({})": ANY - TEXT,
+    "-{}": NUMBER,
+    "{} * 2": NUMBER,
+    "{} // 2": NUMBER,
+    "{} ** 2": NUMBER,
+    "{}.strip()": TEXT,
+    "{}.lower()": TEXT,
+    "{}.upper()": TEXT,
+    "{}[1:]": TEXT | SEQUENCE,
+    "{}[:-1]": TEXT | SEQUENCE,
+    "{}[::-1]": TEXT | SEQUENCE,
+    "{}.copy()": SEQUENCE | TABLE,
+}
+"""Each with the sorts of value that it suits."""
 NEAREST = 8
 
 
-def _computed(site: Site) -> list[ast.expr]:
-    return [n for n in site.quantities if is_term(n) or isinstance(n, ast.BinOp | ast.Call)]
+def _computed(site: Site, sort: frozenset[str] = ANY) -> list[ast.expr]:
+    computed = (n for n in site.quantities if is_term(n) or isinstance(n, ast.BinOp | ast.Call))
+    return [node for node in computed if site.sort(node) & sort]
 
 
 def roundings(site: Site) -> Iterator[list[Splice]]:
@@ -37,12 +62,9 @@ def roundings(site: Site) -> Iterator[list[Splice]]:
 
 
 def wrappings(site: Site) -> Iterator[list[Splice]]:
-    for node in _computed(site):
-        yield from ([site.rewrite(node, call.format(site.source(node)))] for call in CALLS)
-        yield [site.rewrite(node, f"-{site.operand(node)}")]
-        yield from ([site.rewrite(node, site.operand(node) + end)] for end in SCALINGS)
-        if not isinstance(node, ast.BinOp):
-            yield from ([site.rewrite(node, site.operand(node) + end)] for end in SUFFIXES)
+    for form, sort in WRAPPINGS.items():
+        for node in _computed(site, sort):
+            yield [site.rewrite(node, form.format(site.operand(node)))]
 
 
 def longer_lists(site: Site) -> Iterator[list[Splice]]:
@@ -68,7 +90,7 @@ def forwarded_options(site: Site) -> Iterator[list[Splice]]:
     """Pass on, by name, a parameter of the function that the call was not given."""
     given = [each.arg for each in parameters(site.function)] if site.function else []
     for node in site.expressions:
-        if isinstance(node, ast.Call) and (items := [*node.args, *node.keywords]):
+        if isinstance(node, ast.Call) and (items := arguments(node)):
             passed = names_read(node) | {"self", "cls", *(each.arg for each in node.keywords)}
             options = [f"{name}={name}" for name in given if name not in passed]
             options += ["reverse=True"] if site.source(node.func) == "sorted" else []
@@ -78,7 +100,7 @@ def forwarded_options(site: Site) -> Iterator[list[Splice]]:
 
 def slices(site: Site) -> Iterator[list[Splice]]:
     """Only part of a sequence: up to or from a variable, or with a bound that was left open."""
-    names = [term for term in site.terms if term in site.variables][:NEAREST]
+    names = [term for term in site.terms_of(NUMBER) if term in site.variables][:NEAREST]
     for node in site.expressions:
         if isinstance(node, ast.Slice) and not node.step:
             low, high = (site.source(each) if each else "" for each in (node.lower, node.upper))
@@ -86,7 +108,7 @@ def slices(site: Site) -> Iterator[list[Splice]]:
             parts += [f"{end}:{high}" for end in ["1", *names] if not low]
             parts += [f"{low}:{end}" for end in ["-1", *names] if not high]
             yield from ([site.module.replace(node, part)] for part in parts)
-        elif is_term(node) and node in site.quantities:
+        elif is_term(node) and node in _computed(site, TEXT | SEQUENCE):
             for name in (name for name in names if name != site.source(node)):
                 for part in (f"[{name}:]", f"[:{name}]"):
                     yield [site.rewrite(node, site.source(node) + part)]
@@ -101,25 +123,26 @@ def _one_more(site: Site, items: list[ast.expr], terms: list[str]) -> Iterator[l
 
 
 def added_terms(site: Site) -> Iterator[list[Splice]]:
-    sequences = [node for node in site.quantities if isinstance(node, ast.List | ast.ListComp)]
+    displays = [node for node in site.quantities if isinstance(node, ast.List | ast.ListComp)]
     for term in site.terms:
-        for node in _computed(site):
-            for operator in "-+*":
-                yield [site.rewrite(node, f"{site.operand(node)} {operator} {term}")]
-        for node in sequences:  # their order matters
-            yield [site.rewrite(node, f"{term} + {site.operand(node)}")]
-            yield [site.rewrite(node, f"{site.operand(node)} + {term}")]
+        for node in [*_computed(site), *displays]:
+            shared = site.sort(node) & site.sort(term)
+            forms = ["{0} - {1}", "{0} + {1}", "{0} * {1}"] if shared & NUMBER else []
+            forms = forms or (["{0} + {1}", "{1} + {0}"] if shared - TABLE else [])
+            yield from ([site.rewrite(node, f.format(site.operand(node), term))] for f in forms)
 
 
 def bounds(site: Site) -> Iterator[list[Splice]]:
-    for term in site.terms:
-        for node in _computed(site):
+    """A floor or a ceiling. The old value of what is assigned comes first: a best so far."""
+    assigned = names_written(site.statement)
+    for term in sorted(site.terms_of(NUMBER), key=lambda term: term not in assigned):
+        for node in _computed(site, NUMBER):
             for bound in ("min", "max") if term != site.source(node) else ():
                 yield [site.rewrite(node, f"{bound}({site.source(node)}, {term})")]
 
 
 def new_expressions(site: Site) -> Iterator[list[Splice]]:
-    for node in _computed(site):
-        for left, right in permutations(site.terms[:NEAREST], 2):
+    for node in _computed(site, NUMBER):
+        for left, right in permutations(site.terms_of(NUMBER)[:NEAREST], 2):
             for operator in ("-", "//", "+", "*") if left < right else ("-", "//"):
                 yield [site.rewrite(node, f"{grouped(left)} {operator} {grouped(right)}")]

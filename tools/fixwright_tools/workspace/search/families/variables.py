@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from itertools import combinations
 
+from fixwright_tools.workspace.search.candidate import doubted
 from fixwright_tools.workspace.search.module import Module, is_term
 from fixwright_tools.workspace.search.site import Site, is_number
 from fixwright_tools.workspace.search.splices import Splice
@@ -35,15 +36,27 @@ def _ordered_parts(node: ast.expr) -> Sequence[ast.expr]:
 
 
 def other_variables(site: Site) -> Iterator[list[Splice]]:
-    for node in site.expressions:
-        is_value = node in site.values
-        if is_value and (is_term(node) or is_number(getattr(node, "value", None))):
-            others = site.terms
-        elif site.source(node) in site.variables or (is_value and isinstance(node, ast.Call)):
-            others = site.variables
-        else:
-            continue
-        yield from ([site.module.replace(node, o)] for o in others if o != site.source(node))
+    """One of the same sort. A slip of the pen may also have put one of quite another."""
+    nodes = [node for node in site.expressions if _may_be_another(site, node)]
+    for node in nodes:
+        takes_terms = node in site.values and (is_term(node) or not isinstance(node, ast.Call))
+        for other in site.terms_like(node):
+            if takes_terms or other in site.variables:
+                yield [_put(site, node, other)]
+    for node in (each for each in nodes if isinstance(each, ast.Name)):
+        yield from ([_put(site, node, o)] for o in site.variables if o != node.id)
+
+
+def _put(site: Site, node: ast.expr, other: str) -> Splice:
+    return site.module.replace(node, doubted(other) if node in site.conditions else other)
+
+
+def _may_be_another(site: Site, node: ast.expr) -> bool:
+    if node not in site.values:
+        return isinstance(node, ast.Name) and (node.id in site.variables or node.id.isupper())
+    if isinstance(node, ast.Call):
+        return site.can_spare(node)
+    return is_term(node) or is_number(getattr(node, "value", None))
 
 
 def other_members(site: Site) -> Iterator[list[Splice]]:

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 import pytest
 
-from .forks import Fork, allow, write_line
+from .forks import Fork, allow, by_the_clock, write_line
 from .project import SCRATCH, Project
 from .sitting import Sitting
 from .state import State
@@ -69,11 +69,11 @@ def _examine_warm(session: pytest.Session) -> None:
 
 
 def _examine(sitting: Sitting, fork: Fork, steps: list[Any]) -> None:
-    for index, (place, allowed_s, role) in enumerate(steps):
+    for index, (place, role, work_s, wait_s) in enumerate(steps):
         tests, statuses = sitting.under(place), set()
         later = [step[0] for step in steps[index + 1 : index + 2]]
         for number, test in enumerate(tests, 1):
-            allow(allowed_s)
+            allow(work_s, wait_s)
             statuses.add(sitting.run(test, next(iter(tests[number:] or later), None)))
         passed = statuses - {"skipped"} == {"passed"}
         fork.tell("passed" if passed else "failed")
@@ -120,7 +120,7 @@ class _Trials:
         while True:
             steps = [step for step in plan if self._steady.get(step[0], True)]
             statuses = self._attempt(splices, function, steps)
-            place, _, role = last = steps[len(statuses) - 1]
+            place, role, *_ = last = steps[len(statuses) - 1]
             if role == "kept" and statuses[-1] != "passed" and place not in self._steady:
                 self._steady[place] = self._attempt([], None, [last]) == ["passed"]
                 if not self._steady[place]:
@@ -135,8 +135,8 @@ class _Trials:
 
         fork.tell([function, steps])
         statuses = []
-        allowed_s = _job["loading_s"] + max(step[1] for step in steps)
-        while (heard := fork.hear(allowed_s)) not in (None, "ready"):
+        patience_s = by_the_clock(_job["loading_s"]) + max(by_the_clock(*s[2:]) for s in steps)
+        while (heard := fork.hear(patience_s)) not in (None, "ready"):
             statuses.append(heard)
         if heard is None:
             ending, self.fork = fork.end(), None
@@ -149,5 +149,5 @@ class _Trials:
 
 
 def _is_unfinished(steps: Any, statuses: list[str]) -> bool:
-    gave_up = statuses and statuses[-1] != "passed" and steps[len(statuses) - 1][2] != "hoped"
+    gave_up = statuses and statuses[-1] != "passed" and steps[len(statuses) - 1][1] != "hoped"
     return len(statuses) < len(steps) and not gave_up

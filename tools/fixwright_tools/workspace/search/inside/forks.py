@@ -21,16 +21,17 @@ def write_line(descriptor: int, message: Any) -> None:
         data = data[_write(descriptor, data) :]
 
 
-def allow(seconds: float, expire: Any = signal.SIG_DFL) -> None:
-    """End this process after so much work. The clock gets longer: the machine may be busy."""
+def allow(work_s: float, wait_s: float = 0, expire: Any = signal.SIG_DFL) -> None:
+    """End this process after so much processor time, or once it has long been waiting. 0: never."""
     for number in _OUT_OF_TIME:
         signal.signal(number, expire)
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    signal.setitimer(signal.ITIMER_REAL, seconds and _by_the_clock(seconds))
+    signal.setitimer(signal.ITIMER_PROF, work_s)
+    signal.setitimer(signal.ITIMER_REAL, work_s and by_the_clock(work_s, wait_s))
 
 
-def _by_the_clock(seconds: float) -> float:
-    return 0.5 + 2 * seconds
+def by_the_clock(work_s: float, wait_s: float = 0) -> float:
+    """With room for a busy machine."""
+    return 0.6 + 3 * work_s + wait_s
 
 
 class Fork:
@@ -53,11 +54,10 @@ class Fork:
         with contextlib.suppress(BrokenPipeError):
             write_line(self._out, message)
 
-    def hear(self, allowed_s: float | None = None) -> Any:
-        """The other's next message. None if it has ended, or has long overrun its allowance."""
-        patience = allowed_s and 1 + _by_the_clock(allowed_s)
+    def hear(self, patience_s: float | None = None) -> Any:
+        """The other's next message. None if it has ended, or stays silent for that long."""
         while b"\n" not in self._unread:
-            self.hung = not select.select([self._in], [], [], patience)[0]
+            self.hung = not select.select([self._in], [], [], patience_s)[0]
             if self.hung or not (data := _read(self._in, 1 << 16)):
                 return None
             self._unread += data

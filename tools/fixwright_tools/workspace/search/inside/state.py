@@ -42,7 +42,8 @@ class State:
 
     def _reachable(self, waiting: list[Any]) -> list[Any] | None:
         """None if there is too much to watch, or something that could change unseen."""
-        seen, holders = {id(vars(sys.modules["builtins"]))}, []
+        seen = {id(vars(sys.modules["builtins"]))}
+        holders: list[Any] = []
         while waiting:
             each = waiting.pop()
             if id(each) in seen:

@@ -16,14 +16,14 @@ from typing import Any, NoReturn
 
 import pytest
 
-from . import tracer
-from .forks import Fork, allow, write_line
+from . import sampler, tracer
+from .forks import Fork, allow, by_the_clock, write_line
 from .project import ROOT, SCRATCH, Project
 from .sitting import Sitting
 
 SHORTEST_S = 0.1
 
-_now = time.monotonic  # tests patch it
+_now, _work = time.monotonic, time.process_time  # tests patch these
 _job = json.loads((SCRATCH / "job.json").read_text())
 _deadline = _now() + _job["patience_s"]
 _answers = os.open(SCRATCH / "answers.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -57,14 +57,14 @@ def pytest_runtestloop(session: pytest.Session) -> NoReturn:
         fork = Fork(_job["memory_bytes"])
         if fork.is_child:
             _survey(sitting, waiting, allowed_s, fork.tell)
-        told = list(iter(partial(fork.hear, allowed_s), None))
+        told = list(iter(partial(fork.hear, 1 + by_the_clock(allowed_s)), None))
         status = "hung" if fork.end() == "hung" else "failed"
         told = told or [{"test": waiting[0], "status": status}]
         for message in told:
             write_line(_answers, message)
         del waiting[: len(told)]
         if told[-1]["status"] == "hung":  # where one test hangs, many do
-            allowed_s = max(SHORTEST_S, allowed_s / 4)
+            allowed_s = max(SHORTEST_S, allowed_s / 6)
     write_line(_answers, {"writes_files": project.restore()})
     os._exit(0)
 
@@ -75,8 +75,13 @@ def _survey(
     def report(status: str) -> None:
         allow(0)
         reached = [tracer.take(str(ROOT)), *_reached_elsewhere()]
-        times = {"seconds": _now() - started, "setup_s": sitting.setup_s}
-        tell({"test": test, "status": status, "reached": reached, **times})
+        times = {
+            "seconds": _now() - started,
+            "work_s": _work() - worked,
+            "setup_s": sitting.setup_s,
+        }
+        sorts = sampler.take(str(ROOT))
+        tell({"test": test, "status": status, "reached": reached, "sorts": sorts, **times})
 
     def expire(*_: object) -> NoReturn:
         try:
@@ -86,9 +91,9 @@ def _survey(
 
     try:
         for index, test in enumerate(tests):
-            started = _now()
-            allow(allowed_s, expire)
-            tracer.start(str(ROOT))
+            started, worked = _now(), _work()
+            allow(allowed_s, expire=expire)
+            tracer.start(str(ROOT), sampler.sample if _job["first"] else None)
             report(sitting.run(test, next(iter(tests[index + 1 : index + 2]), None)))
             if _now() > _deadline:
                 break

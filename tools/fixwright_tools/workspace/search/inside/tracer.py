@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -14,11 +15,14 @@ from typing import Any
 _reached: dict[str, set[int]] = {}
 
 
-def start(root: str) -> None:
+def start(root: str, on_new_line: Callable[[FrameType], None] | None = None) -> None:
     """Safe to repeat, as it must be after a stack overflow, which turns tracing off."""
 
     def on_line(frame: FrameType, _event: str, _argument: Any) -> Any:
-        _reached[frame.f_code.co_filename].add(frame.f_lineno)
+        lines = _reached[frame.f_code.co_filename]
+        if on_new_line and frame.f_lineno not in lines:
+            on_new_line(frame)
+        lines.add(frame.f_lineno)
         return on_line
 
     def on_call(frame: FrameType, _event: str, _argument: Any) -> Any:
