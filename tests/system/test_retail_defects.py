@@ -23,6 +23,7 @@ NAMES = [
     "early-minimum-spend",
     "combined-cap",
 ]
+REPAIRED_OFFLINE = [name for name in NAMES if name != "first-price"]
 CODES = [{}, *({"promotion_code": code} for code in ("WELCOME100", "STOCKUP15", "FREE"))]
 EVERY_ORDER = [
     {"order_id": f"{sku}-{quantity}-{number}", "sku": sku, "quantity": quantity, **code}
@@ -110,7 +111,7 @@ def test_a_home_is_used_again_only_for_the_same_defects(demo, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", NAMES[1:])
+@pytest.mark.parametrize("name", REPAIRED_OFFLINE)
 def test_a_defect_gets_a_fix_that_is_right_for_every_order(demo, tmp_path, name):
     result = demo("retail", "--defect", name)
 
