@@ -14,6 +14,7 @@ _DOUBT = "\ufdd2"
 """Goes on both sides of a new condition that has yet to be shown to matter."""
 _DOUBTED = re.compile(f"{_DOUBT}[^{_DOUBT}]*{_DOUBT}")
 _AS_PARENTHESES = str.maketrans(OPEN + CLOSE, "()", _DOUBT)
+_TOKEN = re.compile(r"\w+|[-+*/%<>=!&|^]+")
 _INNERMOST = re.compile(f"{OPEN}([^{OPEN}{CLOSE}]*){CLOSE}")
 
 
@@ -53,6 +54,11 @@ class Candidate:
             for truth in ("True", "False")
             if any(_DOUBT in each.text for each in self.marked)
         ]
+
+    @property
+    def size(self) -> int:
+        """In words and signs: a short name is no smaller an edit than a long one."""
+        return sum(len(_TOKEN.findall(each.text)) for each in self.marked)
 
     @property
     def place(self) -> str:

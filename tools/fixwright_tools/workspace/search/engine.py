@@ -28,16 +28,15 @@ CLOSE_COST = 1
 """A survivor waits for the edits that have yet to run and are cheaper than it by more."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Survivor:
     candidate: Candidate
     fit: Fit
 
     @property
     def demerit(self) -> tuple[float, ...]:
-        size = sum(len(each.text) for each in self.candidate.marked)
         mends = -len(self.fit.mended), -self.fit.varied_mended, self.fit.varied_disturbed
-        return (*mends, self.candidate.cost, size)
+        return (*mends, self.candidate.cost, self.candidate.size)
 
 
 class Search:

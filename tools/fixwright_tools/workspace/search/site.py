@@ -70,7 +70,7 @@ class Site:
         every = [term for term in dict.fromkeys([*local, *self.variables]) if term not in _SELVES]
 
         # A record is seldom a substitute for one of its own fields.
-        records = {name for name in known for term in every if _reads_field(term, name)}
+        records = {name for name in known for term in every if reads_field(term, name)}
         every.sort(key=lambda term: term in records)
         return [*every[:MOST_TERMS], *list(dict.fromkeys(constants))[:MOST_CONSTANTS]]
 
@@ -176,7 +176,7 @@ def own_expressions(node: ast.AST) -> Iterator[ast.expr]:
             yield from own_expressions(child)
 
 
-def _reads_field(term: str, name: str) -> bool:
+def reads_field(term: str, name: str) -> bool:
     return term.startswith((f"{name}.", f'{name}["', f"{name}['"))
 
 

@@ -47,7 +47,9 @@ class SuiteOracle:
             raise CannotSearch("The base has none of the named tests.")
 
         suite = [place for place in profile.tests.select if holds(base, file_of(place))]
-        beyond = [place for place in places if not any(is_under(place, each) for each in suite)]
+        beyond = [
+            file_of(place) for place in places if not any(is_under(place, each) for each in suite)
+        ]
         self._rig = Rig(bench, base, profile, [*suite, *beyond] if profile.tests.select else [])
         self._survey = survey = surveyed(self._rig, places, files, deadline)
 

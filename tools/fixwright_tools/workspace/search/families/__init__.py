@@ -66,6 +66,7 @@ FAMILIES = (
     Family("constant", 3.5, constants.stated_constants),
     Family("boundary", 4, constants.off_by_one),
     Family("synthesised", 4, synthesis.more_arguments),
+    Family("wrapping", 4, synthesis.unpackings),
     Family("statement", 4.5, moves.reordered),
     Family("statement", 4.5, statements.rebindings),
     Family("statement", 5, statements.forgotten_collecting),

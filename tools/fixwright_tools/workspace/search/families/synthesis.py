@@ -12,7 +12,7 @@ from fixwright_tools.workspace.search.module import (
     names_written,
     parameters,
 )
-from fixwright_tools.workspace.search.site import Site
+from fixwright_tools.workspace.search.site import Site, reads_field
 from fixwright_tools.workspace.search.sorts import ANY, NUMBER, SEQUENCE, TABLE, TEXT
 from fixwright_tools.workspace.search.splices import Splice
 
@@ -86,6 +86,16 @@ def more_arguments(site: Site) -> Iterator[list[Splice]]:
                 )
 
 
+def unpackings(site: Site) -> Iterator[list[Splice]]:
+    """`f(*a)` for `f(a)`, or the reverse."""
+    for call in site.expressions:
+        for node in call.args if isinstance(call, ast.Call) else ():
+            if isinstance(node, ast.Starred):
+                yield [site.module.replace(node, site.source(node.value))]
+            elif isinstance(node, ast.Name) and site.sort(node) & SEQUENCE:
+                yield [site.module.replace(node, f"*{node.id}")]
+
+
 def forwarded_options(site: Site) -> Iterator[list[Splice]]:
     """Pass on, by name, a parameter of the function that the call was not given."""
     given = [each.arg for each in parameters(site.function)] if site.function else []
@@ -118,7 +128,8 @@ def _one_more(site: Site, items: list[ast.expr], terms: list[str]) -> Iterator[l
     if items and not isinstance(last := items[-1], ast.GeneratorExp):
         present = set(map(site.source, items))
         for term in terms:
-            if term not in present:
+            # A record does not belong beside its own fields.
+            if term not in present and not any(reads_field(item, term) for item in present):
                 yield [site.module.replace(last, f"{site.source(last)}, {term}")]
 
 

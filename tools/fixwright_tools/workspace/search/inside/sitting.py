@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import sys
 
 import pytest
 
@@ -22,6 +23,7 @@ class Sitting:
         plugins.register(self)
         for item in session.items:  # describing a failure costs far more than most tests do
             vars(item).update(repr_failure=_undescribed, _repr_failure_py=_undescribed)
+        sys.settrace(None)  # a coverage plugin's
         gc.freeze()
 
     def under(self, place: str) -> list[str]:

@@ -39,6 +39,10 @@ atexit.register(_tell_loading)  # in case loading is as far as pytest comes
 tracer.start(str(ROOT))
 
 
+def pytest_load_initial_conftests() -> None:
+    tracer.start(str(ROOT))  # again, since a coverage plugin has just taken over
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtestloop(session: pytest.Session) -> NoReturn:
     has_threads = threading.active_count() > 1  # which a fork would leave behind
