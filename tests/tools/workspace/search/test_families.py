@@ -21,6 +21,7 @@ SLIPS = {
     "a forgotten return": ("a.pop()", "return a.pop()"),
     "a result thrown away": ("a.strip()\nreturn a", "a = a.strip()\nreturn a"),
     "an option not passed on": ("return load(a)", "return load(a, b=b)"),
+    "a condition too many": ("return a.ok and b", "return a.ok"),
     "not unpacked": ("return load(a)", "return load(*a)"),
     "an argument too many": ("return round(a, b)", "return round(a)"),
     "unpacked in the wrong order": ("x, y = a\nreturn x", "y, x = a\nreturn x"),

@@ -79,3 +79,12 @@ def test_what_only_failing_runs_reach_comes_first_with_the_constant_that_it_read
     sites = rank(modules_of(tree, tree).values(), spectra)
 
     assert [site.statement.lineno for site in sites] == [4, 1, 3]
+
+
+def test_what_a_failing_run_came_to_last_is_ranked_above_its_equals():
+    tree = tree_of({"a.py": "def f(n):\n    n += 1\n    n *= 2\n    return n\n"})
+    failing = Spectrum(True, {"a.py": frozenset({2, 3, 4})}, latest={"a.py": frozenset({4})})
+
+    sites = rank(modules_of(tree, tree).values(), [failing])
+
+    assert [site.statement.lineno for site in sites] == [4, 2, 3]

@@ -12,6 +12,8 @@ from fixwright_tools.workspace.search.site import Site, own_expressions
 
 INHERITED = 0.9
 """Every run defines a constant, so it is ranked a little below the statements that read it."""
+EARLY = 0.8
+"""A test passed its earlier checks, so the lines that it came to last are more suspicious."""
 
 Lines: TypeAlias = Mapping[str, frozenset[int]]
 
@@ -24,6 +26,8 @@ class Spectrum:
     lines: Lines
     loading: Lines = field(default_factory=dict)
     """Those that ran once, before it and all the others."""
+    latest: Lines = field(default_factory=dict)
+    """The last that it reached for the first time, if that is known."""
 
     @property
     def files(self) -> set[str]:
@@ -54,7 +58,11 @@ def rank(modules: Iterable[Module], spectra: Sequence[Spectrum]) -> list[Site]:
     def score(path: str, statement: ast.stmt) -> float:
         lines = {statement.lineno, *(node.lineno for node in own_expressions(statement))}
         here = sum(each.reaches(path, lines) for each in failing)
-        return here and ochiai(here, sum(e.reaches(path, lines) for e in passing), len(failing))
+        if not here:
+            return 0
+        is_late = any(not lines.isdisjoint(each.latest.get(path, ())) for each in failing)
+        elsewhere = sum(each.reaches(path, lines) for each in passing)
+        return ochiai(here, elsewhere, len(failing)) * (1 if is_late else EARLY)
 
     sites = [
         Site(module, statement, suspicion)

@@ -19,7 +19,7 @@ from fixwright_tools.workspace.search.exams import Exam, Examiner
 from fixwright_tools.workspace.search.module import Function, Module, modules_of
 from fixwright_tools.workspace.search.oracle import CannotSearch, Fit, Flaw, Pace, Symptom, Verdict
 from fixwright_tools.workspace.search.plans import Plan, Planner, fit_of, within
-from fixwright_tools.workspace.search.ranking import Spectrum
+from fixwright_tools.workspace.search.ranking import Spectrum, merged
 from fixwright_tools.workspace.search.reach import reach_of
 from fixwright_tools.workspace.search.rig import Rig
 from fixwright_tools.workspace.search.site import is_number
@@ -81,7 +81,9 @@ class SuiteOracle:
         failing += [Sighting()] * len(self._survey.unloadable)
         passing = [each for each in tests if each.status == "passed"]
         loading = self._survey.loading.lines
-        return [Spectrum(each.fails, each.lines, loading) for each in [*failing, *passing]]
+        return [
+            Spectrum(e.fails, e.lines, loading, merged([e.latest])) for e in [*failing, *passing]
+        ]
 
     def judge(self, edits: Sequence[Sequence[Splice]], deadline: float) -> list[Fit | None]:
         exams = dict(enumerate(map(self._exam, edits)))

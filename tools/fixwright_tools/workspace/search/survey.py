@@ -27,6 +27,7 @@ class Sighting(Record):
     test: str = ""
     status: Literal["passed", "skipped", "failed", "hung"] = "failed"
     reached: list[dict[str, list[int]]] = []
+    latest: dict[str, list[int]] = {}
     sorts: dict[str, dict[str, list[str]]] = {}
     seconds: float = 0
     work_s: float = 0

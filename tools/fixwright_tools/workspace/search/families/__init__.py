@@ -43,6 +43,7 @@ FAMILIES = (
     Family("operator", 1.5, operators.opposites),
     Family("operator", 1.5, names.confused_names),
     Family("wrapping", 1.5, synthesis.roundings),
+    Family("operand-dropping", 2, operators.dropped_conditions),
     Family("operand-dropping", 2, operators.dropped_calls),
     Family("argument-order", 2, variables.swapped_arguments),
     Family("regrouping", 2, moves.moved_terms),

@@ -90,7 +90,11 @@ def dropped_operands(site: Site) -> Iterator[list[Splice]]:
     for node in site.expressions:
         for kept in _parts(node):
             yield [site.rewrite(node, site.source(kept))]
-        if isinstance(node, ast.BoolOp) and len(node.values) > 2:
+
+
+def dropped_conditions(site: Site) -> Iterator[list[Splice]]:
+    for node in site.expressions:
+        if isinstance(node, ast.BoolOp):
             joint = " and " if isinstance(node.op, ast.And) else " or "
             for dropped in node.values:
                 rest = (site.operand(value) for value in node.values if value is not dropped)
@@ -99,7 +103,7 @@ def dropped_operands(site: Site) -> Iterator[list[Splice]]:
 
 def _parts(node: ast.expr) -> list[ast.expr]:
     match node:
-        case ast.BinOp(left=left, right=right) | ast.BoolOp(values=[left, right]):
+        case ast.BinOp(left=left, right=right):
             return [left, right]
         case ast.IfExp():
             return [node.body, node.orelse]

@@ -84,8 +84,8 @@ def _survey(
             "work_s": _work() - worked,
             "setup_s": sitting.setup_s,
         }
-        sorts = sampler.take(str(ROOT))
-        tell({"test": test, "status": status, "reached": reached, "sorts": sorts, **times})
+        samples = sampler.take(str(ROOT))
+        tell({"test": test, "status": status, "reached": reached, **samples, **times})
 
     def expire(*_: object) -> NoReturn:
         try:
