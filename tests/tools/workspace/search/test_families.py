@@ -77,6 +77,8 @@ NESTED = tree_of(
                                     continue
                                 elif item.size:
                                     room -= item.size
+                            else:
+                                kept.clear()
                             return kept[1:]
                 except ImportError:
                     pass

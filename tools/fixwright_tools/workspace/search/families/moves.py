@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from fixwright_tools.workspace.search.module import Module, names_read, names_written
 from fixwright_tools.workspace.search.site import Site, own_expressions
@@ -48,8 +49,8 @@ def _following(module: Module, statement: ast.stmt) -> list[ast.stmt]:
 
 
 def _loop_around(site: Site) -> ast.For | ast.While | None:
-    for each in site.module.ancestors(site.statement):
-        if isinstance(each, ast.For | ast.While):
+    for inner, each in pairwise([site.statement, *site.module.ancestors(site.statement)]):
+        if isinstance(each, ast.For | ast.While) and inner in each.body:  # and not in its `else`
             return each if site.module.stands_alone(each) else None
     return None
 
