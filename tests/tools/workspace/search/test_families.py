@@ -59,6 +59,15 @@ def test_the_correction_is_among_the_edits(wrong, right):
     assert found.polished(tree)["a.py"].text == function(right)
 
 
+def test_no_edit_of_a_body_reaches_the_lines_that_run_at_import():
+    tree = tree_of({"a.py": function("a.open()\nb.close()") + "f(1, 2)\n"})
+    module = modules_of(tree, tree)["a.py"]
+
+    reaches = [reach_of(module, each.splices) for each in edits_of(tree) if each.function]
+
+    assert {line for each in reaches for line in each.lines} == {2, 3}
+
+
 NESTED = tree_of(
     {
         "a.py": """

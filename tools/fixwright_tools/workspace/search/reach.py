@@ -59,4 +59,7 @@ def reach_of(module: Module, splices: Sequence[Splice]) -> Reach:
         if module.lines(function.body[0])[0] <= start and end <= module.lines(function)[1]
         if function.body[0].lineno > function.lineno
     )
-    return Reach(module, splices, lines, next(holders, None))
+    if function := next(holders, None):  # its `def`, and what follows it, run at import
+        first, last = function.body[0].lineno, function.end_lineno or 0
+        lines = range(max(lines.start, first), min(lines.stop, last + 1))
+    return Reach(module, splices, lines, function)
