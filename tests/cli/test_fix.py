@@ -9,6 +9,7 @@ from tests.support.projects import files_in
 
 RED = "tests/test_voucher.py::test_voucher_once"
 TESTS = REGRESSION + "    assert fee(3, 20) == 880\n    assert fee(2, 0) == 600\n"
+QUICK = "version: 1\nservice: {service}\nlimits:\n  search_s: 5\n"
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +18,7 @@ def base(garage):
 
 
 def test_a_failing_test_becomes_a_branch_and_the_callers_work_is_untouched(garage, fixwright):
-    garage.git("switch", "--quiet", "-c", "feature")
+    garage.git("switch", "--quiet", "-c", "fix/#12(a)")
     base = garage.commit({"NOTES": "later\n"})
     (garage.repository / "garage/fees.py").write_text("unsaved work")
     (garage.repository / "staged.txt").write_text("staged work")
@@ -63,6 +64,43 @@ def test_asking_again_links_the_branch_until_it_is_deleted(garage, fixwright):
 
 
 @pytest.mark.slow
+def test_an_earlier_branch_answers_neither_for_a_later_test_nor_for_an_older_base(
+    garage, fixwright, base
+):
+    garage.commit({"NOTES": "later\n"})
+    fixwright(0, "fix", "repository", "--test", "tests/test_voucher.py")
+
+    older = fixwright(0, "fix", "repository", "--test", "tests/test_voucher.py", "--base", base)
+    assert (older["outcome"], older["pull_request"]["base"]) == ("draft_pr_opened", base)
+
+    another = "\n\ndef test_words():\n    assert fee(1, 0) == 'three euros'\n"
+    garage.commit(
+        {
+            "tests/test_voucher.py": TESTS + another,
+            "fixwright.yaml": QUICK.format(service=older["service"]),
+        }
+    )
+    assert (
+        fixwright(3, "fix", "repository", "--test", "tests/test_voucher.py")["pull_request"] is None
+    )
+
+
+@pytest.mark.slow
+def test_a_passing_test_that_waits_for_long_is_not_reproduced(garage, fixwright):
+    garage.commit({"tests/test_wait.py": "import time\n\n\ndef test_wait():\n    time.sleep(7)\n"})
+
+    assert fixwright(1, "fix", "repository", "--test", "test_wait")["outcome"] == "not_reproduced"
+
+
+def test_a_partial_clone_is_refused_with_the_remedy(garage, fixwright):
+    garage.commit({"garage/fees.py": FILES["garage/fees.py"] + "# later\n"})
+    garage.git("config", "uploadpack.allowFilter", "true")
+    garage.git("clone", "--quiet", "--filter=blob:none", garage.repository.as_uri(), "../partial")
+
+    assert "no --filter" in fixwright(2, "fix", "partial", "--test", RED)["error"]["message"]
+
+
+@pytest.mark.slow
 def test_another_clone_of_the_same_service_gets_a_branch_of_its_own(garage, fixwright):
     garage.commit({"fixwright.yaml": "version: 1\nservice: garage\n"})
     shutil.copytree(garage.repository, garage.folder / "other")
@@ -100,6 +138,7 @@ def test_an_endless_loop_is_a_failing_test_like_any_other(garage, fixwright):
     case = fixwright(0, "fix", "repository", "--test", "test_down", "--suite", "tests/test_loop.py")
 
     assert case["fail_to_pass"] == [f"tests/test_loop.py::test_down[{n}]" for n in (1, 2, 5)]
+    assert [note["code"] for note in case["cautions"]] == ["stopped_early"]
     assert "n -= 1" in garage.git("show", case["pull_request"]["branch"])
 
 
@@ -119,11 +158,10 @@ def test_a_report_alone_needs_a_model(fixwright):
 
 @pytest.mark.slow
 def test_what_the_search_cannot_mend_is_left_to_a_person(garage, fixwright):
-    profile = "version: 1\nservice: garage\nlimits: {search_s: 5}\n"
     test = (
         "from garage.fees import fee\n\n\ndef test_it():\n    assert fee(1, 0) == 'three euros'\n"
     )
-    garage.commit({"fixwright.yaml": profile, "tests/test_words.py": test})
+    garage.commit({"fixwright.yaml": QUICK.format(service="garage"), "tests/test_words.py": test})
 
     case = fixwright(3, "fix", "repository", "--test", "tests/test_words.py")
 

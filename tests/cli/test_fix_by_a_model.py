@@ -20,7 +20,7 @@ from tests.support.garage import (
     proposes,
     stage_and_verify,
 )
-from tests.support.languages import GO_TESTS, GO_WRONG, package_json
+from tests.support.languages import GO_WRONG, package_json
 from tests.support.parts import require
 from tests.support.provider import KEY, concludes, plans, step
 
@@ -164,17 +164,21 @@ def test_a_report_of_right_behaviour_is_dismissed(garage, provider, fixwright, w
     assert "You have run nothing" in provider.last_message("repair", 1)
 
 
+@pytest.mark.parametrize(
+    "why", [pytest.param("no_defect", marks=pytest.mark.slow), "not_reproduced"]
+)
 def test_a_named_test_must_itself_be_mended_and_is_never_explained_away(
-    garage, provider, fixwright
+    garage, provider, fixwright, why
 ):
-    garage.commit({"tests/test_named.py": REGRESSION.replace("4, 50) == 1150", "1, 0) == 299")})
+    named = REGRESSION.replace("4, 50) == 1150", "1, 0) == WANT") + "\n\nWANT = 299\n"
+    garage.commit({"tests/test_named.py": named})
     weakened = {"path": "tests/test_named.py", "search": "299", "replace": "300"}
     provider.script("coordinator", WHOLE_WAY)
     provider.script(
         "repair",
         stage_and_verify(),
         stage_and_verify(edits=[weakened], on="c1"),
-        dismisses("no_defect"),
+        dismisses(why),
     )
 
     flags = "--test", "tests/test_named.py", "--allow-test-changes"
@@ -194,11 +198,32 @@ def test_a_named_test_may_ask_for_something_that_is_not_written_yet(garage, prov
         "path": "garage/fees.py",
         "text": "\n\ndef daily(days):\n    return days * 24 * RATE\n",
     }
-    publishes(provider, stage_and_verify(edits=[], append=[daily]))
+    more = {
+        "path": "tests/test_daily.py",
+        "text": "\n\ndef test_none():\n    assert daily(0) == 0\n",
+    }
+    publishes(provider, stage_and_verify(edits=[], append=[daily, more]))
 
-    case = fixwright(0, "fix", "repository", "--test", "tests/test_daily.py::test_daily")
+    case = fixwright(0, "fix", "repository", "--test", "test_daily")
 
     assert case["fail_to_pass"] == ["tests/test_daily.py::test_daily"]
+
+
+@pytest.mark.slow
+def test_a_slow_test_that_a_candidate_breaks_is_not_taken_to_have_hung(garage, provider, fixwright):
+    slow = (
+        "import time\nfrom garage.fees import RATE\n\n\ndef test_slow():\n    assert RATE == 300\n"
+        "    end = time.process_time() + 21\n    while time.process_time() < end:\n        pass\n"
+    )
+    garage.commit({"tests/test_slow.py": slow, "tests/test_voucher.py": REGRESSION})
+    fix, _ = edits("hours * 300 - voucher")
+    rate = {"path": "garage/fees.py", "search": "RATE = 300", "replace": "RATE = 0"}
+    provider.script("coordinator", plans(PROPOSE), GIVES_UP)
+    provider.script("repair", stage_and_verify(edits=[fix, rate]), proposes(None))
+
+    fixwright(3, "fix", "repository", "--test", "tests/test_voucher.py")
+
+    assert "broke_test" in provider.last_message("repair")
 
 
 @pytest.mark.slow
@@ -260,7 +285,9 @@ def test_a_patch_that_may_fit_only_its_test_is_not_approved_unprobed(garage, pro
 GO = {
     "go.mod": "module shop\n\ngo 1.21\n",
     "shop.go": GO_WRONG,
-    "shop_test.go": GO_TESTS.replace("{2, 4}", "{3, 6}"),
+    "shop_test.go": 'package shop\n\nimport "testing"\n\nfunc TestDouble(t *testing.T) {\n'
+    '\tt.Run("odd number", func(t *testing.T) {\n\t\tif Double(3) != 6 {\n\t\t\tt.Fail()\n'
+    "\t\t}\n\t})\n}\n",
 }
 GO_PROBE = 'package main\n\nimport "shop"\n\nfunc main() { println("got", shop.Double(5)) }\n'
 NODE = {
@@ -276,7 +303,7 @@ NODE_PROBE = "console.log('got', require('./shop').double(5))"
 @pytest.mark.parametrize(
     ("program", "files", "probe", "source", "test"),
     [
-        ("go", GO, GO_PROBE, "shop.go", "TestDouble"),
+        ("go", GO, GO_PROBE, "shop.go", "TestDouble/odd_number"),
         ("node", NODE, NODE_PROBE, "shop.js", "doubles"),
     ],
     ids=["go", "node"],
@@ -295,4 +322,4 @@ def test_other_languages(garage, provider, fixwright, program, files, probe, sou
 
     assert "got 25" in provider.last_message("repair")
     assert "return n * n\n}" in provider.last_message("repair")
-    assert [each.partition("::")[2] for each in case["fail_to_pass"]] == [test]
+    assert any(test.rpartition("/")[2] in each for each in case["fail_to_pass"])

@@ -49,14 +49,14 @@ def ending_of(call: Call, said: Conclusion | Refusal) -> Ending:
 def _dismissed(said: Conclusion, complaint: Complaint) -> Ending | None:
     """A report is only somebody's word, so an agent's may answer it. A failing test is more."""
     reason = redact(said.reason)
-    if said.conclusion == "not_reproduced":
-        return Ending(outcome="not_reproduced", reason=f"The repairer ran it: {reason}")
-    if said.conclusion == "no_defect" and complaint.tests:
+    if said.conclusion not in ("not_reproduced", "no_defect"):
+        return None
+    if complaint.tests:
         preface = "A test fails, but the agent finds no defect. Check the test."
         return Ending(outcome="needs_human", reason=f"{preface} {reason}")
-    if said.conclusion == "no_defect":
-        return Ending(outcome="no_defect", reason=f"As a model judges it: {reason}")
-    return None
+    if said.conclusion == "not_reproduced":
+        return Ending(outcome="not_reproduced", reason=f"The repairer ran it: {reason}")
+    return Ending(outcome="no_defect", reason=f"As a model judges it: {reason}")
 
 
 def unproved_ending(said: Conclusion | Refusal, *, sampled: bool) -> Ending:

@@ -32,6 +32,9 @@ from fixwright.mesh.node import Call
 
 PROMPTS = "fixwright_agents.repair"
 
+_ALLOWED_BY_THE_OWNER = ("test_changed", "old_test_fails")
+"""As cautions, these are for the reviewer alone."""
+
 
 class Repair(Record):
     candidate: str | None = Field(description="a verified one; null to give up")
@@ -59,8 +62,9 @@ def repairer(call: Call, ask: ProposeRepair) -> Agent[Repair]:
 def _brief(call: Call, ask: ProposeRepair) -> str:
     complaint = call.dossier.complaint
     reproduced = call.ask(ReproduceComplaint()) if complaint else None
-    said = f"{complaint.report}\n{reproduced.output}" if complaint and reproduced else ""
     reviews = [each for each in call.proofs(Review).values() if each.verdict != "approve"]
+    said = [each.summary for each in reviews[-1:]]
+    said += [complaint.report, reproduced.output] if complaint and reproduced else []
     last = GetReviewBundle(candidate=reviews[-1].candidate, context=3) if reviews else None
     return render(
         PROMPTS,
@@ -73,7 +77,7 @@ def _brief(call: Call, ask: ProposeRepair) -> str:
         contract=call.ask(ReadContract()),
         conventions=call.ask(ReadConventions()).found,
         files=call.ask(ListFiles()),
-        leads=call.ask(FindLeads(text=said)).text if said else "",
+        leads=call.ask(FindLeads(text="\n".join(said))).text if said else "",
         reviews=reviews,
         reviewed_diff=call.ask(last).diff if last else "",
     )
@@ -97,9 +101,10 @@ def _objection(call: Call, repair: Repair) -> str | None:
 def _settled(call: Call, history: History) -> Repair | None:
     """A verified candidate with no caution leaves nothing to decide, so no call is spent on it."""
     verified = history.latest(VerifyCandidate)
-    if verified is None or verified.verdict != "verified" or verified.cautions:
+    if verified is None or verified.verdict != "verified":
         return None
-    if verified.candidate in call.proofs(Review):
+    has_caution = any(each.code not in _ALLOWED_BY_THE_OWNER for each in verified.cautions)
+    if has_caution or verified.candidate in call.proofs(Review):
         return None
     if (found := history.latest(SearchForRepair)) and found.candidate == verified.candidate:
         return Repair(candidate=found.candidate, title=found.title, explanation=found.cause)
@@ -107,9 +112,9 @@ def _settled(call: Call, history: History) -> Repair | None:
 
 
 def _reasoning(history: History) -> str:
-    """What the planner said each time that it staged a change."""
-    staging = StageCandidate.capability()
-    plans = (plan for plan, _ in history.phases if any(s.capability == staging for s in plan.steps))
+    """What the planner said each time that it had a change verified."""
+    verify = VerifyCandidate.capability()
+    plans = (plan for plan, _ in history.phases if any(s.capability == verify for s in plan.steps))
     return " ".join(plan.reasoning for plan in plans).strip()
 
 

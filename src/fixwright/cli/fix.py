@@ -74,7 +74,7 @@ def run_fix(settings: Settings, terminal: Terminal, request: Request) -> None:
     with tempfile.TemporaryDirectory(prefix="fixwright-") as folder:
         profile, tests = _profile(project, base, request, Path(folder))
         _warn_of_uncommitted(project, base, profile, terminal)
-        LocalForge(profile, settings.cache / "publication").check_publishable()
+        _check_publishable(project, profile, settings)
 
         with apart(settings, Path(folder), COMPONENTS) as node:
             ensure_skills(node.mesh)
@@ -155,6 +155,18 @@ def _warn_of_uncommitted(project: Project, base: str, profile: Profile, terminal
             f"The repair starts from commit {base[:12]}, and does not see uncommitted work "
             f"({counted(len(paths), 'path')}, such as {paths[0]})."
         )
+
+
+def _check_publishable(project: Project, profile: Profile, settings: Settings) -> None:
+    try:
+        LocalForge(profile, settings.cache / "publication").check_publishable()
+    except Refusal:
+        if project.repository.run("config", "--get-regexp", r"\.promisor$", allow=(0, 1)):
+            message = (
+                "is a partial clone, and lacks some of its history. Clone it with no --filter."
+            )
+            raise BadInput(f"{project.place} {message}") from None
+        raise
 
 
 def _investigated(node: Node, profile: Profile, complaint: Complaint, terminal: Terminal) -> Case:

@@ -76,7 +76,9 @@ _ONE_OR_MORE = BeforeValidator(_as_list, json_schema_input_type=list[str] | str)
 Patterns = Annotated[list[str], _ONE_OR_MORE]
 Scope = Annotated[Patterns, AfterValidator(_gitignore)]
 Url = Annotated[str, _matching(r"https?://\S+", "an http:// or https:// address")]
-Revision = Annotated[str, _matching(r"\w[\w./@+-]*", "a branch, a tag or a commit")]
+Revision = Annotated[
+    str, _matching(r"(?![-./]|.*@\{)[^\x00-\x20~^:?*\[\\]+", "a branch, a tag or a commit")
+]
 RecordUrl = Annotated[Url, _matching(r".*\{record_id\}.*", "an address with {record_id} in it")]
 ResultField = Annotated[
     str,

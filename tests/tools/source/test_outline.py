@@ -83,6 +83,7 @@ def test_only_words_that_are_written_as_code_are_names():
     report = "The first total() of a Till is off; see shop.round, `one`, max_fee and openTill."
 
     assert names_in(report) == ["total", "Till", "shop", "round", "one", "max_fee", "openTill"]
+    assert names_in("a cachedmethod-like call of mock()") == ["mock", "cachedmethod"]
 
 
 def test_leads_say_where_a_name_is_defined_and_used():

@@ -40,13 +40,21 @@ class Publisher:
         return LocalForge(self._call.profile, self._call.node.settings.cache / "publication")
 
     def opened(self) -> list[tuple[Publication, Position]]:
-        """Those in this repository: `fix` may have been run on another clone of the service."""
-        forge, here = self.forge, redact(self.forge.mirror.remote)
+        position = self.forge.position
         return [
-            (each, forge.position(each.pull_request.branch, each.pull_request.base, each.commit))
-            for each in self._records.opened(self._call.profile.service)
-            if each.pull_request.repository == here or forge.mirror.commit_of(each.commit)
+            (each, position(each.pull_request.branch, each.pull_request.base, each.commit))
+            for each in filter(self._belongs_here, self._records.opened(self._call.profile.service))
         ]
+
+    def _belongs_here(self, other: Publication) -> bool:
+        """`fix` may be run on any clone of a service, and from any revision."""
+        mirror, request = self.forge.mirror, other.pull_request
+        if request.repository != redact(mirror.remote) and not mirror.commit_of(other.commit):
+            return False
+        if self._call.scope.case is None or not self._call.case.is_one_shot:
+            return True
+        has_base = mirror.commit_of(request.base) is not None
+        return has_base and mirror.contains(self.forge.base_head, request.base)
 
     def remediations(self) -> list[Remediation]:
         return [

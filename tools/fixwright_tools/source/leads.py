@@ -7,6 +7,7 @@ from fixwright.domain.text import counted
 from fixwright.domain.tree import Tree
 from fixwright_tools.source.outline import Definition, definitions
 
+RARE_LENGTH = 10
 NAMES_TRIED = 40
 NAMES_FOLLOWED = 6
 DEFINITIONS_LISTED = 4
@@ -53,11 +54,12 @@ def leads(tree: Tree, text: str) -> Iterator[str]:
 
 
 def names_in(text: str) -> list[str]:
-    """The words that are written as code would be: called, dotted, quoted, or in its spelling."""
+    """The words that are written as code would be, and then those too long to match by chance."""
     marked = {before or after for before, after in _AS_CODE.findall(text)}
     capitalised = set(re.findall(r"(?<=[a-z,] )[A-Z]\w+", text))
     words = dict.fromkeys(_WORD.findall(text))
-    return [w for w in words if w in marked | capitalised or re.search(r"_|[a-z][A-Z]", w)]
+    names = [w for w in words if w in marked | capitalised or re.search(r"_|[a-z][A-Z]", w)]
+    return names + [word for word in words if len(word) >= RARE_LENGTH and word not in names]
 
 
 def _uses(files: dict[str, str], name: str, besides: set[str]) -> list[str]:

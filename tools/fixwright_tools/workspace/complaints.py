@@ -1,36 +1,38 @@
 """Runs the tests that a person says fail, before anything is spent on mending them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from fixwright.capabilities.workspace import Reproduced
 from fixwright.domain.errors import BadInput, Refusal, did_you_mean
 from fixwright.domain.text import excerpt
-from fixwright.domain.tree import holds
+from fixwright.domain.tree import Tree, holds
 from fixwright_tools.workspace.desk import Desk
-from fixwright_tools.workspace.gate.patience import AT_LEAST_S, limited
 from fixwright_tools.workspace.gate.runners import runner_for
 from fixwright_tools.workspace.gate.suite import SuiteRun, file_of, function_of, is_under
 from fixwright_tools.workspace.gate.syntax import text_at
 
+BUSY_S = 6
+"""A test that computes for longer is taken to loop for ever. The gate has the last word on it."""
 OUTPUT_CHARACTERS = 4_000
 
 
 def reproduce(desk: Desk, names: Sequence[str]) -> Reproduced:
     """With no names, this still shows that there is a sandbox, a runner and its dependencies."""
-    runner, bench = runner_for(desk.base, desk.profile), desk.bench
+    base, runner, bench = desk.base, runner_for(desk.base, desk.profile), desk.bench
     desk.call.note("sandbox", f"{bench.isolation.sandbox}, with the base's dependencies")
     if not names:
         return Reproduced(tests=[])
 
-    every = sorted(filter(runner.holds_tests, desk.base))
-    files = sorted({path for name in names for path in _files_of(desk, name, every)})
-    are_ids = all("::" in name and file_of(name) in desk.base for name in names)
-    run = _glance(desk, names if are_ids else files)
-    if are_ids and not all(places(name, run) for name in names):
-        run = _glance(desk, files)
+    run, files = SuiteRun({}), sorted(filter(runner.holds_tests, base))
+    for only in filter(None, dict.fromkeys(_ever_wider(base, files, names))):
+        run = runner.hurried(BUSY_S).run(bench, base, only=only)
+        if all(places(name, run, base) for name in names):
+            break
+    if run.cut_short:
+        raise Refusal("base_cannot_run", f"The tests do not run: {desk.public(run.cut_short)}.")
 
-    tests = list(dict.fromkeys(place for name in names for place in _found(name, run)))
+    tests = list(dict.fromkeys(place for name in names for place in _found(name, run, base)))
     results = [
         result.model_copy(update={"message": desk.public(result.message)})
         for test, result in run.results.items()
@@ -44,14 +46,20 @@ def reproduce(desk: Desk, names: Sequence[str]) -> Reproduced:
     )
 
 
-def places(name: str, run: SuiteRun) -> list[str]:
-    """What a name stands for: itself if it is a path or an id, else the tests whose ids end so."""
+def places(name: str, run: SuiteRun, base: Tree) -> list[str]:
+    """What a name stands for: itself if it is a path or an id, else the tests whose ids end so.
+
+    A file that cannot be loaded has no ids. It stands for its tests if it holds the name.
+    """
     if any(is_under(test, name) for test in run.results) or run.failed(name):
         return [name]
     words = _words(name)
-    spellings = (each for test in run.results for each in (function_of(test), test))
-    found = [each for each in dict.fromkeys(spellings) if _words(each)[-len(words) :] == words]
-    return [each for each in found if each == function_of(each) or function_of(each) not in found]
+    if not words:
+        return []
+    spellings = dict.fromkeys(each for test in run.results for each in (function_of(test), test))
+    found = [each for each in spellings if _words(each)[-len(words) :] == words]
+    unloaded = [test for test in run.failing if words[-1] in _words(text_at(base, test))]
+    return [t for t in found if t == function_of(t) or function_of(t) not in found] or unloaded
 
 
 def _words(test: str) -> list[str]:
@@ -59,27 +67,26 @@ def _words(test: str) -> list[str]:
     return re.findall(r"\w+", re.sub(r"\.\w+(?=::)", "", test, count=1))
 
 
-def _files_of(desk: Desk, name: str, every: Sequence[str]) -> list[str]:
-    if holds(desk.base, place := file_of(name)):
-        return [path for path in every if is_under(path, place)] or [place]
-    *_, last = ["", *_words(name.partition("[")[0])]
-    return [path for path in every if last and last in path + text_at(desk.base, path)]
+def _ever_wider(base: Tree, files: list[str], names: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """What to run to find these names. A generated case has only some of its words in a file."""
+
+    def holding(name: str, words: list[str]) -> list[str]:
+        if holds(base, place := file_of(name)):
+            return [path for path in files if is_under(path, place)] or [place]
+        if re.search(r"/.*\.\w+$", place):  # a file that is not there
+            return []
+        return [path for path in files if any(w in path + text_at(base, path) for w in words)]
+
+    if all("::" in name and file_of(name) in base for name in names):
+        yield tuple(names)
+    for last in (slice(-1, None), slice(None)):
+        found = (holding(name, _words(name.partition("[")[0])[last]) for name in names)
+        yield tuple(sorted({path for paths in found for path in paths}))
 
 
-def _glance(desk: Desk, only: Sequence[str]) -> SuiteRun:
-    """A test that outlasts this short limit is taken to hang. The gate has the last word on it."""
-    for profile in (limited(desk.profile, AT_LEAST_S), desk.profile):
-        run = runner_for(desk.base, profile).run(desk.bench, desk.base, only=only)
-        if not run.cut_short and not any(run.hung(t) for t in run.results if "::" not in t):
-            return run
-    if run.failing:
-        return run
-    raise Refusal("base_cannot_run", f"The tests do not run: {desk.public(run.cut_short or '')}.")
-
-
-def _found(name: str, run: SuiteRun) -> list[str]:
-    if found := places(name, run):
+def _found(name: str, run: SuiteRun, base: Tree) -> list[str]:
+    if found := places(name, run, base):
         return found
-    hint = did_you_mean(name, {*run.results, *map(function_of, run.results)})
+    hint = did_you_mean(name, {*run.results, *map(function_of, run.results)}, cutoff=0.9)
     advice = " Is it committed, and does the suite collect it? --suite PATH chooses the suite."
     raise BadInput(f"--test: the base has no test {name}.{hint or advice}")

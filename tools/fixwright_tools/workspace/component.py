@@ -3,7 +3,6 @@
 from fixwright.capabilities.contract import OPERATOR
 from fixwright.capabilities.evidence import GetSuspects
 from fixwright.capabilities.preflight import Check, Checks, Preflight, ProbeSandbox
-from fixwright.capabilities.publication import LocateRemediation
 from fixwright.capabilities.source import ResolveRevisions
 from fixwright.capabilities.supplied import JudgeChange, Judged, JudgeSubmission
 from fixwright.capabilities.workspace import (
@@ -33,9 +32,8 @@ from fixwright.capabilities.workspace import (
 )
 from fixwright.domain.edits import Edit, apply_edits
 from fixwright.domain.errors import Refusal
-from fixwright.domain.proofs import Envelope, Receipt
 from fixwright.domain.rules import RuleBook
-from fixwright.domain.tree import patched, tree_id, unified_diff
+from fixwright.domain.tree import tree_id, unified_diff
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
 from fixwright_tools.workspace import complaints, experiments, preflight, searching, supplied
@@ -175,15 +173,8 @@ def check_duplicate(call: Call, ask: CheckDuplicate) -> Covered:
 
 @component.capability(effect="write", roles=["coordinator"], planned=False, job=True)
 def check_earlier_fix(call: Call, ask: CheckEarlierFix) -> Covered:
-    """Whether a pull request for the same complaint still passes the tests that proved it."""
-    desk, request = Desk(call), call.ask(LocateRemediation(number=ask.pull_request))
-    earlier = call.store.dossier(request.case)
-    envelope = earlier.get(Receipt.kind(), request.candidate, Envelope)
-    if envelope is None:
-        raise Refusal("no_receipt", f"Pull request {ask.pull_request} has no receipt.")
-    tree = patched(desk.at(request.pull_request.base), earlier.patch(request.candidate))
-    question = Question.by_proof(desk, tree, call.node.trust.open(envelope, Receipt).report)
-    return question.of_pull_request(ask.pull_request)
+    """Whether a pull request for the same complaint passes its tests, or else its own."""
+    return Question.by_complaint(Desk(call), ask.pull_request).of_pull_request(ask.pull_request)
 
 
 @component.capability(effect="write", roles=["coordinator"], planned=False, job=True)

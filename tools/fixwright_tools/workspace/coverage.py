@@ -7,12 +7,13 @@ from fixwright.capabilities.publication import Located, LocateRemediation
 from fixwright.capabilities.workspace import Covered
 from fixwright.domain.errors import Refusal
 from fixwright.domain.gate import GateReport
-from fixwright.domain.proofs import Coverage
+from fixwright.domain.proofs import Coverage, Envelope, Receipt
 from fixwright.domain.record import digest_of
 from fixwright.domain.suspects import Finding
-from fixwright.domain.tree import Patch, Tree, tree_id
+from fixwright.domain.tree import Patch, Tree, patched, tree_id
 from fixwright_tools.workspace.desk import Desk
 from fixwright_tools.workspace.gate import reproduces
+from fixwright_tools.workspace.gate.runners import runner_for
 from fixwright_tools.workspace.gate.suite import file_of
 from fixwright_tools.workspace.replay import compare
 
@@ -34,6 +35,22 @@ class Question:
         paths = {*report.test_files, *proving} - set(report.source_files)
         named = report.fail_to_pass if desk.named_tests else ()
         return cls(desk, tests={path: tree.get(path) for path in paths}, named=named)
+
+    @classmethod
+    def by_complaint(cls, desk: Desk, number: int) -> "Question":
+        """Asked by the named tests as they are today; with none, by that pull request's proof."""
+        if named := desk.named_tests:
+            runner = runner_for(desk.base, desk.profile)
+            files = (p for p in desk.base if runner.holds_tests(p) or runner.supports_tests(p))
+            return cls(desk, tests={path: desk.base[path] for path in files}, named=named)
+
+        request = desk.call.ask(LocateRemediation(number=number))
+        earlier = desk.call.store.dossier(request.case)
+        envelope = earlier.get(Receipt.kind(), request.candidate, Envelope)
+        if envelope is None:
+            raise Refusal("no_receipt", f"Pull request {number} has no receipt.")
+        tree = patched(desk.at(request.pull_request.base), earlier.patch(request.candidate))
+        return cls.by_proof(desk, tree, desk.call.node.trust.open(envelope, Receipt).report)
 
     def of_base(self, before: str) -> Covered:
         return self._ask(before, self.desk.snapshot.commit, None)

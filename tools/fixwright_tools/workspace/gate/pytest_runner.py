@@ -6,6 +6,7 @@ import secrets
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from importlib.resources import files
@@ -46,6 +47,7 @@ class Pytest(Runner):
     def __init__(self, base: Tree, profile: Profile) -> None:
         self._base = base
         self._profile = profile
+        self._busy_s: float | None = None
         self._command = profile.tests.command or DEFAULT_COMMAND
         self._settings = "\n".join(base[name].text or "" for name in _SETTINGS if name in base)
 
@@ -108,6 +110,11 @@ class Pytest(Runner):
             return ()
         return meddling_in(old, new, extends_pytest=self._extends_pytest(path))
 
+    def hurried(self, busy_s: float | None) -> "Pytest":
+        other = copy(self)
+        other._busy_s = busy_s
+        return other
+
     def run(
         self,
         bench: Bench,
@@ -135,6 +142,7 @@ class Pytest(Runner):
             "plant": planted,
             "modules": list(modules),
             "test_s": self._profile.limits.test_s,
+            "busy_s": self._busy_s,
         }
         witness = files(__package__).joinpath("pytest_witness.py").read_bytes()
         run = bench.run(

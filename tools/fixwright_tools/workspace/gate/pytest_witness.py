@@ -99,28 +99,35 @@ def _planted() -> None:
 
 
 @contextmanager
-def _time_limit(function: str) -> Iterator[None]:
+def _time_limit(function: str, busy_s: float) -> Iterator[None]:
     """Fail the test at the limit. If it will not be interrupted, end the run soon after."""
-    seconds, limit = _orders["test_s"], "limits.test_s"
-    if function in _hung:  # or one endless loop would cost the whole limit for every case
-        seconds, limit = seconds / 10, f"a tenth of {limit}, as another case hung"
+    # Or a single endless loop would cost the whole limit for every case of a test.
+    share, why = (0.1, "; a tenth, as another case hung") if function in _hung else (1, "")
+    seconds, busy_s = share * _orders["test_s"], share * busy_s
 
-    def expire(*_: object) -> None:
+    def expire(number: int, _: object) -> None:
         _hung.add(function)
-        pytest.fail(f"timed out: still running after {limit} ({seconds:g} s)")
+        if number == signal.SIGPROF:
+            pytest.fail(f"timed out: still computing after {busy_s:g} s of processor time{why}")
+        pytest.fail(f"timed out: still running after limits.test_s ({seconds:g} s{why})")
 
-    signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, seconds, 1)
+    timers = [(signal.SIGALRM, signal.ITIMER_REAL, seconds)]
+    timers += [(signal.SIGPROF, signal.ITIMER_PROF, busy_s)] if busy_s else []
+    for number, timer, limit in timers:
+        signal.signal(number, expire)
+        signal.setitimer(timer, limit, 1)
     faulthandler.dump_traceback_later(seconds + GRACE_S, exit=True, file=_stderr)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        for _, timer, _ in timers:
+            signal.setitimer(timer, 0)
         faulthandler.cancel_dump_traceback_later()
 
 
 def _limited(item: pytest.Item | pytest.Collector) -> Generator[None, Any, None]:
-    with _time_limit(_function_of(item)):
+    busy_s = _orders.get("busy_s") if isinstance(item, pytest.Item) else None  # imports are slow
+    with _time_limit(_function_of(item), busy_s or 0):
         yield
 
 

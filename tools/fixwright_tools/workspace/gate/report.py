@@ -83,11 +83,7 @@ def verify(
             "cautions": cautions,
             "fail_to_pass": [] if unbelievable(runs) else runs.fail_to_pass(),
             "failing_at_base": runs.baseline.failing,
-            "left_out": [
-                *_left_out(runs, profile, len(hunks)),
-                *trial.left_out(runs),
-                *replayed.left_out,
-            ],
+            "left_out": [*_left_out(runs, profile, len(hunks)), *replayed.left_out],
             "runs": list(_summaries(runs, keep_log)),
             "replay": replayed.report,
         }

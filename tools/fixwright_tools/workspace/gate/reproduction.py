@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from fixwright.domain.profile import Profile
 from fixwright.domain.tree import Patch, Tree, patched
 from fixwright_tools.workspace.bench import Bench
-from fixwright_tools.workspace.gate.patience import for_the_base
+from fixwright_tools.workspace.gate.patience import patience
 from fixwright_tools.workspace.gate.runners import runner_for
-from fixwright_tools.workspace.gate.suite import is_under
+from fixwright_tools.workspace.gate.suite import file_of, is_under
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,17 @@ def reproduces(
     """Lay the files in `tests` over both trees, and run only those, or only `named` of those."""
     runner = runner_for(before, profile)
     files = [path for path, entry in tests.items() if entry and runner.holds_tests(path)]
+    if named:
+        files = [path for path in files if any(is_under(path, file_of(each)) for each in named)]
     if not files:
         return Reproduction([], [], "None of the files is one that the test runner collects.")
 
     select = [f"./{path}" for path in files]  # so that no name can be read as an option
-    only, old, new = named or files, patched(before, tests), patched(after, tests)
+    only = named if named and all("::" in each for each in named) else files
+    old, new = patched(before, tests), patched(after, tests)
     with ThreadPoolExecutor(1) as pool:
         started = pool.submit(runner.run, bench, new, select=select, only=only, plant=True)
-        at_base = runner_for(before, for_the_base(profile, started)) if named else runner
+        at_base = runner.hurried(patience(started) if named else None)
         red, green = at_base.run(bench, old, select=select, only=only), started.result()
 
     log = f"[before]\n{red.log}\n[after]\n{green.log}"

@@ -26,6 +26,8 @@ class Runs:
     """The profile's `tests.must_pass`."""
     named: Sequence[str] = ()
     """Existing tests that a person asked to have mended."""
+    busy_s: float | None = None
+    """The processor time after which a test was stopped at the base, if there was such a limit."""
 
     def before(self, test: str) -> CheckResult | None:
         """How the candidate's version of this test does on the base's source."""
@@ -130,7 +132,8 @@ class Runs:
 
     def _lacked(self, failure: CheckResult) -> str | None:
         """A test that a person named may well ask for something that is not written yet."""
-        is_theirs = self.is_named(failure.id) and not self.is_own(failure.id)
+        touched = self.revisions.get(file_of(failure.id), Revision()).touched
+        is_theirs = self.is_named(failure.id) and function_of(failure.id) not in touched
         return None if is_theirs else missing_name(failure.message, self.new_names)
 
     def _is_new(self, test: str) -> bool:

@@ -9,7 +9,9 @@ from fixwright.domain.gate import CheckResult
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import Bench
 
-_TIMED_OUT = re.compile(r"(?i)limits\.test_s|test timed out|exceeded timeout|timeout of \d+ms")
+_TIMED_OUT = re.compile(
+    r"(?i)limits\.test_s|timed out: still|test timed out|exceeded timeout|timeout of \d+ms"
+)
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,10 @@ class Runner(Protocol):
         A runner that cannot tell inherits this answer, or gives the same.
         """
         return ()
+
+    def hurried(self, busy_s: float | None) -> "Runner":
+        """A runner that also stops a test after so much processor time, if this kind can."""
+        return self
 
     def run(
         self,

@@ -1,9 +1,8 @@
 """Makes a candidate's runs: first all that are independent, then those that the first call for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
-from functools import cached_property
 from threading import Lock
 
 from fixwright.domain.profile import Profile
@@ -12,8 +11,7 @@ from fixwright_tools.workspace.bench import Bench
 from fixwright_tools.workspace.gate.case_names import aligned
 from fixwright_tools.workspace.gate.chance import involves_chance
 from fixwright_tools.workspace.gate.new_names import new_names
-from fixwright_tools.workspace.gate.patience import for_the_base
-from fixwright_tools.workspace.gate.runners import runner_for
+from fixwright_tools.workspace.gate.patience import patience
 from fixwright_tools.workspace.gate.runs import Runs
 from fixwright_tools.workspace.gate.split import Split
 from fixwright_tools.workspace.gate.strength import Hunk
@@ -25,11 +23,11 @@ REPEATS_WITH_CHANCE = 10
 BASELINES_KEPT = 16
 
 # In memory only: a result that could be written to disk by something else would not be evidence.
-_baselines: dict[tuple[Bench, str, str], SuiteRun] = {}
+_baselines: dict[tuple[Bench, str, str, float | None], SuiteRun] = {}
 _baselines_lock = Lock()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
     bench: Bench
     runner: Runner
@@ -37,32 +35,25 @@ class Trial:
     change: Split
     pool: Executor
     named: Sequence[str] = ()
+    busy_s: float | None = None
+    """The processor time that one test gets without the whole fix, if that is limited."""
 
     def runs(self) -> Runs:
-        green = self._green
-        baseline = self.pool.submit(self._baseline, self._base_profile)
+        green = self._start(self.change.candidate, None, is_candidate=True)
+        self.busy_s = patience(green) if self.named else None
+        started = self.pool.submit(self._baseline)
         guard = self._start_guard()
 
-        runs = self._with_red(baseline.result(), green.result())
+        baseline = started.result()
+        stopped = filter(baseline.hung, baseline.results)
+        if self.busy_s and not all(map(green.result().passed, stopped)):
+            self.busy_s = None  # it may be a slow test that the candidate breaks
+            baseline = self._baseline()
+
+        runs = self._with_red(baseline, green.result())
         if not unbelievable(runs):
             runs = self._second_look(self._with_examples(runs))
         return replace(runs, guard=aligned(guard.result(), runs.baseline)) if guard else runs
-
-    def left_out(self, runs: Runs) -> Iterator[str]:
-        if self._base_profile != self.profile and any(map(runs.baseline.hung, runs.deciding())):
-            yield (
-                f"At the base, limits.test_s was cut to {self._base_profile.limits.test_s:g} s: "
-                f"all the tests together take {runs.green.seconds:.1f} s with the candidate."
-            )
-
-    @cached_property
-    def _green(self) -> Future[SuiteRun]:
-        return self._start(self.change.candidate, None, is_candidate=True)
-
-    @cached_property
-    def _base_profile(self) -> Profile:
-        """What runs without the whole fix are held to."""
-        return for_the_base(self.profile, self._green) if self.named else self.profile
 
     def passing_without(self, hunks: Sequence[Hunk], runs: Runs) -> list[str]:
         """The places of the hunks that the deciding tests do not need."""
@@ -89,6 +80,7 @@ class Trial:
             new_names=new_names(change),
             required=self.profile.tests.must_pass,
             named=self.named,
+            busy_s=self.busy_s,
         )
         if not change.test_files:
             return runs
@@ -143,20 +135,17 @@ class Trial:
     ) -> Future[SuiteRun]:
         watch = self.change.source_files if is_candidate else ()
         is_whole = is_candidate or tree is self.change.candidate
-        runner = self.runner if is_whole else self._runner(self._base_profile)
+        runner = self.runner if is_whole else self.runner.hurried(self.busy_s)
         return self.pool.submit(
             runner.run, self.bench, tree, only=only, plant=is_candidate, watch=watch
         )
 
-    def _runner(self, profile: Profile) -> Runner:
-        return self.runner if profile == self.profile else runner_for(self.change.base, profile)
-
-    def _baseline(self, profile: Profile) -> SuiteRun:
-        key = (self.bench, tree_id(self.change.base), profile.digest)
+    def _baseline(self) -> SuiteRun:
+        key = (self.bench, tree_id(self.change.base), self.profile.digest, self.busy_s)
         if known := _baselines.get(key):
             return known
 
-        run = self._runner(profile).run(self.bench, self.change.base)
+        run = self.runner.hurried(self.busy_s).run(self.bench, self.change.base)
         if not run.cut_short:
             with _baselines_lock:
                 _baselines[key] = run

@@ -20,7 +20,7 @@ def judge(runs: Runs, *, allow_test_changes: bool = False) -> tuple[list[Note], 
     reasons = [*unanswered, *_damage(runs), *reasons]
     if runs.fail_to_pass() or not (runs.still_failing() or unanswered):  # else that says it all
         reasons += _lack_of_proof(runs)
-    return reasons, [*cautions, *_unsteady(runs), *_hollow_proof(runs)]
+    return reasons, [*cautions, *_unsteady(runs), *_hollow_proof(runs), *_hurried_proof(runs)]
 
 
 def unbelievable(runs: Runs) -> Note | None:
@@ -75,11 +75,20 @@ def _named_tests(runs: Runs) -> Iterator[Note]:
             message="These tests were named as the ones to mend, and do not pass: "
             f"{listed(failing, runs.green.message)}. Mend the source for all of them.",
         )
-    if edited := [t for t in red if runs.is_own(t) and runs.revisions[file_of(t)].altered]:
+    elif runs.guard and (failing := list(filter(runs.guard.failed, red))):
         yield Note(
             code="named_test_changed",
-            message=f"A test that was named as the one to mend was edited: {listed(edited)}. "
-            "Leave it as it is.",
+            message="These named tests pass only as the candidate has edited them: "
+            f"{listed(failing, runs.guard.message)}. Make them pass as they are committed.",
+        )
+
+
+def _hurried_proof(runs: Runs) -> Iterator[Note]:
+    if runs.busy_s and (tests := runs.fail_to_pass()) and all(map(runs.baseline.hung, tests)):
+        yield Note(
+            code="stopped_early",
+            message=f"At the base these were stopped after {runs.busy_s:g} s, and not seen to "
+            f"fail otherwise: {listed(tests)}. Check that they were endless, and not only slow.",
         )
 
 
