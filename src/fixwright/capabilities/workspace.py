@@ -54,7 +54,7 @@ class Experiment(Record):
 
 
 class RunExperiment(Ask[Experiment]):
-    script: str | None = Field(None, description="in the project's language, run at its root")
+    script: str | None = Field(None, description="a program at the project's root, in its language")
     as_test: str | None = Field(None, description="run the script as a new test file at this path")
     tests: list[str] = Field([], description="test files or ids, instead of a script")
     candidate: str | None = Field(None, description="default: the base")
