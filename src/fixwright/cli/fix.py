@@ -84,7 +84,9 @@ def run_fix(settings: Settings, terminal: Terminal, request: Request) -> None:
     if case.ending and case.ending.refusal == "bad_input":
         raise BadInput(case.ending.reason)
     data |= proof.model_dump(mode="json", include={"cautions", "fail_to_pass"})
-    terminal.answer(data, _lines(data), _STATUS.get(data["outcome"], Status.COULD_NOT_TELL))
+    terminal.answer(
+        data, _lines(data, settings), _STATUS.get(data["outcome"], Status.COULD_NOT_TELL)
+    )
 
 
 def _report(request: Request) -> str:
@@ -192,7 +194,7 @@ def _proof(node: Node, case: Case) -> GateReport:
     return GateReport(verdict="inconclusive")
 
 
-def _lines(case: JsonObject) -> Iterator[str]:
+def _lines(case: JsonObject, settings: Settings) -> Iterator[str]:
     request = case["pull_request"]
     if case["outcome"] == "draft_pr_opened":
         yield f"\n# {request['title']}\n\n{request['body']}"
@@ -203,4 +205,5 @@ def _lines(case: JsonObject) -> Iterator[str]:
         is_local = Path(request["repository"]).is_dir()
         show = f"git -C {where} show" if is_local else f"git fetch {where}"
         yield f"The change:  {show} {request['branch']}"
-    yield f"The case:    fixwright case {case['id']}"
+    home = f" --home {shlex.quote(str(settings.home))}" * ("home" in settings.model_fields_set)
+    yield f"The case:    fixwright case {case['id']}{home}"

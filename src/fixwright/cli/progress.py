@@ -16,6 +16,7 @@ _STYLES = {
     "published": "green",
     "gate": "cyan",
     "review": "cyan",
+    "skipped": "dim",
     "error": "yellow",
     "invalid": "yellow",
     "retry": "yellow",

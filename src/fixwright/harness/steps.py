@@ -99,7 +99,8 @@ class Phase:
             if last and problem.code not in BEYOND_PLANNING:
                 problem = problem.model_copy(update={"retryable": False})  # the planner's turn
             attempt = self._save(step, arguments, started_at, None, problem)
-            self._call.note("error", f"{step.capability}: {one_line(problem.message)}")
+            kind = "skipped" if problem.code == "skipped" else "error"
+            self._call.note(kind, f"{step.capability}: {one_line(problem.message)}")
             if last:
                 return attempt
             time.sleep(self._call.node.settings.retry_s * 2 ** (tries - 1))
