@@ -1,5 +1,8 @@
 """The search from failing tests, on small projects of many shapes in the real sandbox."""
 
+import time
+from textwrap import dedent
+
 import pytest
 
 from fixwright.domain.edits import apply_edits
@@ -7,6 +10,7 @@ from fixwright.domain.profile import Profile
 from fixwright.domain.tree import EXECUTABLE, Entry
 from fixwright_tools.workspace.gate import verify
 from fixwright_tools.workspace.search import search_by_tests
+from fixwright_tools.workspace.search.editable import Editable
 from tests.tools.workspace.search.services import changed_lines, tree_of
 
 TESTS = "tests/test_room.py"
@@ -126,6 +130,10 @@ POOL.submit(int).result()
                 assert POOL.submit(area, 3, 5).result() == 15
         """,
     },
+    "cases that are named anew on every run": {
+        "room.py": ADDS,
+        TESTS: CASES.replace("28)])", '28)], ids=lambda _: __import__("uuid").uuid4().hex)'),
+    },
     "a command in another process": {
         "room.py": f"{ADDS}\nprint(area(int(input()), int(input())))\n",
         TESTS: r"""
@@ -164,6 +172,82 @@ def test_the_shape_of_a_project_does_not_hide_the_fix(search, files):
     fix, result = search(files)
 
     assert fix == MULTIPLIES, result.tried
+
+
+@pytest.mark.slow
+def test_a_doctest_that_a_wrong_edit_passed_still_judges_the_next(search):
+    guide = """
+        def square():
+            '''
+            >>> area(1, 1)
+            1
+            '''
+
+        def hall():
+            '''
+            >>> _ = sum(range(999_999))  # so that it comes second
+            >>> area(3, 5)
+            15
+            '''
+    """
+
+    fix, result = search({"room.py": ADDS + dedent(guide), TESTS: ""}, ["room.py"])
+
+    assert fix == MULTIPLIES, result.tried
+
+
+@pytest.mark.slow
+def test_a_named_test_must_pass_in_the_ordinary_run_and_not_merely_not_fail(search):
+    test = """
+        import pytest
+        from room import area
+
+        def test_area(pytestconfig):
+            if pytestconfig.getoption("assertmode") != "plain":
+                pytest.skip()
+            assert area(3, 5) == 15
+    """
+
+    fix, result = search({"room.py": ADDS, TESTS: test})
+
+    assert fix == []
+    assert "did not pass in an ordinary run" in result.tried
+
+
+@pytest.mark.slow
+def test_an_edit_that_mixed_line_ends_keep_from_being_written_is_dropped(search):
+    room = (ADDS + ADDS.replace("area", "span")).replace(":\n", ":\r\n")
+
+    fix, result = search({"room.py": Entry(room.encode()), TESTS: CASES})
+
+    assert fix == []
+    assert "among mixed line ends (first at room.py:2)" in result.tried
+
+
+UNREADABLE = {
+    "latin-1": b"# coding: latin-1\n# \xe9\n",
+    "nested too deeply": b"TOTAL = 0" + b" + 1" * 1200 + b"\n",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("head", UNREADABLE.values(), ids=UNREADABLE)
+def test_a_file_that_cannot_be_searched_is_named(search, head):
+    _, result = search({"room.py": Entry(head + ADDS.encode()), TESTS: CASES})
+
+    assert "Could not search room.py:" in result.tried
+
+
+def test_telling_which_files_may_change_leaves_time_in_a_large_project():
+    wing = [f"wing/m{number}.py" for number in range(5000)]
+    files = dict.fromkeys([*wing, TESTS], "") | {"wing/conftest.py": 'pytest_plugins = ["wing.m7"]'}
+    editable = Editable(tree_of(files), profile_of(changes={"protect": [wing[3]]}))
+    started = time.process_time()
+
+    barred = [path for path in wing[:200] if path not in editable]
+
+    assert barred == [wing[3], wing[7]]
+    assert time.process_time() - started < 5
 
 
 @pytest.mark.slow

@@ -23,6 +23,7 @@ SLIPS = {
     "an option not passed on": ("return load(a)", "return load(a, b=b)"),
     "a condition too many": ("return a.ok and b", "return a.ok"),
     "not unpacked": ("return load(a)", "return load(*a)"),
+    "an item for a list": ("return load(a)", "return load([a])"),
     "an argument too many": ("return round(a, b)", "return round(a)"),
     "unpacked in the wrong order": ("x, y = a\nreturn x", "y, x = a\nreturn x"),
     "the wrong target": ("a = b + 1\nreturn a, b", "b = b + 1\nreturn a, b"),
@@ -57,6 +58,13 @@ def test_the_correction_is_among_the_edits(wrong, right):
     found = next(each for each, root in edited if root and ast.dump(root) == wanted)
 
     assert found.polished(tree)["a.py"].text == function(right)
+
+
+def test_a_step_that_another_function_takes_can_still_be_forgotten():
+    whole, lacking = function("x = []\nx.append(a)\nreturn x"), function("x = []\nreturn x")
+    tree = tree_of({"a.py": whole + lacking})
+
+    assert whole * 2 in (spliced(tree, each.splices)["a.py"].text for each in edits_of(tree))
 
 
 def test_no_edit_of_a_body_reaches_the_lines_that_run_at_import():

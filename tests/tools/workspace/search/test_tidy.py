@@ -45,6 +45,12 @@ def test_a_parameter_that_a_test_passes_is_marked_and_kept():
     assert tidy(files, "base * n", "base")["a.py"] == "def fee(base, _n):\n    return base\n"
 
 
+def test_a_parameter_stays_if_a_file_that_cannot_be_parsed_may_pass_it():
+    files = {"a.py": "def fee(base, n):\n    return base * n\nfee(2, 3)\n", "b.py": "fee(2, 1) ?\n"}
+
+    assert tidy(files, "base * n", "base")["a.py"].startswith("def fee(base, _n):")
+
+
 def test_a_call_with_an_effect_outlives_its_variable():
     source = "def save(db):\n    rows = db.insert()\n    return 1 * rows\n"
 

@@ -1,6 +1,7 @@
 """What the search tells a person. Every sentence is built from what it counted or changed."""
 
 import difflib
+import platform
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,13 +22,22 @@ class Tally:
     kinds: Counter[str] = field(default_factory=Counter)
     dropped: dict[Flaw, list[Candidate]] = field(default_factory=dict)
     out_of_time: bool = False
+    unread: Sequence[str] = ()
+    """The files that may be changed, and that the search cannot take apart."""
 
     def drop(self, candidate: Candidate, flaw: Flaw) -> None:
         self.dropped.setdefault(flaw, []).append(candidate)
 
     def told(self, sites: Sequence[Site], symptom: Symptom, kept: str, limit_s: float) -> str:
         """`kept` is the evidence for the repair, if there is one."""
-        sentences = [_ranked(sites, symptom), *self._ran(), *filter(None, [kept])]
+        ranked = [_ranked(sites, symptom)] if sites or not self.unread else []
+        sentences = [*ranked, *self._ran(), *filter(None, [kept])]
+        if self.unread and not kept:
+            more = [f"{len(self.unread) - 1:,} more"] if self.unread[1:] else []
+            sentences.append(
+                f"Could not search {listed([self.unread[0], *more])}: not UTF-8, nested too "
+                f"deeply, or not valid in Python {platform.python_version()}."
+            )
         if self.out_of_time:
             sentences.append(f"Time ran out (limits.search_s is {limit_s:g}).")
         elif not kept:

@@ -5,7 +5,8 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from fixwright.domain.profile import Profile
-from fixwright.domain.tree import Entry, Tree
+from fixwright.domain.tree import SYMLINK, Entry, Tree
+from fixwright_tools.workspace.detection import detect
 from fixwright_tools.workspace.gate.runners import runner_for
 from fixwright_tools.workspace.gate.scope import out_of_bounds
 
@@ -16,7 +17,16 @@ class Editable:
     """Each file is looked into only when it is asked about, since a project may have thousands."""
 
     def __init__(self, base: Tree, profile: Profile) -> None:
-        self._base, self._profile, self._runner = base, profile, runner_for(base, profile)
+        self._base, self._runner = base, runner_for(base, profile)
+        tests = profile.tests.model_copy(update={"runner": detect(base, profile)})
+        self._profile = profile.model_copy(update={"tests": tests})
+        # The gate reads a whole tree for each question, so it is shown only what sets the scope.
+        # The edit that is kept is checked against all of the base.
+        self._settings = {
+            path: entry
+            for path, entry in base.items()
+            if "/" not in path or path.endswith("conftest.py") or entry.mode == SYMLINK
+        }
         self._may_change = cache(self._looked_into)
         # Such a folder's other modules serve the tests, though the gate takes them for source.
         self._test_folders = {
@@ -35,5 +45,6 @@ class Editable:
             return False
         if not self._test_folders.isdisjoint(PurePosixPath(path).parents):
             return False
-        touched = {**base, path: Entry(base[path].data + b"\n", base[path].mode)}
-        return not out_of_bounds(base, touched, self._profile)
+        before = {**self._settings, path: base[path]}
+        touched = {**before, path: Entry(base[path].data + b"\n", base[path].mode)}
+        return not out_of_bounds(before, touched, self._profile)

@@ -4,9 +4,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 
 from fixwright.domain.edits import Edit, apply_edits
+from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
 from fixwright.domain.search import SearchResult
 from fixwright.domain.tree import Tree
@@ -49,8 +50,9 @@ class Search:
 
         symptom = oracle.symptom
         reached = {path for each in symptom.spectra if each.failing for path in each.files}
-        paths = [path for path in sorted(reached) if path in self._editable]
-        modules = modules_of(base, paths or sorted(filter(self._editable.__contains__, base)))
+        paths = [path for path in sorted(reached or base) if path in self._editable]
+        modules = modules_of(base, paths)
+        self._tally.unread = [path for path in paths if path not in modules and base[path].data]
         kindred = kindred_attributes(modules.values())
         self._sites = [
             replace(site, literals=symptom.literals, kindred=kindred, sorts=symptom.sorts)
@@ -60,7 +62,8 @@ class Search:
         self._survivors: list[Survivor] = []
 
     def run(self) -> SearchResult:
-        pace, fresh = self._oracle.pace, candidates(self._sites)
+        pace = self._oracle.pace
+        fresh = takewhile(lambda _: not self._is_late(), candidates(self._sites))
         size, patience = pace.first_wave, pace.second_thoughts
         while wave := [*self._waiting, *islice(fresh, size)]:
             had_survivors = bool(self._survivors)
@@ -73,10 +76,13 @@ class Search:
                 ready, patience = self._survivors, pace.second_thoughts
             if result := self._first_proved(ready):
                 return result
-            if time.monotonic() > self._last_trial:
-                self._tally.out_of_time = True
+            if self._is_late():
                 break
+        self._tally.out_of_time |= self._is_late()
         return self._first_proved(self._survivors) or self._result()
+
+    def _is_late(self) -> bool:
+        return time.monotonic() > self._last_trial
 
     def _judge(self, wave: Sequence[Candidate]) -> int:
         """How many of them ran. The others wait for the next wave."""
@@ -125,7 +131,10 @@ class Search:
     def _proved(self, survivor: Survivor, tidy: Tidied) -> list[Edit] | Flaw:
         """What is checked here is the tree that the returned edits give, not the one first run."""
         fit, edits = survivor.fit, edits_between(self._base, tidy.tree)
-        repaired = apply_edits(self._base, edits)
+        try:
+            repaired = apply_edits(self._base, edits)
+        except Refusal:  # the text that an edit searches for has one kind of line end
+            return Flaw.UNWRITABLE
         if out_of_bounds(self._base, repaired, self._profile):
             return Flaw.OUT_OF_SCOPE
         if any(self._fit(each) == fit for each in survivor.candidate.blunted):

@@ -15,22 +15,36 @@ Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 Located: TypeAlias = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
 
 BYTE_ORDER_MARK = "\ufeff"
+DEEPEST = 200
+"""Past this many levels, as in a very long sum or chain of `elif`, walking a tree overflows."""
 
 
 def parse(text: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text.removeprefix(BYTE_ORDER_MARK))
-    except (SyntaxError, ValueError, RecursionError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
 
+def _is_shallow(root: ast.AST) -> bool:
+    level = [root]
+    for _ in range(DEEPEST):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    return not level
+
+
 def modules_of(tree: Tree, paths: Iterable[str]) -> dict[str, "Module"]:
-    """Those of `paths` that are valid Python in UTF-8."""
+    """Those of `paths` that are valid Python in UTF-8, and not too deeply nested."""
     modules = {}
     for path in paths:
         text = tree[path].text if path.endswith(".py") else None
-        if text and text.encode() == tree[path].data and (root := parse(text)):
+        if (
+            text
+            and text.encode() == tree[path].data
+            and (root := parse(text))
+            and _is_shallow(root)
+        ):
             modules[path] = Module(path, text, root)
     return modules
 

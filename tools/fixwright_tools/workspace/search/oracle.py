@@ -28,7 +28,8 @@ class Flaw(StrEnum):
     LITTERS = "left dead code behind"
     OUT_OF_SCOPE = "went outside the allowed changes"
     BREAKS_TESTS = "broke an existing test"
-    UNCONFIRMED = "failed in an ordinary run"
+    UNCONFIRMED = "did not pass in an ordinary run"
+    UNWRITABLE = "could not be written among mixed line ends"
     UNPROVED = "could not be shown by a regression test"
 
 

@@ -26,6 +26,8 @@ def without_parameter(
 
     mentions = [path for path, entry in tree.items() if function.name.encode() in entry.data]
     users = {**modules_of(tree, mentions), module.path: module}
+    if any(path.endswith(".py") and path not in users for path in mentions):
+        return None
     uses = [
         (user, node)
         for user in users.values()

@@ -13,7 +13,7 @@ from fixwright_tools.workspace.bench import Bench
 from fixwright_tools.workspace.gate.pytest_runner import Pytest
 from fixwright_tools.workspace.gate.special_cases import special_cases
 from fixwright_tools.workspace.gate.split import split
-from fixwright_tools.workspace.gate.suite import file_of, function_of, is_under
+from fixwright_tools.workspace.gate.suite import SuiteRun, file_of, function_of, is_under
 from fixwright_tools.workspace.gate.syntax import Definition, nodes_at
 from fixwright_tools.workspace.search.exams import Exam, Examiner
 from fixwright_tools.workspace.search.module import Function, Module, modules_of
@@ -64,7 +64,7 @@ class SuiteOracle:
         self._module, self._plan = cache(self._parsed), cache(self._planned)
         self._misfits: set[tuple[Splice, ...]] = set()
         self._telling: list[str] = []
-        self._witnesses = 0
+        self._witnesses, self._is_confirmed = 0, False
         failing = [each.test for each in self._named]
         literals = _literals(base, failing)
         self.symptom = Symptom(failing, self._spectra(), literals, "test", survey.sorts())
@@ -136,12 +136,17 @@ class SuiteOracle:
         passing = [each.test for each in within(budget_s, tests)]
         # One that overran on the base may be slow as well, and has had its run in the fork.
         quick = [each.test for each in self._named if each.status != "hung"]
+        asked = quick or fit.mended[:1]
 
-        run = self._rig.plainly(repaired, [*(quick or fit.mended[:1]), *passing], self._deadline)
+        run = self._rig.plainly(repaired, [*asked, *passing], self._deadline)
+        if not run.cut_short and any("[" in test and not run.result(test) for test in asked):
+            asked = list(dict.fromkeys(map(function_of, asked)))  # its cases have new names
+            run = self._rig.plainly(repaired, [*asked, *passing], self._deadline)
         self._witnesses = sum(each.status == "passed" for each in near.values())
-        if not self._left_s:
+        self._is_confirmed = bool(self._left_s)
+        if not self._is_confirmed:
             return []
-        if any(is_under(test, place) for test in run.failing for place in fit.mended):
+        if not all(_passes(run, place) for place in asked):
             return Flaw.UNCONFIRMED
         if broken := list(filter(run.failed, passing)):
             before = self._rig.plainly(self._base, [*quick, *passing], self._deadline)
@@ -182,7 +187,15 @@ class SuiteOracle:
         if self._survey.unseen:
             unseen = counted(self._survey.unseen, "test")
             sentences.append(f"There was no time for {unseen} of the suite.")
+        if not self._is_confirmed:
+            sentences.append("There was no time to confirm the edit in an ordinary run.")
         return " ".join(sentences)
+
+
+def _passes(run: SuiteRun, place: str) -> bool:
+    """A test that was skipped, or never reported, shows nothing."""
+    statuses = {each.status for test, each in run.results.items() if is_under(test, place)}
+    return statuses - {"skipped"} == {"passed"}
 
 
 def _literals(base: Tree, tests: Sequence[str]) -> Sequence[object]:

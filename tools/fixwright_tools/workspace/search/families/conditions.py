@@ -24,16 +24,6 @@ def emptiness(site: Site) -> Iterator[list[Splice]]:
                 yield [site.rewrite(node, f"{site.source(node)} is not None")]
 
 
-def thresholds(site: Site) -> Iterator[list[Splice]]:
-    """A test for one number, where a range that ends next to it was meant."""
-    for node in site.expressions:
-        match node:
-            case ast.Compare(left, [ast.Eq() | ast.NotEq() as test], [ast.Constant(int(number))]):
-                low, high = ("<=", ">=") if isinstance(test, ast.Eq) else (">", "<")
-                for bound in (f"{low} {number + 1}", f"{high} {number - 1}"):
-                    yield [site.rewrite(node, f"{site.operand(left)} {bound}")]
-
-
 def _is_last_word(site: Site) -> bool:
     """Whether a function that returns values would return none if this statement ended."""
     returns = (each for each in ast.walk(site.statement) if isinstance(each, ast.Return))

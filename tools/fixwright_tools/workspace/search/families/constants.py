@@ -29,8 +29,7 @@ def other_blanks(site: Site) -> Iterator[list[Splice]]:
         text = site.source(node).replace("'", '"')
         is_given = isinstance(site.module.parents[node], ast.Return | ast.Assign | ast.Call)
         if is_given and text in BLANKS:
-            nested = ["[[]]", '[""]', "[0]", "[1]"] if text == "[]" else []
-            others = [other for other in [*nested, *BLANKS] if other != text]
+            others = [other for other in BLANKS if other != text]
             yield from ([site.module.replace(node, other)] for other in others)
 
 

@@ -84,7 +84,8 @@ def forgotten_collecting(site: Site) -> Iterator[list[Splice]]:
     adders = [f"{name}.{adder}" for name, adder in _containers(site).items()]
     values = [term for term in site.terms if term in site.variables][:NEAREST]
     lines = [f"{adder}({value})" for value in values for adder in adders]
-    return _inserted(site, [line for line in lines if line not in site.module.text])
+    present = site.module.source(site.function or site.statement)
+    return _inserted(site, [line for line in lines if line not in present])
 
 
 def _containers(site: Site) -> dict[str, str]:

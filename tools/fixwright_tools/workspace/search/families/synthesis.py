@@ -29,7 +29,6 @@ WRAPPINGS = {
     "-{}": NUMBER,
     "{} * 2": NUMBER,
     "{} // 2": NUMBER,
-    "{} ** 2": NUMBER,
     "{}.strip()": TEXT,
     "{}.lower()": TEXT,
     "{}.upper()": TEXT,
@@ -65,6 +64,13 @@ def wrappings(site: Site) -> Iterator[list[Splice]]:
     for form, sort in WRAPPINGS.items():
         for node in _computed(site, sort):
             yield [site.rewrite(node, form.format(site.operand(node)))]
+
+
+def listings(site: Site) -> Iterator[list[Splice]]:
+    """One item is returned, assigned or passed, where a list of them is wanted."""
+    for node in site.values:
+        if isinstance(site.module.parents[node], ast.Return | ast.Assign | ast.Call):
+            yield [site.module.replace(node, f"[{site.source(node)}]")]
 
 
 def longer_lists(site: Site) -> Iterator[list[Splice]]:

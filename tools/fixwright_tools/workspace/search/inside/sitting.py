@@ -29,13 +29,19 @@ class Sitting:
     def under(self, place: str) -> list[str]:
         if place in self.items:
             return [place]
+        file, mark, name = place.partition("::")
+        place = file + mark + name.partition("[")[0]  # a case may have a new name in each run
         inside = tuple(place + mark for mark in ("/", "::", "["))
         return [test for test in self.items if test.startswith(inside)]
 
     def run(self, test: str, following: str | None) -> str:
         """`following` keeps alive the fixtures that the two share."""
         item, self._outcomes = self.items[test], []
+        doctest = getattr(item, "dtest", None)
+        names = dict(doctest.globs) if doctest else {}
         item.ihook.pytest_runtest_protocol(item=item, nextitem=self.items.get(following or ""))
+        if doctest:  # which forgets its module's names if it passes, and keeps its own if it fails
+            doctest.globs = names
         if getattr(item, "cls", None) and "_instance" in vars(item):  # or the next run gets it
             vars(item).update(_obj=None)
             del vars(item)["_instance"]
