@@ -59,3 +59,4 @@ replay: {command: python checks/replay.py, related_by: request.order_id}
 tests: {runner: pytest}
 changes: {allow: ["retail/**", "tests/**"]}
 budget: {tokens_per_case: 200000, usd_per_case: 1.00, usd_per_day: 10, cases_per_hour: 6}
+limits: {search_s: 240}  # where coverage gives no lead, a busy machine needs more than a minute

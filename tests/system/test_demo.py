@@ -15,7 +15,7 @@ from tests.support.parts import require
 
 ROOT = Path(__file__).parents[2]
 FIXWRIGHT = Path(sys.executable).with_name("fixwright")
-RECORDING = Path(__file__).with_name("retail-recording.json")
+RECORDING = Path(__file__).with_name("recordings") / "promotion-per-unit.json"
 ORDER = {"order_id": "check", "sku": "COFFEE-250", "quantity": 5, "promotion_code": "WELCOME100"}
 RENAMED = {
     "retail": "kiosk",

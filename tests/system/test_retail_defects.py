@@ -12,6 +12,7 @@ import pytest
 from tests.support.parts import require
 
 RETAIL = Path(__file__).parents[2] / "examples" / "retail"
+RECORDINGS = Path(__file__).with_name("recordings")
 FIXWRIGHT = Path(sys.executable).with_name("fixwright")
 NAMES = [
     "promotion-per-unit",
@@ -23,7 +24,6 @@ NAMES = [
     "early-minimum-spend",
     "combined-cap",
 ]
-REPAIRED_OFFLINE = [name for name in NAMES if name != "first-price"]
 CODES = [{}, *({"promotion_code": code} for code in ("WELCOME100", "STOCKUP15", "FREE"))]
 EVERY_ORDER = [
     {"order_id": f"{sku}-{quantity}-{number}", "sku": sku, "quantity": quantity, **code}
@@ -111,8 +111,14 @@ def test_a_home_is_used_again_only_for_the_same_defects(demo, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", REPAIRED_OFFLINE)
-def test_a_defect_gets_a_fix_that_is_right_for_every_order(demo, tmp_path, name):
+@pytest.mark.parametrize("planner", ["offline", "replay"])
+@pytest.mark.parametrize("name", NAMES)
+def test_a_defect_gets_a_fix_that_is_right_for_every_order(
+    demo, tmp_path, monkeypatch, name, planner
+):
+    monkeypatch.setenv("FIXWRIGHT_PLANNER", planner)
+    monkeypatch.setenv("FIXWRIGHT_RECORDING", str(RECORDINGS / f"{name}.json"))
+
     result = demo("retail", "--defect", name)
 
     assert outcomes(result) == ["draft_pr_opened", "existing_remediation"]
