@@ -18,7 +18,7 @@ PROMPTS = "fixwright_agents.coordinator"
 
 
 def coordinator(call: Call) -> Agent[Conclusion]:
-    complaint = call.dossier.complaint
+    complaint, rounds = call.dossier.complaint, call.profile.limits.rounds
 
     def brief() -> str:
         if complaint:
@@ -41,7 +41,7 @@ def coordinator(call: Call) -> Agent[Conclusion]:
         )
 
     return Agent(
-        instructions=render(PROMPTS, "instructions", complaint=complaint),
+        instructions=render(PROMPTS, "instructions", complaint=complaint, rounds=rounds),
         result=Conclusion,
         brief=brief,
         policy=lambda history: _policy(call, history),
