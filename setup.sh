@@ -80,7 +80,7 @@ check() {
   .venv/bin/ruff format --check .
   .venv/bin/mypy
   .venv/bin/lint-imports --no-logo
-  .venv/bin/pytest -n auto --maxprocesses 4 "$@"
+  .venv/bin/pytest -n auto --maxprocesses 4 --dist worksteal "$@"
 }
 
 command=${1:-help}
