@@ -124,6 +124,7 @@ def test_with_no_key_a_wrong_order_becomes_one_proved_pull_request(tmp_path, cac
     assert listed["services"][0]["observations"] == {"healthy": 4, "violating": 2}
 
 
+@pytest.mark.slow
 def test_a_models_recorded_replies_lead_to_the_same_fix(tmp_path, cache):
     result = demo(tmp_path, cache, FIXWRIGHT_PLANNER="replay", FIXWRIGHT_RECORDING=str(RECORDING))
 

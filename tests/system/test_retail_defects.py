@@ -93,6 +93,7 @@ def test_an_example_with_no_defects_refuses_the_flag(demo, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_home_is_used_again_only_for_the_same_defects(demo, tmp_path):
     example = tmp_path / "idle"
     example.mkdir()

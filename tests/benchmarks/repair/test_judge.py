@@ -91,6 +91,7 @@ def test_a_doctest_does_not_bring_the_fixs_source_with_it(cache):
     assert judgement.verdict == "not_repaired"
 
 
+@pytest.mark.slow
 def test_a_go_patchs_own_test_may_have_a_hidden_ones_name(cache):
     require(shutil.which("go"), "go")
     test = GO_TESTS.replace("TestDouble", "TestThree").replace("{2, 4}", "{3, 6}")
