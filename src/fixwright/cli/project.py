@@ -95,7 +95,8 @@ class Project:
             except BadInput as error:
                 raise BadInput(str(error).replace(str(copy), f"{base[:12]}:{path}")) from None
             if path != PROFILE_FILE or self.root in (None, profile.root):
-                return profile.model_dump(mode="json", exclude_unset=True, exclude={"repository"})
+                theirs = {"repository", "credentials"}
+                return profile.model_dump(mode="json", exclude_unset=True, exclude=theirs)
         return {}
 
 

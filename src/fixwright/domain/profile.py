@@ -17,6 +17,7 @@ from pydantic import (
 
 from fixwright.domain.expressions import Expression
 from fixwright.domain.mcp_servers import McpServers
+from fixwright.domain.profile_credentials import OwnCredentials
 from fixwright.domain.profile_tests import ExtraCheck as ExtraCheck
 from fixwright.domain.profile_tests import Tests as Tests
 from fixwright.domain.profile_values import (
@@ -325,6 +326,7 @@ class Profile(Record):
     tests: Tests = Tests()
     changes: Changes = Changes()
     publication: Publishing = Publishing()
+    credentials: OwnCredentials = OwnCredentials()
     budget: Budget = Budget()
     assessments: Assessments = Assessments()
     incidents: Incidents | None = None
