@@ -2,16 +2,21 @@
 
 import codecs
 import fcntl
+import glob
 import io
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+from fixwright import faults
 from fixwright.domain.errors import BadInput
+
+ABANDONED_S = 600
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -53,12 +58,38 @@ def read_text(path: Path) -> str:
 
 
 def write_whole(path: Path, text: str, mode: int = 0o644) -> None:
+    """Even after a loss of power, the file holds either its old text or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, part = tempfile.mkstemp(dir=path.parent, suffix=".part")
-    with os.fdopen(descriptor, "w", encoding="utf-8") as stream:
-        os.fchmod(descriptor, mode)
-        stream.write(text)
-    Path(part).replace(path)
+    prefix = f".{path.name[:40]}."
+    _drop_abandoned(path.parent.glob(f"{glob.escape(prefix)}*.part"))
+    descriptor, part = tempfile.mkstemp(dir=path.parent, prefix=prefix, suffix=".part")
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as stream:
+            os.fchmod(descriptor, mode)
+            stream.write(text)
+            stream.flush()
+            os.fsync(descriptor)
+        with faults.around(f"file.{faults.caller_of(__name__)}"):
+            Path(part).replace(path)
+            _sync_folder(path.parent)
+    finally:
+        Path(part).unlink(missing_ok=True)
+
+
+def _drop_abandoned(parts: Iterator[Path]) -> None:
+    for part in parts:
+        with suppress(OSError):
+            if part.stat().st_mtime < time.time() - ABANDONED_S:
+                part.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # not every file system can
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager

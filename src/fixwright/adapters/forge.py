@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
+from fixwright import faults
 from fixwright.adapters.git import Mirror
 from fixwright.adapters.github.address import address_of
 from fixwright.adapters.github.credentials import git_config
@@ -144,7 +145,8 @@ class LocalForge:
         if self._tip(branch) != over:
             raise Refusal("branch_taken", f"{branch} holds other work, which stays as it is.")
         try:
-            self._push(branch, commit, over)
+            with faults.outside("git.push"):
+                self._push(branch, commit, over)
         except Refusal:  # its answer may be lost, or a replica may have just pushed the same
             self.mirror.fetch()
             if not self.has_branch(branch, commit):

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 
 from opentelemetry.trace import Span, SpanKind
 
+from fixwright import faults
 from fixwright.domain.errors import Parked, Refusal
 from fixwright.domain.record import JsonObject
 from fixwright.domain.redaction import redact
@@ -73,7 +74,8 @@ class Counsel:
 
         with self._span(prompt, model, quote) as span:
             try:
-                reply = self._planner.answer(prompt)
+                with faults.outside(f"model.{prompt.purpose}"):
+                    reply = self._planner.answer(prompt)
             except NoReply as fault:
                 span.set_attributes(genai.of_usage(fault.cost))
                 self._ledger.settle(reservation, fault.cost, None, fault.problem)

@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Callable
 
+from fixwright import faults
 from fixwright.domain.actions import (
     APPROVAL_REQUIRED,
     OUTCOME_UNKNOWN,
@@ -94,7 +95,8 @@ def _send(
     if call.dossier.file(SENT, call.id, mine) != mine:
         return Result(problem=_unknown(capability, "An earlier attempt was cut off").problem)
     try:
-        return Result(value=act())
+        with faults.outside(f"destructive.{capability}"):
+            return Result(value=act())
     except Refusal as refusal:
         if not refusal.problem.retryable:
             return Result(problem=refusal.problem)

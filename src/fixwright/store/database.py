@@ -16,6 +16,7 @@ from sqlalchemy.engine import URL, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as NoFreeConnection
 
+from fixwright import faults
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.text import one_line
 
@@ -65,18 +66,28 @@ class Database:
     @contextmanager
     def write(self, lock: str | None = None) -> Iterator[Connection]:
         """A transaction. Those that name the same `lock` run one at a time."""
-        with self.read() as connection, connection.begin():
-            if self._sqlite:
-                # A transaction that reads first cannot wait for the write lock later.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.execute(_deadlines())
-                if lock:
-                    number = zlib.crc32(lock.encode())
-                    connection.execute(select(func.pg_advisory_xact_lock(number)))
-            if self._guard:
-                self._guard(connection)
+        with self.read() as connection, connection.begin() as transaction:
+            self._begin(connection, lock)
             yield connection
+            with faults.around(f"store.{faults.caller_of(__name__)}"):
+                transaction.commit()
+
+    def require_writable(self) -> None:
+        """Raise what a write would, and write nothing."""
+        with self.read() as connection, connection.begin() as transaction:
+            self._begin(connection, None)
+            transaction.rollback()
+
+    def _begin(self, connection: Connection, lock: str | None) -> None:
+        if self._sqlite:
+            # A transaction that reads first cannot wait for the write lock later.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(_deadlines())
+            if lock:
+                connection.execute(select(func.pg_advisory_xact_lock(zlib.crc32(lock.encode()))))
+        if self._guard:
+            self._guard(connection)
 
     def rows(self, query: Executable) -> list[AnyRow]:
         with self.read() as connection:
