@@ -60,7 +60,17 @@ class Settings(BaseSettings):
     """The wait before a first retry; each later one waits twice as long."""
     park_s: Seconds = 30
     workers: Count = 4
+    most_lapses: Count = 5
+    """A job is given up when this many holders in a row have died with it."""
+    most_open_cases: Count = 20
+    """For each service. Past it, violations wait for a case."""
+    most_waiting: Count = 100_000
+    """Violations of one service that may wait for a case. Past it, its feed waits in turn."""
     request_bytes: Count = 8 * 1024 * 1024
+    viewer_url: str | None = None
+    """The viewer's public address, for links."""
+    notify_url: SecretStr | None = None
+    """A Slack-compatible incoming webhook."""
     image: str | None = None
     """The container image that this process runs from, to be recorded with each case."""
 
@@ -119,7 +129,8 @@ class Settings(BaseSettings):
         return self.home / "registry.url"
 
     def conceal_secrets(self) -> None:
-        conceal(self.model_api_key.get_secret_value() if self.model_api_key else None)
+        for secret in filter(None, (self.model_api_key, self.notify_url)):
+            conceal(secret.get_secret_value())
         for name in _SECRETS:
             conceal(os.environ.get(name))
 

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from fixwright.domain.errors import Parked, Refusal
 from fixwright.mesh import host
 from fixwright.mesh.in_process import in_process
-from fixwright.mesh.workers import MOST_LAPSES
 from fixwright.store.queue import Work
 from fixwright.store.store import Store
 from tests.mesh.network import PATIENCE_S, ask, refusal_of
@@ -60,7 +59,7 @@ def test_a_caller_waits_through_many_polls_while_the_lease_is_renewed(settings, 
 def test_a_job_that_kills_every_holder_is_given_up(settings, toy):
     queue = Store.open(settings.database).queue
     queue.put("toy", JOB)
-    for _ in range(MOST_LAPSES):
+    for _ in range(settings.most_lapses):
         queue.claim("toy", 0)
 
     with in_process(settings, [toy.component]) as operator:

@@ -1,9 +1,14 @@
+from contextlib import closing
+
 import pytest
+from sqlalchemy import JSON, column, insert, select, table
 
 from fixwright.domain.errors import Problem
+from fixwright.store.cases import case_row
 from fixwright.store.queue import LeaseLost
 from fixwright.store.store import Store
-from tests.store.records import together, work
+from fixwright.store.tables import cases, jobs
+from tests.store.records import case, older_schema, together, work
 
 OUTAGE = Problem(code="unavailable", message="Later.", retryable=True)
 
@@ -95,3 +100,55 @@ def test_waking_a_case_frees_its_parked_jobs_whatever_another_jobs_arguments_hol
 
     assert store.queue.claim("tool", 600).work.id == "mine"
     assert store.queue.claim("tool", 600) is None
+
+
+def put_for(store, **counts):
+    for service, count in counts.items():
+        for number in range(count):
+            named = work(f"{service}{number}").model_copy(update={"service": service})
+            store.queue.put("tool", named)
+
+
+def test_services_take_turns_however_long_one_backlog_is(store):
+    put_for(store, a=5, b=2, c=1)
+
+    order = []
+    while job := store.queue.claim("tool", 600):
+        order.append(job.work.id)
+        store.queue.finish(job, {})
+
+    assert order == ["a0", "b0", "c0", "a1", "b1", "a2", "a3", "a4"]
+
+
+def test_a_service_with_slow_jobs_does_not_come_to_hold_every_worker(store):
+    put_for(store, slow=3, quick=3)
+    assert store.queue.claim("tool", 600).work.id == "slow0"
+
+    for number in range(3):
+        job = store.queue.claim("tool", 600)
+        store.queue.finish(job, {})
+        assert job.work.id == f"quick{number}"
+
+
+def test_a_job_of_a_case_takes_the_turns_of_that_cases_service(store):
+    store.cases.open_supplied(
+        case("first"), ("tool", work("x").model_copy(update={"case": "first"}))
+    )
+    put_for(store, shop=1, other=1)
+
+    assert [store.queue.claim("tool", 600).work.id for _ in range(3)] == ["x", "other0", "shop0"]
+
+
+def test_jobs_of_an_older_release_keep_their_case_and_gain_its_service(address):
+    parked = {"component": "tool", "state": "parked", "available_at": 4e9, "fence": 1, "lapses": 0}
+    old = table("jobs", *map(column, ["id", *parked]), column("work", JSON))
+    odd = work("a").model_copy(update={"case": "first", "arguments": {"text": "a\0b"}})
+    with older_schema(address, "0008") as connection:
+        connection.execute(insert(cases).values(**case_row(case("first"))))
+        connection.execute(insert(old).values(id="a", work=odd.plain(), **parked))
+
+    store = Store.open(address)
+    with closing(store.database):
+        store.queue.wake("first")
+        assert store.queue.claim("tool", 600).work == odd
+        assert store.database.rows(select(jobs.c.service)) == [("shop",)]

@@ -5,10 +5,8 @@ forge itself, so polling alone misses nothing.
 """
 
 import logging
-import threading
-import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 
 from fixwright.domain.errors import Refusal
@@ -24,16 +22,21 @@ TICK_S = 1
 
 
 def follow(node: Node, service: str) -> None:
-    watches, holder, lease_s = node.store.watches, uuid.uuid4().hex, node.settings.lease_s
+    store, lease_s = node.store, node.settings.lease_s
     with suppress(Refusal):  # the collector reports a bad profile, and a database that is away
         profile = node.trust.profile(service)
-        if not watches.take(service, holder, lease_s=lease_s, every_s=profile.publication.poll_s):
-            return
-        with _renewing(partial(watches.renew, service, holder, lease_s), lease_s / 3):
-            problem = next(iter([*filter(None, _look(node, profile))]), None)
-        if problem and problem != watches.problem(service):
+        every_s = profile.publication.poll_s
+        with store.duties.holding(service, lease_s=lease_s, every_s=every_s) as is_ours:
+            if is_ours:
+                _report(node, service, [*filter(None, _look(node, profile))])
+
+
+def _report(node: Node, service: str, problems: list[str]) -> None:
+    problem = problems[0] if problems else None
+    if problem != node.store.watches.problem(service):
+        if problem:
             log.warning("following %s: %s", service, problem)
-        watches.release(service, holder, problem)
+        node.store.watches.report(service, problem)
 
 
 def _look(node: Node, profile: Profile) -> Iterator[str | None]:
@@ -49,19 +52,3 @@ def _problem_of(work: Callable[[], None]) -> str | None:
     except Exception as error:
         return str(as_refusal(error))
     return None
-
-
-@contextmanager
-def _renewing(renew: Callable[[], None], every_s: float) -> Iterator[None]:
-    stop = threading.Event()
-
-    def keep() -> None:
-        while not stop.wait(every_s):
-            with suppress(Refusal):
-                renew()
-
-    threading.Thread(target=keep, name="watch", daemon=True).start()
-    try:
-        yield
-    finally:
-        stop.set()

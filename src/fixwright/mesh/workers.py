@@ -22,7 +22,6 @@ from fixwright.store.store import Store
 log = logging.getLogger(__name__)
 
 IDLE_POLL_S = 0.25
-MOST_LAPSES = 5
 
 
 class Workers:
@@ -154,7 +153,7 @@ class Workers:
         scope = Scope(case=work.case, service=work.service, execution=work.execution)
         call = Call(self._node, Store(self._queue.fenced(job)), work.id, work.caller, scope)
         try:
-            if job.lapses >= MOST_LAPSES:
+            if job.lapses >= self._settings.most_lapses:
                 message = f"{work.capability} was interrupted {job.lapses} times in a row."
                 raise Refusal("crashed", message)
             capability = self._repertoire.find(call, work.capability)

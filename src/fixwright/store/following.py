@@ -1,9 +1,9 @@
-"""When each service's forge is next looked at, by whom, and how far each case has been followed."""
+"""When each service's forge is next looked at, and how far each case has been followed."""
 
 import time
 from collections.abc import Iterable
 
-from sqlalchemy import ColumnElement, Connection, delete, select, update
+from sqlalchemy import Connection, delete, select, update
 
 from fixwright.domain.life import Life
 from fixwright.store.database import Database
@@ -15,31 +15,14 @@ _GOES_ON = "draft_pr_opened", "merged", "awaiting_approval"
 
 
 class Watches:
-    """One holder at a time looks at a service's forge, so that nothing is said twice."""
+    """The looks at each service's forge. Each is a duty, so that nothing is said twice."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def take(self, service: str, holder: str, *, lease_s: float, every_s: float) -> bool:
-        """False unless a look is due. One whose holder died is due again."""
-        now, own, until = time.time(), watches.c.service == service, watches.c.held_until
-        overdue = (watches.c.due_at <= now) | (watches.c.due_at > now + every_s)
-        due = (until.is_(None) & overdue) | (until < now)
-        known = self._database.row(select(due.label("is_due")).where(own))
-        if known and not known.is_due:  # an idle timer takes no write lock
-            return False
-        with self._database.write() as connection:
-            connection.execute(self._database.insert_new(watches, service=service, due_at=0))
-            taken = {"holder": holder, "held_until": now + lease_s, "due_at": now + every_s}
-            return bool(connection.execute(update(watches).where(own, due).values(taken)).rowcount)
-
-    def renew(self, service: str, holder: str, lease_s: float) -> None:
-        held = update(watches).where(_held(service, holder))
-        self._database.change(held.values(held_until=time.time() + lease_s))
-
-    def release(self, service: str, holder: str, problem: str | None) -> None:
-        held = update(watches).where(_held(service, holder))
-        self._database.change(held.values(holder=None, held_until=None, problem=problem))
+    def report(self, service: str, problem: str | None) -> None:
+        own = update(watches).where(watches.c.service == service)
+        self._database.change(own.values(problem=problem))
 
     def problem(self, service: str) -> str | None:
         row = self._database.row(select(watches.c.problem).where(watches.c.service == service))
@@ -63,10 +46,6 @@ class Watches:
 
 def _wake(connection: Connection, services: Iterable[str]) -> None:
     connection.execute(update(watches).where(watches.c.service.in_([*services])).values(due_at=0))
-
-
-def _held(service: str, holder: str) -> ColumnElement[bool]:
-    return (watches.c.service == service) & (watches.c.holder == holder)
 
 
 class Lives:

@@ -38,6 +38,12 @@ class Feed(Record):
     """A person has run `collect on` or `collect off`, so the installation's default is moot."""
     cases_left: int | None = None
     """How many more cases may open before it pauses itself. None is no limit."""
+    caught_up_at: float | None = None
+    """When its feed was last read to the end, or it last posted."""
+    observed_at: float | None = None
+    """The service's own time for the newest observation of the last page that had any."""
+    held_back: bool = False
+    """So many violations wait for a case that no more observations are taken in."""
 
     def collects(self, by_default: bool) -> bool:
         return not self.paused and (self.switched or by_default)

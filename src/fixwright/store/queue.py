@@ -3,21 +3,41 @@
 A claim raises the job's fence and holds it until `available_at`. Recovery is no special path:
 a job whose holder died simply becomes available again, and the old holder's writes then fail
 because the fence has moved.
+
+Services take turns. The next job is the oldest of the service that has the fewest running, and
+among equals, of the one that has waited longest for a turn. So a backlog delays only its own.
 """
 
 import time
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
 
 from fixwright.domain.errors import Problem
 from fixwright.domain.record import JsonObject, Record
 from fixwright.store.database import AnyRow, Database
-from fixwright.store.tables import jobs
+from fixwright.store.tables import cases, jobs
 
 JobState = Literal["queued", "running", "parked", "done"]
-_UNFINISHED = ("queued", "running", "parked")
+
+_IN_LANE = jobs.c.component == bindparam("lane")
+_DUE = (
+    _IN_LANE,
+    jobs.c.state.in_(("queued", "running", "parked")),
+    jobs.c.available_at <= bindparam("now"),
+)
+_WAITING = (
+    select(jobs.c.service)
+    .where(*_DUE)
+    .group_by(jobs.c.service)
+    .order_by(func.min(jobs.c.available_at))
+)
+_RUNNING = (
+    select(jobs.c.service, func.count().label("jobs"))
+    .where(_IN_LANE, jobs.c.state == "running", jobs.c.available_at > bindparam("now"))
+    .group_by(jobs.c.service)
+)
 
 
 class Work(Record):
@@ -59,8 +79,11 @@ class Queue:
             self.put_within(connection, component, work)
 
     def put_within(self, connection: Connection, component: str, work: Work) -> None:
-        fresh = {"state": "queued", "available_at": time.time(), "fence": 0, "lapses": 0}
-        values = {"id": work.id, "component": component, "work": work.plain(), **fresh}
+        now = time.time()
+        of_its_case = select(cases.c.service).where(cases.c.id == work.case).scalar_subquery()
+        whose = {"case_id": work.case, "service": of_its_case if work.case else work.service}
+        fresh = {"state": "queued", "available_at": now, "queued_at": now, "fence": 0, "lapses": 0}
+        values = {"id": work.id, "component": component, "work": work.plain(), **whose, **fresh}
         connection.execute(self._database.insert_new(jobs, **values))
 
     def get(self, job_id: str) -> Job | None:
@@ -68,29 +91,19 @@ class Queue:
         return _job(row) if row else None
 
     def claim(self, component: str, lease_s: float) -> Job | None:
-        due = (
-            select(jobs)
-            .where(jobs.c.component == component, jobs.c.state.in_(_UNFINISHED))
-            .where(jobs.c.available_at <= time.time())
-            .order_by(jobs.c.available_at)
-            .limit(1)
-        )
-        if self._database.row(due) is None:  # an idle worker takes no write lock
+        asked = {"lane": component, "now": time.time()}
+        with self._database.read() as connection:  # an idle worker takes no write lock
+            services = _in_turn(connection, asked)
+        if not services:
             return None
 
+        due = select(*jobs.c["id", "state", "fence", "lapses"]).where(*_DUE)
+        oldest = due.order_by(jobs.c.available_at).limit(1).with_for_update(skip_locked=True)
         with self._database.write() as connection:
-            row = connection.execute(due.with_for_update(skip_locked=True)).first()
-            if row is None:
-                return None
-            claimed = update(jobs).where(jobs.c.id == row.id).returning(jobs)
-            claimed = claimed.values(
-                state="running",
-                available_at=time.time() + lease_s,
-                fence=row.fence + 1,
-                lapses=row.lapses + 1 if row.state == "running" else 0,
-                problem=None,
-            )
-            return _job(connection.execute(claimed).one())
+            for service in services:
+                if row := connection.execute(oldest.where(_of(service)), asked).first():
+                    return _take(connection, row, lease_s)
+        return None
 
     def renew(self, job: Job, lease_s: float) -> None:
         self._move(job, available_at=time.time() + lease_s)
@@ -103,17 +116,14 @@ class Queue:
 
     def wake(self, case_id: str) -> None:
         """What the case's parked jobs were waiting for may have come."""
-        is_parked = jobs.c.state == "parked"
-        # Picked here: PostgreSQL cannot look inside JSON that holds a NUL, as any arguments may.
-        parked = self._database.rows(select(jobs.c.id, jobs.c.work).where(is_parked))
-        own = jobs.c.id.in_([row.id for row in parked if row.work["case"] == case_id])
-        self._database.change(update(jobs).where(is_parked, own).values(available_at=time.time()))
+        parked = update(jobs).where(jobs.c.case_id == case_id, jobs.c.state == "parked")
+        self._database.change(parked.values(available_at=time.time()))
 
     def finish(self, job: Job, result: JsonObject) -> None:
-        self._move(job, state="done", result=result)
+        self._move(job, state="done", ended_at=time.time(), result=result)
 
     def fail(self, job: Job, problem: Problem) -> None:
-        self._move(job, state="done", problem=problem.plain())
+        self._move(job, state="done", ended_at=time.time(), problem=problem.plain())
 
     def fenced(self, job: Job) -> Database:
         """The database as that claim's holder may use it: writable only while it holds."""
@@ -128,6 +138,38 @@ class Queue:
     def _move(self, job: Job, **values: Any) -> None:
         if not self._database.change(update(jobs).where(_held(job)).values(**values)):
             raise LeaseLost(job.work.id)
+
+
+def _in_turn(connection: Connection, asked: JsonObject) -> list[str | None]:
+    """The services that have a job due, the one whose turn it is first."""
+    waiting: list[str | None] = list(connection.scalars(_WAITING, asked))
+    if len(waiting) < 2:
+        return waiting
+    running = {row.service: row.jobs for row in connection.execute(_RUNNING, asked)}
+
+    def place(service: str | None) -> tuple[int, float]:
+        last_turn = select(func.max(jobs.c.claimed_at)).where(_IN_LANE, _of(service))
+        return running.get(service, 0), connection.scalar(last_turn, asked) or 0
+
+    return sorted(waiting, key=place)
+
+
+def _take(connection: Connection, row: AnyRow, lease_s: float) -> Job:
+    now = time.time()
+    claimed = update(jobs).where(jobs.c.id == row.id).returning(jobs)
+    claimed = claimed.values(
+        state="running",
+        claimed_at=now,
+        available_at=now + lease_s,
+        fence=row.fence + 1,
+        lapses=row.lapses + 1 if row.state == "running" else 0,
+        problem=None,
+    )
+    return _job(connection.execute(claimed).one())
+
+
+def _of(service: str | None) -> ColumnElement[bool]:
+    return jobs.c.service == service
 
 
 def _held(job: Job) -> ColumnElement[bool]:

@@ -6,6 +6,7 @@ from fixwright.store.cases import Cases
 from fixwright.store.database import Database
 from fixwright.store.directory import Registrations, SkillShelf
 from fixwright.store.dossier import Blobs, Dossier
+from fixwright.store.duties import Duties
 from fixwright.store.erasure import Erasure
 from fixwright.store.following import Lives, Watches
 from fixwright.store.intake import Intake
@@ -25,6 +26,7 @@ class Store:
         self.assessments = AssessmentLog(database)
         self.blobs = Blobs(database)
         self.cases = Cases(database)
+        self.duties = Duties(database)
         self.erasure = Erasure(database)
         self.intake = Intake(database)
         self.journal = Journal(database)

@@ -64,6 +64,9 @@ services = Table(
     Column("problem", Prose),
     Column("switched", Boolean, nullable=False, server_default=false()),
     Column("cases_left", Integer),
+    Column("caught_up_at", Double),
+    Column("observed_at", Double),
+    Column("held_back", Boolean, nullable=False, server_default=false()),
 )
 tallies = Table(
     "tallies",
@@ -150,7 +153,14 @@ jobs = Table(
     _required("lapses", Integer),
     Column("result", Json),
     Column("problem", Json),
+    Column("service", Prose),
+    Column("case_id", Prose),
+    Column("queued_at", Double),
+    Column("claimed_at", Double),
+    Column("ended_at", Double),
     Index(None, "component", "state", "available_at"),
+    Index(None, "component", "service", "claimed_at"),
+    Index(None, "case_id"),
 )
 files = Table(
     "files",
@@ -293,7 +303,7 @@ lives = Table(
 watches = Table(
     "watches",
     metadata,
-    _key("service"),
+    _key("service"),  # or the name of another duty
     _required("due_at", Double),
     Column("holder", Prose),
     Column("held_until", Double),

@@ -118,8 +118,8 @@ def test_retrying_frees_the_observations_once(store, client):
 def test_collection_is_switched_and_its_problems_are_shown(store, client):
     collect(store, violation("o1"))
     store.intake.report_problem("shop", f"The feed said {MARKUP}")
-    store.watches.take("shop", "me", lease_s=9, every_s=9)
-    store.watches.release("shop", "me", "The forge is down.")
+    store.duties.take("shop", "me", lease_s=9, every_s=9)
+    store.watches.report("shop", "The forge is down.")
 
     press(client, "/cases", "/collection/shop/pause")
     (shop,) = client.get("/api/cases").json()["services"]
