@@ -77,6 +77,12 @@ def test_a_check_that_cannot_be_evaluated_hides_no_breach():
     assert judgement.errors == {"r": "no field or key 'x'"}
 
 
+def test_a_number_too_large_for_cel_is_an_error_and_stops_nothing():
+    judgement = judge({"n": 10**400}, {}, holds="request.n > 0")
+
+    assert judgement.errors == {"r": "a number that the rules read is too large for CEL"}
+
+
 @given(st.integers(0, 10**6), st.integers(1, 100), st.integers(-1, 1))
 def test_only_the_exact_total_is_healthy(price, quantity, off):
     result = {"price": price, "total": price * quantity + off}

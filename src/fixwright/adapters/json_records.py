@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO, TypeAlias
 
+from pydantic_core import from_json
+
 from fixwright.domain.observation import Malformed, Observation
 
 Located: TypeAlias = tuple[int, Any, int | None]
@@ -55,9 +57,16 @@ def json_lines(stream: TextIO, limit: int) -> Iterator[Located]:
             yield number, too_large(limit), None
         elif text := line.strip().strip("\ufeff\x1a,"):
             try:
-                yield number, undecoded(text) or json.loads(text), _size(text)
+                yield number, undecoded(text) or _loads(text), _size(text)
             except (ValueError, RecursionError) as error:
                 yield number, _not_json(error), None
+
+
+def _loads(text: str) -> Any:
+    try:
+        return from_json(text)  # twice as fast
+    except ValueError:
+        return json.loads(text)  # it also takes half a surrogate pair, and words the fault
 
 
 def json_sequence(stream: TextIO, skip: int, limit: int, *, bracketed: bool) -> Iterator[Located]:

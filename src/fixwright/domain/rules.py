@@ -7,14 +7,17 @@ from typing import Any, Literal
 import cel
 from pydantic_core import to_jsonable_python
 
-from fixwright.domain.expressions import VARIABLES, Expression
-from fixwright.domain.fields import MISSING, lookup, same
+from fixwright.domain.expressions import Expression
+from fixwright.domain.fields import MISSING, child, same
+from fixwright.domain.flattening import Flattening
 from fixwright.domain.observation import Observation
 from fixwright.domain.profile import Rule
-from fixwright.domain.record import Record, compact
+from fixwright.domain.record import JsonObject, Record, compact
 from fixwright.domain.text import one_line
 
 Standing = Literal["healthy", "violating", "uncovered", "errored"]
+
+_TOO_LARGE = "a number that the rules read is too large for CEL"
 
 
 class Breach(Record):
@@ -57,11 +60,27 @@ class Judgement:
 
 class RuleBook:
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = [_CompiledRule(rule) for rule in rules]
-        self._needed = _needed([each for rule in self._rules for each in rule.expressions])
+        self._flattening = Flattening()
+        self._rules = [_CompiledRule(rule, self._flattening) for rule in rules]
 
     def judge(self, observation: Observation) -> Judgement:
-        context = self._context(observation)
+        values = vars(observation)
+        covered = False
+        breaches: list[Breach] = []
+        try:
+            context = self._flattening.context(values)
+            for rule in self._rules:
+                covered |= rule.check_flattened(values, context, breaches)
+        except Exception:  # only the rules as written can say why
+            return self._judge_as_written(observation)
+        return Judgement(covered, breaches, {})
+
+    def _judge_as_written(self, observation: Observation) -> Judgement:
+        try:
+            context = self._flattening.nested_context(vars(observation))
+        except ValueError:  # JSON has no other value that CEL cannot hold
+            return Judgement(False, [], {rule.name: _TOO_LARGE for rule in self._rules})
+
         covered = False
         breaches: list[Breach] = []
         errors: dict[str, str] = {}
@@ -74,14 +93,6 @@ class RuleBook:
                 errors[rule.name] = _describe(error)
         return Judgement(covered, breaches, errors)
 
-    def _context(self, observation: Observation) -> cel.Context:
-        """Converting values for CEL is most of the cost of judging, so give it only those read."""
-        values = {}
-        for name, keys in self._needed.items():
-            whole = getattr(observation, name)
-            values[name] = whole if keys is None else {k: whole[k] for k in keys if k in whole}
-        return cel.Context(values)
-
     def fields_read(self) -> dict[str, set[str]]:
         """For each rule, the fields that it needs an observation to have."""
         return {rule.name: rule.fields() for rule in self._rules}
@@ -91,18 +102,8 @@ def context_of(observation: Observation) -> cel.Context:
     return cel.Context(vars(observation))
 
 
-def _needed(expressions: Sequence[Expression]) -> dict[str, set[str] | None]:
-    """The variables that they read, each with the keys read of it, or None for all of it."""
-    needed: dict[str, set[str] | None] = {}
-    for name in VARIABLES:
-        if reads := [each.keys_of(name) for each in expressions if name in each.variables]:
-            whole = name not in ("request", "result") or None in reads
-            needed[name] = None if whole else {key for keys in reads for key in keys or ()}
-    return needed
-
-
 class _CompiledRule:
-    def __init__(self, rule: Rule) -> None:
+    def __init__(self, rule: Rule, flattening: Flattening) -> None:
         self.name = rule.name
         self.when = Expression(rule.when) if rule.when else None
         self.checks: list[tuple[str | None, Expression]] = [
@@ -112,13 +113,29 @@ class _CompiledRule:
             self.checks.append((None, Expression(rule.holds)))
         self.expressions = [*filter(None, [self.when]), *(check for _, check in self.checks)]
 
+        self._steps = {field: field.split(".") for field in rule.expect}
+        self._flat_when = flattening.compile(self.when) if self.when else None
+        self._flat = [(field, flattening.compile(each), each.source) for field, each in self.checks]
+
+    def check_flattened(self, seen: JsonObject, context: cel.Context, found: list[Breach]) -> bool:
+        """Add each breach to `found`, and say whether the rule applies. Stops at any failure."""
+        if self._flat_when and (applies := self._flat_when(context)) is not True:
+            return _boolean(applies, "when")
+        for field, program, source in self._flat:
+            value = program(context)
+            if field:
+                self._compare(field, value, seen, found)
+            elif value is not True and not _boolean(value, source):
+                found.append(Breach(rule=self.name, condition=source))
+        return True
+
     def check(self, observation: Observation, context: cel.Context, found: list[Breach]) -> None:
         """Add each breach to `found`. A check that cannot be evaluated hides no other."""
         failure = None
         for field, expression in self.checks:
             try:
                 if field:
-                    self._compare(field, expression.evaluate(context), observation, found)
+                    self._compare(field, expression.evaluate(context), vars(observation), found)
                 elif not _is_true(expression, context):
                     found.append(Breach(rule=self.name, condition=expression.source))
             except Exception as error:
@@ -131,8 +148,10 @@ class _CompiledRule:
         if failure:
             raise failure
 
-    def _compare(self, field: str, expected: Any, seen: Observation, found: list[Breach]) -> None:
-        got = lookup(vars(seen), field)
+    def _compare(self, field: str, expected: Any, seen: JsonObject, found: list[Breach]) -> None:
+        got = seen
+        for step in self._steps[field]:
+            got = child(got, step)
         if not same(got, expected):
             outcome = {"missing": field} if got is MISSING else {"got": got}
             expected = to_jsonable_python(expected)
@@ -144,9 +163,12 @@ class _CompiledRule:
 
 
 def _is_true(expression: Expression, context: cel.Context) -> bool:
-    value = expression.evaluate(context)
+    return _boolean(expression.evaluate(context), expression.source)
+
+
+def _boolean(value: Any, source: str) -> bool:
     if not isinstance(value, bool):
-        raise TypeError(f"{expression.source} gives neither true nor false")
+        raise TypeError(f"{source} gives neither true nor false")
     return value
 
 
