@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Literal
 
 from fixwright.domain.record import Record
 from fixwright.domain.redaction import redact
+
+Credential = Literal["service", "github", "git", "model", "prometheus", "kubernetes", "mcp"]
 
 
 class Problem(Record):
@@ -16,9 +19,21 @@ class Problem(Record):
 
 
 class Refusal(Exception):
-    """Something cannot be done. Only a `retryable` refusal is worth asking again."""
+    """Something cannot be done. Only a `retryable` refusal is worth asking again.
 
-    def __init__(self, code: str, message: str, *, retryable: bool = False) -> None:
+    `credential` says which one is missing or was refused. It does not travel with the problem, so
+    only the component that holds the credential counts the failure.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        retryable: bool = False,
+        credential: Credential | None = None,
+    ) -> None:
+        self.credential = credential
         self.problem = Problem(code=code, message=redact(message), retryable=retryable)
         super().__init__(self.problem.message)
 

@@ -70,13 +70,16 @@ def refused(status: int, body: bytes, retry_after: str | None) -> NoReply:
     if not isinstance(retryable, bool):
         retryable = status in (408, 409, 429) or status >= 500 or (status == 402 and bool(wait_s))
     advice = "" if retryable else _ADVICE.get(status, "")
-    return NoReply(
+    fault = NoReply(
         MODEL_UNAVAILABLE if retryable or status in _UNTIL_THE_KEY_IS_MENDED else MODEL_FAILED,
         f"The provider answered HTTP {status}: {said} {advice}".strip(),
         retryable=retryable,
         cost=None if status in _MAY_HAVE_RUN else Cost(),
         wait_s=wait_s or 0,
     )
+    if status in _UNTIL_THE_KEY_IS_MENDED and not retryable:
+        fault.credential = "model"
+    return fault
 
 
 def read_prices(body: bytes) -> dict[str, Price]:

@@ -13,9 +13,11 @@ from fixwright.store.intake import Intake
 from fixwright.store.journal import Journal
 from fixwright.store.memory import Memory
 from fixwright.store.model_calls import ModelCalls
+from fixwright.store.notices import Notices
 from fixwright.store.pull_requests import PullRequests
 from fixwright.store.queue import Queue
 from fixwright.store.schema import migrate
+from fixwright.store.totals import Totals
 from fixwright.store.viewer_tokens import ViewerTokens
 
 
@@ -33,10 +35,12 @@ class Store:
         self.lives = Lives(database)
         self.memory = Memory(database)
         self.model_calls = ModelCalls(database)
+        self.notices = Notices(database)
         self.pull_requests = PullRequests(database)
         self.queue = Queue(database)
         self.registrations = Registrations(database)
         self.skills = SkillShelf(database)
+        self.totals = Totals(database)
         self.viewer_tokens = ViewerTokens(database)
         self.watches = Watches(database)
 

@@ -331,6 +331,23 @@ alerts = Table(
     Column("case_id", Prose),
     Index(None, "case_id", "service", "ends_at"),
 )
+notices = Table(
+    "notices",
+    metadata,
+    _key("key"),
+    _required("service"),
+    _required("body", Json),
+    _required("at", Double),
+    _required("due_at", Double),
+    _required("tries", Integer),
+    _required("in_doubt", Boolean),
+    Column("problem", Prose),
+    Column("done_at", Double),
+    Index(None, "done_at", "service", "at"),
+)
+totals = Table(
+    "totals", metadata, _key("service"), _key("name"), _key("label"), _required("total", Double)
+)
 viewer_tokens = Table(
     "viewer_tokens",
     metadata,

@@ -97,7 +97,8 @@ def _credentials(profile: Profile) -> dict[str, str]:
     if (name := profile.evidence.token_env) is None:
         return {}
     if not (token := os.environ.get(name, "").strip()):
-        raise Refusal("no_token", f"{name} is not set, and `evidence.token_env` names it.")
+        message = f"{name} is not set, and `evidence.token_env` names it."
+        raise Refusal("no_token", message, credential="service")
     conceal(token)
     return {"Authorization": f"Bearer {token}"}
 
@@ -108,6 +109,6 @@ def _check_status(profile: Profile, url: str, status: int) -> None:
     message = f"{url} answered HTTP {status}."
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         advice = f"Check {profile.evidence.token_env or '`evidence.token_env`'}."
-        raise Refusal("no_token", f"{message} {advice}")
+        raise Refusal("no_token", f"{message} {advice}", credential="service")
     passing = status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS
     raise Refusal(UNAVAILABLE if passing else "bad_evidence", message, retryable=passing)

@@ -66,7 +66,7 @@ class Prometheus:
         answered = f"{url} answered HTTP {status}"
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             variable = self.incidents.token_env or "`incidents.token_env`"
-            raise Refusal("no_token", f"{answered}. Check {variable}.")
+            raise Refusal("no_token", f"{answered}. Check {variable}.", credential="prometheus")
         if response.is_server_error or status == HTTPStatus.TOO_MANY_REQUESTS:
             raise Refusal("metrics_unavailable", f"{answered}: {_said(response)}", retryable=True)
         raise Refusal("bad_metrics", f"{what} was refused. {answered}: {_said(response)}")
@@ -75,7 +75,8 @@ class Prometheus:
         if (name := self.incidents.token_env) is None:
             return {}
         if not (token := os.environ.get(name, "").strip()):
-            raise Refusal("no_token", f"{name} is not set, and `incidents.token_env` names it.")
+            message = f"{name} is not set, and `incidents.token_env` names it."
+            raise Refusal("no_token", message, credential="prometheus")
         conceal(token)
         return {"Authorization": f"Bearer {token}"}
 

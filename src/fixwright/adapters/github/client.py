@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeVar
 from urllib.parse import quote, urlencode
 
+from fixwright import faults
 from fixwright.adapters.github import limits
 from fixwright.adapters.github.address import Address
 from fixwright.adapters.github.recent import Recent
@@ -18,6 +19,7 @@ from fixwright.domain.errors import Refusal
 ATTEMPTS = 4
 PAGE = 100
 DENIED_S = 5 * 60
+_OF_THE_CREDENTIAL = "resource not accessible", "saml enforcement", "suspended"
 
 T = TypeVar("T")
 
@@ -48,6 +50,8 @@ class Denied(Refusal):
         self.reply = reply
         self.status = reply.status
         self.complaint = reply.complaint.lower()
+        if self.status == 403 and any(words in self.complaint for words in _OF_THE_CREDENTIAL):
+            self.credential = "github"
 
 
 class Client:
@@ -106,11 +110,12 @@ class Client:
         """The whole answer to a query. Its `errors` come with a 200."""
         url = f"{self.address.api.removesuffix('/v3')}/graphql"
         body: Json = {"query": query, "variables": variables} if variables else {"query": query}
-        answer: Json = self.persist(lambda: self.write("POST", url, body))
+        answer: Json = self.persist(lambda: self._send("POST", url, body).data)
         return answer
 
     def write(self, method: str, path: str, body: Json | None = None) -> Any:
-        return self._send(method, path, body).data
+        with faults.outside(f"github.{faults.caller_of(__name__)}"):
+            return self._send(method, path, body).data
 
     def persist(self, attempt: Callable[[], T]) -> T:
         for made in range(ATTEMPTS):
@@ -148,7 +153,8 @@ class Client:
             raise Unanswered("Its rate limit is reached.")
         if reply.status == 401:
             message = f"{api} does not accept {credential.name}: {reply.complaint}."
-            raise Refusal("no_token", f"{message} Set a credential that is valid there.")
+            advice = "Set a credential that is valid there."
+            raise Refusal("no_token", f"{message} {advice}", credential="github")
         if reply.status >= 300 and reply.status != 304:
             asked = f"{method} {url.partition('?')[0]}"
             said = f"{reply.status}, {reply.complaint.rstrip('.')}"
