@@ -43,6 +43,30 @@ def test_check_reports_drift_until_sync_publishes_and_binds(folder):
     assert (status, report["bindings"]["repair"]) == (0, {"be-brief": 2})
 
 
+def test_a_role_keeps_a_built_in_skill_beside_the_owners_unless_the_folder_replaces_it(folder):
+    (folder / "bindings.yaml").write_text("repair: [repair-a-defect, be-brief]")
+    status, report = skills("sync", folder)
+    assert (status, report["bindings"]["repair"]) == (0, {"repair-a-defect": 1, "be-brief": 1})
+
+    (folder / "repair-a-defect").mkdir()
+    (folder / "repair-a-defect/SKILL.md").write_text(SKILL.replace("be-brief", "repair-a-defect"))
+    status, report = skills("sync", folder)
+    assert (status, report["bindings"]["repair"]) == (0, {"repair-a-defect": 2, "be-brief": 1})
+
+
+def test_on_a_new_home_the_roles_that_a_folder_leaves_out_get_their_built_in_skills(folder):
+    (folder / "bindings.yaml").write_text("repair: [be-brief]")
+
+    assert skills("sync", folder)[1]["bindings"].get("review") == {"review-a-candidate": 1}
+
+
+def test_the_advice_names_the_owners_folder_and_a_skill_that_nobody_is_given(folder):
+    done = CliRunner().invoke(app, ["skills", "check", "--dir", "skills", "--home", "home"])
+
+    assert "No role is given be-brief" in done.stdout
+    assert "`fixwright skills sync --dir skills` puts that right." in done.stdout
+
+
 def test_bad_files_are_bad_input(folder):
     status, report = skills("sync", folder / "be-brief")
 

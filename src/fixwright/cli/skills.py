@@ -1,5 +1,6 @@
 """`fixwright skills`: the files are the source, and the registry holds their versions."""
 
+import shlex
 from pathlib import Path
 
 from fixwright.capabilities.registry import BindSkills, ListSkills, PublishSkill
@@ -38,6 +39,7 @@ def run_skills(settings: Settings, terminal: Terminal, folder: Path | None, *, s
     files = read_skill_files(folder)
     with as_operator(settings) as operator:
         if sync:
+            ensure_skills(operator.mesh)
             sync_skills(operator.mesh, files)
         held = operator.mesh.ask(ListSkills())
 
@@ -45,6 +47,9 @@ def run_skills(settings: Settings, terminal: Terminal, folder: Path | None, *, s
     listed = [{"name": each.skill.name, "version": each.version} for each in held.latest]
     bound = {role: {s.skill.name: s.version for s in given} for role, given in held.bound.items()}
     lines = [f"{role}: {name} v{n}" for role, given in bound.items() for name, n in given.items()]
-    lines += [*found, "`fixwright skills sync` puts that right."] if found else ["No drift."]
+    idle = set(files.skills).difference(*bound.values(), *(files.bindings or {}).values())
+    lines += [f"No role is given {name}: list it in bindings.yaml." for name in sorted(idle)]
+    again = shlex.join(["fixwright", "skills", "sync", *(["--dir", str(folder)] if folder else [])])
+    lines += [*found, f"`{again}` puts that right."] if found else ["No drift."]
     data = {"ok": not found, "skills": listed, "bindings": bound, "drift": found}
     terminal.answer(data, lines, Status.NEGATIVE if found else Status.DONE)

@@ -21,7 +21,21 @@ class SkillFiles:
 
 
 def read_skill_files(folder: Path | None) -> SkillFiles:
+    """The folder's skills, and each built-in one that its bindings name and it does not replace."""
     folder = folder or bundled("skills")
+    own = _read_skills(folder)
+    path = next(filter(Path.exists, (folder / "bindings.yaml", folder / "bindings.yml")), None)
+    if not path:
+        return own
+
+    built_in = _read_skills(bundled("skills"))
+    texts, skills = built_in.texts | own.texts, built_in.skills | own.skills
+    bindings = _read_bindings(path, skills)
+    used = sorted(set(own.skills).union(*bindings.values()))
+    return SkillFiles({n: texts[n] for n in used}, {n: skills[n] for n in used}, bindings)
+
+
+def _read_skills(folder: Path) -> SkillFiles:
     texts, skills = {}, {}
     for path in sorted(folder.glob("*/SKILL.md")):
         name = path.parent.name
@@ -34,9 +48,7 @@ def read_skill_files(folder: Path | None) -> SkillFiles:
             raise BadInput(f"{path}: its name is {skills[name].name}, but its folder is {name}.")
     if not skills:
         raise BadInput(f"{folder} holds no NAME/SKILL.md.")
-
-    bindings = next(filter(Path.exists, (folder / "bindings.yaml", folder / "bindings.yml")), None)
-    return SkillFiles(texts, skills, _read_bindings(bindings, skills) if bindings else None)
+    return SkillFiles(texts, skills, None)
 
 
 def _read_bindings(path: Path, skills: dict[str, Skill]) -> dict[str, list[str]]:
