@@ -208,3 +208,19 @@ def test_a_model_that_fails_costs_only_the_proposals(repository, provider, sampl
     assert (done.exit_code, "No rules are proposed" in done.stderr) == (0, True)
     private = load_profile(repository / "fixwright.yaml").evidence.private
     assert private == ["request.email", "request.wish", "result.seen"]
+
+
+def test_with_no_key_it_says_so_and_its_example_rule_fits_what_the_middleware_reports(repository):
+    request = {"method": "POST", "path": "/orders", "body": {"quantity": 2, "email": EMAIL}}
+    seen = {"id": "o1", "at": "2026-01-01T00:00:00Z", "revision": "v9", "operation": "POST /orders"}
+    seen |= {"request": request, "result": {"status": 201, "body": {"price": 5, "total": 10}}}
+    write(repository, {"sample.jsonl": json.dumps(seen)})
+    path, sample = repository / "fixwright.yaml", str(repository / "sample.jsonl")
+
+    done = init(repository, "--sample", sample, "--accept-rules")
+    path.write_text(path.read_text().replace("\n# rules:", "\nrules:").replace("\n#   ", "\n  "))
+    tried = CliRunner().invoke(app, ["triage", "--profile", str(path), "--json", sample])
+
+    assert "that takes a model's key" in done.stderr
+    assert "request.body.email looks private" in done.stdout
+    assert json.loads(tried.stdout)["healthy"] == 1

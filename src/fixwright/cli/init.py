@@ -50,7 +50,8 @@ def run_init(
     settings, private = survey.settings(), _private(seen, sampling.private if sampling else ())
     if private:
         settings["evidence"] = {"private": private}
-    if seen and not {"method", "path"} <= seen[-1].request.keys():
+    from_middleware = bool(seen) and {"method", "path"} <= seen[-1].request.keys()
+    if seen and not from_middleware:
         settings.pop("replay", None)  # the ready driver could not send these
 
     trials, cost = list[Trial](), None
@@ -59,6 +60,8 @@ def run_init(
         trials, cost = _proposed(
             terminal, sampling.settings, folder / survey.contract, seen, private
         )
+    if sampling and sampling.accept and not (seen and sampling.settings.planner_name == "model"):
+        terminal.warn("No rules are proposed: that takes a model's key and a --sample.")
     taken = [
         each for each in trials if _is_taken(terminal, each, bool(sampling and sampling.accept))
     ]
@@ -66,7 +69,7 @@ def run_init(
         [each.rule for each in some if each.rule]
         for some in (taken, [t for t in trials if t not in taken])
     )
-    write_whole(path, draft(settings, *rules))
+    write_whole(path, draft(settings, *rules, from_middleware=from_middleware))
 
     if not taken:
         todo = "Uncomment the rules that you accept" if trials else "Write `rules`"
@@ -102,8 +105,9 @@ def _private(seen: Sequence[Observation], named: Sequence[str]) -> list[str]:
 def _about_the_sample(
     folder: Path, seen: Sequence[Observation], private: list[str]
 ) -> Iterator[str]:
-    what = f"{', '.join(private)} look private" if private else "No field looks private"
-    yield f"{what}. That is a guess: check `evidence.private`."
+    verb = "look" if len(private) > 1 else "looks"
+    fields = ", ".join(private) or "No field"
+    yield f"{fields} {verb} private. That is a guess: check `evidence.private`."
     if Repository.holding(folder)[0].reported(seen[-1].revision) is None:
         yield f"The revision {seen[-1].revision} names no commit. Map it under `revisions`."
 

@@ -23,10 +23,22 @@ _TO_WRITE = {
     ],
     "replay": ["replay: {command: python checks/replay.py}   # or {app: MODULE:APP}"],
 }
+_MIDDLEWARE_RULES = [
+    *_TO_WRITE["rules"][:2],
+    '    when: operation == "POST /orders" && result.status == 201',
+    "    expect: {result.body.total: result.body.price * request.body.quantity}",
+]
 
 
-def draft(settings: JsonObject, accepted: Sequence[Rule], others: Sequence[Rule]) -> str:
+def draft(
+    settings: JsonObject,
+    accepted: Sequence[Rule],
+    others: Sequence[Rule],
+    *,
+    from_middleware: bool = False,
+) -> str:
     """`others` are proposed rules that the owner has not accepted. They go in as comments."""
+    to_write = _TO_WRITE | ({"rules": _MIDDLEWARE_RULES} if from_middleware else {})
     lines = ["# How fixwright maintains this service. `fixwright preflight` checks it."]
     for name in Profile.model_fields:
         if name == "rules" and (accepted or others):
@@ -39,7 +51,7 @@ def draft(settings: JsonObject, accepted: Sequence[Rule], others: Sequence[Rule]
         elif name in settings:
             lines.append(f"{name}: {_flow(settings[name])}")
         else:
-            lines += [f"# {line}" for line in _TO_WRITE.get(name, ())]
+            lines += [f"# {line}" for line in to_write.get(name, ())]
     return "\n".join(lines) + "\n"
 
 
