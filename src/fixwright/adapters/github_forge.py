@@ -12,6 +12,7 @@ from fixwright.adapters.github.credentials import git_config
 from fixwright.adapters.github.preflight import github_checks
 from fixwright.adapters.github.recent import Recent
 from fixwright.adapters.github.repository import GitHubRepository
+from fixwright.adapters.remotes import ServiceMirror, require_fitting
 from fixwright.capabilities.preflight import Check
 from fixwright.domain.case import PullRequest
 from fixwright.domain.errors import Refusal
@@ -27,8 +28,9 @@ _merged: Recent[Position] = Recent(10_000)
 
 
 def forge_for(profile: Profile, settings: Settings) -> LocalForge:
-    cache = settings.cache / "publication"
-    if address := address_of(remote_of(profile)):
+    cache, remote = settings.cache / "publication", remote_of(profile)
+    require_fitting(profile, remote)
+    if address := address_of(remote):
         return GitHubForge(profile, cache, address, settings)
     return LocalForge(profile, cache)
 
@@ -42,7 +44,9 @@ class GitHubForge(LocalForge):
         self.name = address.clone_url
 
     def _api_of(self, address: Address) -> GitHubRepository:
-        return GitHubRepository(address, retry_s=self._retry_s, patient_s=self._patient_s)
+        return GitHubRepository(
+            address, retry_s=self._retry_s, patient_s=self._patient_s, profile=self._profile
+        )
 
     @cached_property
     def _home(self) -> Address:
@@ -56,9 +60,10 @@ class GitHubForge(LocalForge):
 
     def _mirror(self) -> Mirror:
         def login() -> dict[str, str]:
-            return git_config(self._address, write=False) | git_config(self._home, write=True)
+            fetching = git_config(self._address, write=False, profile=self._profile)
+            return fetching | git_config(self._home, write=True, profile=self._profile)
 
-        return Mirror(self._cache, self._address.clone_url, login)
+        return ServiceMirror(self._profile, self._cache, self._address.clone_url, login)
 
     def check_publishable(self, planner: str | None = None) -> None:
         if planner == "offline" and not self._owner.allow_offline:
@@ -159,12 +164,12 @@ class GitHubForge(LocalForge):
         self._api.ensure_comment(number, key, text)
 
     def position(self, request: PullRequest, published: str) -> Position:
-        if position := _merged.get(request.url):
+        if position := _merged.get(key := (self._profile.service, request.url)):
             return position
         pull = self._api.pull(request.number)
         position = Position(pull.state, pull.head, pull.merge_commit)
         if pull.state == "merged" and pull.merge_commit:
-            _merged.put(request.url, position)
+            _merged.put(key, position)
         return position
 
     def pull(self, number: int) -> Pull | None:

@@ -1,18 +1,41 @@
 """The secrets that a profile names by their variables."""
 
 import os
+import re
 
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
 from fixwright.domain.redaction import conceal
+from fixwright.settings import PlannerName, Settings
 
 
 def own_secret(profile: Profile, key: str) -> str | None:
     """The value behind `credentials.KEY`. None only if the profile names no variable there."""
     if (variable := getattr(profile.credentials, key)) is None:
         return None
+    named = f"`credentials.{key}` of {profile.service} names it"
     if not (value := os.environ.get(variable, "").strip()):
-        message = f"{variable} is not set, and `credentials.{key}` of {profile.service} names it."
-        raise Refusal("no_token", message)
+        raise Refusal("no_token", f"{variable} is not set, and {named}.")
     conceal(value)
+    if not re.fullmatch(r"[!-~]+", value):
+        raise Refusal("no_token", f"{variable} holds characters that no token has, and {named}.")
     return value
+
+
+def planner_name_for(settings: Settings, profile: Profile) -> PlannerName:
+    """It needs no key, so a pod that has none comes to the same answer."""
+    by_profile = profile.credentials.model_key_env and settings.planner is None
+    return "model" if by_profile else settings.planner_name
+
+
+def token_variables(profile: Profile) -> set[str]:
+    """Those whose values are for one receiver, which is never a package index."""
+    sections = [profile.evidence, *filter(None, [profile.incidents]), *profile.mcp]
+    named = [*profile.credentials.plain().values(), *(each.token_env for each in sections)]
+    return set(filter(None, named))
+
+
+def conceal_tokens(profile: Profile) -> None:
+    """A process may have the variable, and so could quote it, without ever using it."""
+    for variable in token_variables(profile):
+        conceal(os.environ.get(variable, "").strip())

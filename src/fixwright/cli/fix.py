@@ -79,6 +79,8 @@ def run_fix(settings: Settings, terminal: Terminal, request: Request) -> None:
 
     with tempfile.TemporaryDirectory(prefix="fixwright-") as folder:
         profile, tests = _profile(project, base, request, Path(folder))
+        for key in project.passed_over:
+            terminal.warn(f"`{key}` in a repository's profile is not followed. Yours are used.")
         _warn_of_uncommitted(project, base, profile, terminal)
         _check_publishable(project, profile, settings)
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
@@ -10,10 +11,12 @@ import yaml
 from fixwright.adapters.files import write_whole
 from fixwright.adapters.forge import mirror_of
 from fixwright.adapters.git import Repository, inside, top_of
+from fixwright.adapters.named_secrets import token_variables
 from fixwright.adapters.profile_file import is_remote, load_profile
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.profile import PROFILE_FILE, Profile
 from fixwright.domain.record import JsonObject
+from fixwright.mesh.trust import Trust
 from fixwright.settings import Settings
 
 
@@ -26,6 +29,9 @@ class Project:
     """What git would clone."""
     root: str | None
     """Its folder in the repository, if the caller named one."""
+    installed: Trust
+    passed_over: set[str] = field(default_factory=set)
+    """The keys of its committed profile that were not followed."""
 
     @classmethod
     def at(cls, settings: Settings, place: str, root: str | None) -> "Project":
@@ -41,9 +47,8 @@ class Project:
                 remote = str(top_of(Path(place)))
             except Refusal as refusal:
                 raise BadInput(f"{place} cannot be read as a git repository. {refusal}") from None
-        return cls(
-            place, repository, remote, inside(prefix, (root or "").removeprefix("./")) or None
-        )
+        root = inside(prefix, (root or "").removeprefix("./")) or None
+        return cls(place, repository, remote, root, Trust(settings.config))
 
     @property
     def name(self) -> str:
@@ -95,9 +100,31 @@ class Project:
             except BadInput as error:
                 raise BadInput(str(error).replace(str(copy), f"{base[:12]}:{path}")) from None
             if path != PROFILE_FILE or self.root in (None, profile.root):
-                theirs = {"repository", "credentials"}
-                return profile.model_dump(mode="json", exclude_unset=True, exclude=theirs)
+                return self._without_tokens(profile)
         return {}
+
+    def _without_tokens(self, profile: Profile) -> JsonObject:
+        """The repository may be a stranger's, and its profile could name any variable of ours."""
+        for variable in filter(None, (index.password_env for index in profile.indexes)):
+            if service := self._user_of(variable):
+                raise BadInput(
+                    f"`indexes` names {variable}, which holds a token of {service}, and no "
+                    "installer is given that. Put the password in another variable."
+                )
+        kept = profile.model_dump(mode="json", exclude_unset=True, exclude={"repository"})
+        if kept.pop("credentials", None):
+            self.passed_over.add("credentials")
+        if profile.evidence.token_env:
+            for key in ("token_env", "feed", "record", "release"):
+                kept["evidence"].pop(key, None)
+        return kept
+
+    def _user_of(self, variable: str) -> str | None:
+        for service in self.installed.services():
+            with suppress(Refusal):  # another service's broken profile does not stop this one
+                if variable in token_variables(self.installed.profile(service)):
+                    return service
+        return None
 
 
 def _overlaid(settings: JsonObject, layer: Mapping[str, object]) -> JsonObject:

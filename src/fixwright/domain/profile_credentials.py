@@ -5,6 +5,9 @@ from pydantic import Field
 from fixwright.domain.profile_values import Variable
 from fixwright.domain.record import Record
 
+GITHUB = "github_token_env", "github_read_token_env"
+GIT = "git_token_env", "git_read_token_env"
+
 
 class OwnCredentials(Record):
     """Names of variables, never values. What is not named here is the installation's."""
@@ -27,3 +30,7 @@ class OwnCredentials(Record):
     notify_url_env: Variable | None = Field(
         None, description="The one with the address of the webhook that hears of this service."
     )
+
+    def among(self, *keys: str) -> list[str]:
+        """The variables that are named at those keys."""
+        return [variable for key in keys if (variable := getattr(self, key))]

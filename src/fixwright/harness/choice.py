@@ -1,11 +1,12 @@
-"""The planner that the settings ask for."""
+"""The planner that the settings ask for, with the service's own key if it has one."""
 
 import math
 from functools import cache
 
-from pydantic import ValidationError
+from pydantic import SecretStr, ValidationError
 
 from fixwright.adapters.files import read_text
+from fixwright.adapters.named_secrets import own_secret, planner_name_for
 from fixwright.capabilities.preflight import Check, Doubt, check
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.profile import Profile
@@ -24,9 +25,21 @@ class _Ready(Record):
     ready: bool
 
 
+def planner_for(settings: Settings, profile: Profile | None = None) -> Planner:
+    return _planner(_as_service(settings, profile) if profile else settings)
+
+
+def _as_service(settings: Settings, profile: Profile) -> Settings:
+    if planner_name_for(settings, profile) == "model" and (
+        key := own_secret(profile, "model_key_env")
+    ):
+        return settings.model_copy(update={"model_api_key": SecretStr(key)})
+    return settings
+
+
 @cache
-def planner_for(settings: Settings) -> Planner:
-    """Made once, so that executions share its connections and its price list."""
+def _planner(settings: Settings) -> Planner:
+    """Made once for each key, so that executions share its connections and its prices."""
     if settings.planner_name == "offline":
         return OfflinePlanner()
 
@@ -50,7 +63,10 @@ def planner_check(settings: Settings, profile: Profile) -> Check:
 
 
 def _examine(settings: Settings, profile: Profile) -> str:
+    settings, variable = _as_service(settings, profile), profile.credentials.model_key_env
     planner = planner_for(settings)
+    if variable and planner.name != "model":
+        raise Doubt(f"FIXWRIGHT_PLANNER is {planner.name}, so {variable} is not used.")
     if planner.name == "offline" and (profile.evidence.sample or not profile.rules):
         raise Doubt("Offline, only broken rules can be repaired. Set OPENROUTER_API_KEY.")
     if planner.name != "model":
@@ -78,4 +94,5 @@ def _examine(settings: Settings, profile: Profile) -> str:
             "Set FIXWRIGHT_MODEL_PRICES."
         )
     left = "" if credit is None else f"; the key has ${credit:.2f} left"
-    return f"{', '.join(names)} answered at {settings.model_base_url}{left}"
+    whom = f" to {variable}" if variable else ""
+    return f"{', '.join(names)} answered{whom} at {settings.model_base_url}{left}"

@@ -13,6 +13,7 @@ from typing import Generic, TypeVar
 from pydantic import ValidationError
 
 from fixwright.adapters.files import locked, read_text, write_whole
+from fixwright.adapters.named_secrets import conceal_tokens
 from fixwright.adapters.profile_file import load_profile
 from fixwright.adapters.signing import ProofT, SigningKey, open_proof
 from fixwright.domain.errors import BadInput, Refusal
@@ -123,6 +124,7 @@ def _load_named_profile(path: Path) -> Profile:
     profile = load_profile(path.resolve())
     if profile.service != path.stem:
         raise BadInput(f"{path.resolve()}: `service` was {path.stem}. Restart to rename it.")
+    conceal_tokens(profile)
     return profile
 
 

@@ -9,11 +9,18 @@ from pathlib import Path
 from fixwright.adapters.github.address import Address, configured_api
 from fixwright.adapters.github.app import TO_CALL, TO_FETCH, TO_PUSH, App, Installation
 from fixwright.adapters.github.client import Credential
+from fixwright.adapters.named_secrets import own_secret
 from fixwright.domain.errors import Refusal
+from fixwright.domain.profile import Profile
+from fixwright.domain.profile_credentials import GITHUB
 from fixwright.domain.record import digest
 from fixwright.domain.redaction import conceal
 
 RETRY_S = 0.5
+NO_HELPER = {"credential.helper": ""}
+"""Or git would answer a refusal of a service's token with the installation's login."""
+
+_WRITE, _READ = GITHUB
 
 
 @dataclass(frozen=True)
@@ -37,13 +44,18 @@ class Token:
 
 @dataclass(frozen=True)
 class Credentials:
+    """A token that the profile names comes first, and nothing stands in for it."""
+
     address: Address
     retry_s: float = RETRY_S
     patient_s: float = 0
+    profile: Profile | None = None
 
     def to_fetch(self) -> Credential:
         return (
-            self.read_token()
+            self._own(_READ)
+            or self._own(_WRITE)
+            or self.read_token()
             or self._app(TO_FETCH)
             or self._token("GITHUB_TOKEN")
             or self._anonymous()
@@ -54,8 +66,10 @@ class Credentials:
 
     def to_read_api(self) -> Credential:
         return (
-            self._app(TO_CALL)
+            self._own(_WRITE)
+            or self._app(TO_CALL)
             or self._token("GITHUB_TOKEN")
+            or self._own(_READ)
             or self.read_token()
             or self._anonymous()
         )
@@ -67,7 +81,7 @@ class Credentials:
         return self._token("GITHUB_READ_TOKEN")
 
     def _writer(self, wanted: dict[str, str]) -> Credential:
-        if credential := self._app(wanted) or self._token("GITHUB_TOKEN"):
+        if credential := self._own(_WRITE) or self._app(wanted) or self._token("GITHUB_TOKEN"):
             return credential
         advice = self._elsewhere() or (
             "set GITHUB_TOKEN, or GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY"
@@ -84,6 +98,14 @@ class Credentials:
             return None
         return f"credentials go only to GITHUB_API_URL ({api}), and it is on {self.address.web}"
 
+    def _own(self, key: str) -> Token | None:
+        if not (self.profile and (value := own_secret(self.profile, key))):
+            return None
+        (variable,) = self.profile.credentials.among(key)
+        if reason := self._elsewhere():
+            raise Refusal("no_token", f"{variable} cannot serve {self.address.slug}: {reason}.")
+        return Token(self.address.api, variable, value)
+
     def _token(self, variable: str) -> Token | None:
         if self._elsewhere() or not (value := _setting(variable)):
             return None
@@ -99,15 +121,16 @@ class Credentials:
         return Installation(app, self.address, wanted, self.retry_s, self.patient_s)
 
 
-def git_config(address: Address, *, write: bool) -> dict[str, str]:
+def git_config(address: Address, *, write: bool, profile: Profile | None = None) -> dict[str, str]:
     """Entries that authorise git at `address.clone_url` alone. Ask anew for each command."""
-    credentials = Credentials(address)
+    credentials = Credentials(address, profile=profile)
     token = (credentials.to_push() if write else credentials.to_fetch()).token()
     if token is None:
         return {}
     basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
     conceal(basic)
-    return {f"http.{address.clone_url}.extraHeader": f"Authorization: Basic {basic}"}
+    header = {f"http.{address.clone_url}.extraHeader": f"Authorization: Basic {basic}"}
+    return header | NO_HELPER if profile and profile.credentials.among(*GITHUB) else header
 
 
 def _setting(variable: str) -> str:

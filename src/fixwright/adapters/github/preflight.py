@@ -36,7 +36,7 @@ def github_checks(
 ) -> list[Check]:
     forget_denials()  # the owner may just have granted something
     wanted = profile.publication
-    survey = _Survey(wanted, address, base_branch, retry_s)
+    survey = _Survey(profile, address, base_branch, retry_s)
     first = check("GitHub repository", survey.repository)
     if first.status == "failed":
         return [first]
@@ -71,21 +71,27 @@ def _workflows(client: Client, branch: str) -> set[tuple[str, str]]:
 
 @dataclass(frozen=True)
 class _Survey:
-    wanted: Publishing
+    profile: Profile
     address: Address
     base_branch: str
     retry_s: float
 
     @property
-    def _client(self) -> Client:
-        return Client(self.address, self._credentials.to_read_api(), self.retry_s)
+    def wanted(self) -> Publishing:
+        return self.profile.publication
 
     @property
-    def _credentials(self) -> Credentials:
-        return Credentials(self.address, self.retry_s)
+    def _client(self) -> Client:
+        return self._reader(self.address)
+
+    def _credentials(self, address: Address) -> Credentials:
+        return Credentials(address, self.retry_s, profile=self.profile)
+
+    def _reader(self, address: Address) -> Client:
+        return Client(address, self._credentials(address).to_read_api(), self.retry_s)
 
     def _writer(self, address: Address) -> Client:
-        return Client(address, Credentials(address, self.retry_s).to_write_api(), self.retry_s)
+        return Client(address, self._credentials(address).to_write_api(), self.retry_s)
 
     def _pushed_to(self) -> Address:
         return _fork_of(self.address, self.wanted.fork) if self.wanted.fork else self.address
@@ -107,23 +113,27 @@ class _Survey:
         return examine_permissions(client, self.base_branch, pushes_here=not self.wanted.fork)
 
     def read_token(self) -> str:
-        reader, main = self._credentials.to_fetch(), self._credentials.to_read_api()
+        reader, main = self._credentials(self.address).to_fetch(), self._client.credential
         if isinstance(reader, Installation):
             return "Source is fetched with a token of the App that can only read."
         if reader.token() is None:
             return "Source is fetched with no token."
         client = Client(self.address, reader, self.retry_s)
         client.read(f"{client.path('branches')}?per_page=1")
-        if main.name == "GITHUB_TOKEN" and reader.account == main.account:
+        own = self.profile.credentials
+        writer = own.github_token_env or "GITHUB_TOKEN"
+        if main.name == writer and reader.account == main.account:
+            unnamed = "`credentials.github_read_token_env`" if own.github_token_env else None
+            where = own.github_read_token_env or unnamed or "GITHUB_READ_TOKEN"
             raise Doubt(
-                "Source is fetched with the token that can write. Set GITHUB_READ_TOKEN to "
+                f"Source is fetched with the token that can write. Set {where} to "
                 "another, which has only contents=read."
             )
-        return "Source is fetched with GITHUB_READ_TOKEN."
+        return f"Source is fetched with {reader.name}."
 
     def branch_rules(self) -> str:
         prefix, target = self.wanted.branch_prefix, self._pushed_to()
-        client = Client(target, Credentials(target, self.retry_s).to_read_api(), self.retry_s)
+        client = self._reader(target)
         rules = {rule["type"] for rule in rules_for(client, f"{prefix}preflight")}
         if obstacles := [why for rule, why in _OBSTACLES.items() if rule in rules]:
             message = (

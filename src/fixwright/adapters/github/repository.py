@@ -8,6 +8,7 @@ from fixwright.adapters.github.client import Client
 from fixwright.adapters.github.commits import STATUS_CONTEXT
 from fixwright.adapters.github.credentials import Credentials
 from fixwright.domain.forge import ChangeRequest, Issue, Pull
+from fixwright.domain.profile import Profile
 
 __all__ = ["STATUS_CONTEXT", "GitHubRepository"]
 
@@ -19,10 +20,17 @@ class GitHubRepository:
     no more than `patient_s`; otherwise the call is `Parked`.
     """
 
-    def __init__(self, address: Address, *, retry_s: float, patient_s: float = 0) -> None:
+    def __init__(
+        self,
+        address: Address,
+        *,
+        retry_s: float,
+        patient_s: float = 0,
+        profile: Profile | None = None,
+    ) -> None:
         self.address = address
         self._pauses = retry_s, patient_s
-        self._credentials = Credentials(address, retry_s, patient_s)
+        self._credentials = Credentials(address, retry_s, patient_s, profile)
 
     @property
     def _reader(self) -> Client:
