@@ -52,6 +52,7 @@ def _required(name: str, kind: Any = Prose) -> Column[Any]:
 
 
 _WAITING = text("group_key IS NOT NULL AND case_id IS NULL")
+_FOLDED = text("folded IS NOT NULL")
 
 services = Table(
     "services",
@@ -91,6 +92,7 @@ observations = Table(
     Column("case_id", Prose),
     Column("stored_at", Double),  # null from an older release, until expiry first sees it
     Column("gone", Boolean, nullable=False, server_default=false()),  # its body is blank
+    Column("folded", BigInteger),  # how many more like it were pruned, and are counted here
     UniqueConstraint("service", "id"),
     Index(None, "service", "gone", "stored_at"),
     Index(None, "service", "standing", "seq"),
@@ -102,6 +104,12 @@ observations = Table(
         *("service", "group_key", "case_id"),
         sqlite_where=_WAITING,
         postgresql_where=_WAITING,
+    ),
+    Index(
+        "ix_observations_folded",
+        *("case_id", "service", "folded"),
+        sqlite_where=_FOLDED,
+        postgresql_where=_FOLDED,
     ),
 )
 groups = Table(
@@ -174,7 +182,18 @@ files = Table(
     UniqueConstraint("case_id", "kind", "name"),
     Index(None, "kind", "seq"),
 )
-blobs = Table("blobs", metadata, _key("digest"), _required("data", LargeBinary))
+blobs = Table(
+    "blobs",
+    metadata,
+    _key("digest"),
+    _required("data", LargeBinary),
+    Column("used_at", Double),  # null from an older release
+    Index(None, "used_at", "digest"),
+)
+# One row: what was stored before pruning existed counts its age from then.
+retention = Table(
+    "retention", metadata, _key("began_at", Double), _required("last_observation", BigInteger)
+)
 executions = Table(
     "executions",
     metadata,

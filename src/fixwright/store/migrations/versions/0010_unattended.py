@@ -1,4 +1,6 @@
-"""Messages that are due, and counters. Both start empty, so an upgrade announces no history."""
+"""What pruning keeps track of, the messages that are due, and the metrics' counters."""
+
+import time
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +10,34 @@ down_revision = "0009"
 
 
 def upgrade() -> None:
+    _for_pruning()
+    _for_monitoring()
+
+
+def _for_pruning() -> None:
+    folded = sa.text("folded IS NOT NULL")
+    op.add_column("observations", sa.Column("folded", sa.BigInteger))
+    op.create_index(
+        "ix_observations_folded",
+        "observations",
+        ["case_id", "service", "folded"],
+        sqlite_where=folded,
+        postgresql_where=folded,
+    )
+    op.add_column("blobs", sa.Column("used_at", sa.Double))
+    op.create_index("ix_blobs_used_at_digest", "blobs", ["used_at", "digest"])
+    op.create_table(
+        "retention",
+        sa.Column("began_at", sa.Double, nullable=False),
+        sa.Column("last_observation", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("began_at", name="pk_retention"),
+    )
+    begin = sa.text("INSERT INTO retention SELECT :now, COALESCE(MAX(seq), 0) FROM observations")
+    op.execute(begin.bindparams(now=time.time()))
+
+
+def _for_monitoring() -> None:
+    """Both start empty, so an upgrade announces no history."""
     op.create_table(
         "notices",
         sa.Column("key", sa.Text, nullable=False),
