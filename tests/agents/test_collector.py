@@ -1,10 +1,16 @@
 """The collector against a real feed. With no replay driver, an offline case ends at once."""
 
 import pytest
+from sqlalchemy import select
 
+from fixwright.domain.instants import seconds_of
+from fixwright.domain.observation import Observation
+from fixwright.domain.sorting import sort_observations
 from fixwright.mesh.node import Node
 from fixwright.mesh.trust import enrol, install_profiles
 from fixwright.store.store import Store
+from fixwright.store.tables import watches
+from fixwright_agents.coordinator.admission import admit_backlogs
 from fixwright_agents.coordinator.collector import tick
 from tests.support.loopback import eventually
 
@@ -98,8 +104,8 @@ def test_a_paused_service_is_not_read_and_loses_nothing(garage):
 
     assert store.intake.feed("garage").problem is None  # reading would have failed: no tool is up
     store.intake.pause("garage", False)
-    tick(node, "garage")
-    assert "No registry" in store.intake.feed("garage").problem
+    problem = eventually(lambda: tick(node, "garage") or store.intake.feed("garage").problem)
+    assert "No registry" in problem
     assert garage.run()["observations"] == 1
 
 
@@ -113,8 +119,66 @@ def test_a_problem_passes_even_where_there_is_no_feed_to_read(garage):
     assert node.store.intake.feed("garage").problem is None
 
 
-def coordinator_node(garage):
-    settings = garage.settings()
+def test_only_one_coordinator_collects_a_service_at_a_time(garage):
+    node = coordinator_node(garage)
+
+    with node.store.duties.holding("feed garage"):
+        tick(node, "garage")
+        assert node.store.intake.feed("garage").problem is None  # it would fail: no tool is up
+    tick(node, "garage")
+
+    assert "No registry" in node.store.intake.feed("garage").problem
+
+
+def test_a_feed_waits_at_its_cursor_while_too_many_violations_wait_for_a_case(garage):
+    garage.write_profile(replay=None, budget={"cases_per_hour": 1})
+    with garage.maintained(most_waiting=2):
+        garage.ended()
+        garage.serving = "another revision, which calls for another case"
+        garage.park(hours=5, voucher=50)
+        garage.park(hours=6, voucher=50)
+        intake = garage.store.intake
+        eventually(lambda: intake.feed("garage").held_back)
+
+        garage.park(hours=1)
+        turn = select(watches.c.due_at).where(watches.c.service == "feed garage")
+        turns = set()
+        eventually(lambda: turns.add(garage.store.database.row(turn)) or len(turns) > 3)
+        assert intake.feed("garage").cursor == "4"
+
+        garage.write_profile(replay=None)
+        garage.collected()
+        feed = intake.feed("garage")
+
+    assert tallies(garage) == {("standing", "healthy"): 2, ("standing", "violating"): 3}
+    assert not feed.held_back
+    assert feed.observed_at == seconds_of(garage.observations[-1]["at"]) < feed.caught_up_at
+
+
+@pytest.mark.parametrize(
+    ("profile", "held_back"),
+    [
+        ({}, True),
+        ({"budget": {"cases_per_hour": 0}}, False),
+        ({"rules": [], "evidence": {"sample": 1}}, False),
+    ],
+)
+def test_a_service_with_its_fill_of_open_cases_opens_no_more(garage, profile, held_back):
+    garage.write_profile(**profile)
+    node = coordinator_node(garage, most_open_cases=1, most_waiting=1)
+    profile = node.trust.profile("garage")
+    for number, seen in enumerate(garage.observations[1:] * 2):
+        seen = Observation(**seen | {"id": str(number), "operation": f"operation {number}"})
+        node.store.intake.add("garage", sort_observations(profile, [seen], [], 0))
+
+    admit_backlogs(node, profile)
+
+    assert len(node.store.cases.listed()) == min(1, profile.budget.cases_per_hour)
+    assert node.store.intake.feed("garage").held_back == held_back
+
+
+def coordinator_node(garage, **flags):
+    settings = garage.settings(**flags)
     install_profiles(settings, [garage.profile])
     enrol(settings, "coordinator")
     return Node("coordinator", settings)

@@ -90,3 +90,13 @@ def test_what_is_refused_is_not_stored(garage, registry, post):
 def test_a_token_for_posting_can_read_nothing(registry):
     with registry.client("observer") as client:
         assert client.get("/api/cases").status_code == 401
+
+
+def test_a_service_that_is_held_back_is_told_when_to_send_again(garage, registry, post):
+    registry.node.store.intake.hold_back("garage", True)
+    refused = post(lines(garage.observations))
+    registry.node.store.intake.hold_back("garage", False)
+
+    assert (refused.status_code, refused.headers["Retry-After"]) == (503, "60")
+    assert "FIXWRIGHT_MOST_WAITING" in refused.json()["message"]
+    assert post(lines(garage.observations)).json()["new"] == 2

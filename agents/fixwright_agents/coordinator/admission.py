@@ -1,5 +1,8 @@
 """Turns waiting observations into cases, within the owner's limits."""
 
+import logging
+from functools import cache, partial
+
 from fixwright.capabilities.agents import InvestigateCase
 from fixwright.capabilities.assessment import FindAssessments
 from fixwright.capabilities.supplied import review_job
@@ -11,25 +14,54 @@ from fixwright.mesh.opening import first_job, new_case
 from fixwright.mesh.tokens import Scope
 from fixwright_agents.coordinator.closing import close, ending_of
 
+log = logging.getLogger(__name__)
+
 
 def is_collected(node: Node, service: str) -> bool:
     return node.store.intake.feed(service).collects(node.settings.collect)
 
 
-def admit_backlogs(node: Node, profile: Profile) -> None:
+def has_room(node: Node, service: str, per_hour: int) -> bool:
+    """While its cases are slow to end, a service opens no more, whatever the owner would allow."""
     cases = node.store.cases
-    backlogs = sorted(cases.backlogs(profile.service), key=lambda each: each.group.sampled)
-    for backlog in backlogs:  # a broken rule goes before a sample
+    is_keeping_up = cases.at_work(service) < node.settings.most_open_cases
+    return is_keeping_up and cases.has_room(service, per_hour)
+
+
+def admit_backlogs(node: Node, profile: Profile) -> None:
+    backlogs = node.store.cases.backlogs(profile.service)
+    try:
+        _admit_each(node, profile, backlogs)
+    finally:  # above all when admission itself is what fails
+        _hold_back(node, profile, backlogs)
+
+
+def _admit_each(node: Node, profile: Profile, backlogs: list[Backlog]) -> None:
+    service, digest = profile.service, profile.digest
+    room = cache(partial(has_room, node, service))
+    for backlog in sorted(backlogs, key=lambda each: each.group.sampled):  # broken rules first
         decision = admit(
             backlog,
-            profile=profile.digest,
+            profile=digest,
             assessment_stands=_assessment_stands(node, backlog),
-            room=cases.has_room(profile.service, hourly_limit(profile, backlog.group)),
+            room=room(hourly_limit(profile, backlog.group)),
         )
         if decision == "join":
-            cases.join(backlog)
-        elif decision == "open" and is_collected(node, profile.service):
+            node.store.cases.join(backlog)
+        elif decision == "open" and is_collected(node, service):
             _open(node, profile, backlog)
+            room.cache_clear()
+
+
+def _hold_back(node: Node, profile: Profile, backlogs: list[Backlog]) -> None:
+    """Not for samples, which never run out, nor where no case is allowed to end the wait."""
+    intake, service = node.store.intake, profile.service
+    samples = [each.group.key for each in backlogs if each.group.sampled]
+    counts = len(backlogs) > len(samples) and profile.budget.cases_per_hour > 0
+    is_full = counts and intake.waiting(service, but_for=samples) >= node.settings.most_waiting
+    if is_full != intake.feed(service).held_back:
+        log.warning("collecting %s: %s", service, "held back" if is_full else "going on")
+        intake.hold_back(service, is_full)
 
 
 def _assessment_stands(node: Node, backlog: Backlog) -> bool:

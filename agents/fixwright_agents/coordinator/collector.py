@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from fixwright.capabilities.evidence import FeedPage, ReadFeed
@@ -16,7 +17,7 @@ from fixwright.domain.sorting import Page, sort_observations
 from fixwright.mesh.node import Node
 from fixwright.mesh.tokens import Scope
 from fixwright.store.intake import Feed
-from fixwright_agents.coordinator.admission import admit_backlogs, close_abandoned, is_collected
+from fixwright_agents.coordinator.admission import admit_backlogs, close_abandoned
 from fixwright_agents.coordinator.expiry import EXPIRY_S, expire
 from fixwright_agents.coordinator.follower import TICK_S, follow
 
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 PAGE = 500
 READING_S = 5  # then admission has its turn, however far behind the feed is
 RESCHEDULE_S = 1
+EARLY = 0.8  # of a poll. A timer that fires a little early is not made to wait for its next
+THREADS = 64  # so that a few feeds which hang keep no other waiting
 
 Timer = tuple[Callable[[Node, str], None], str]
 
@@ -32,7 +35,11 @@ Timer = tuple[Callable[[Node, str], None], str]
 @contextmanager
 def collecting(node: Node) -> Iterator[None]:
     """Two timers for each installed profile, the feed's and the forge's, kept in step with it."""
-    scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
+    scheduler = BackgroundScheduler(
+        timezone=UTC,
+        job_defaults={"misfire_grace_time": None},
+        executors={"default": ThreadPoolExecutor(THREADS)},
+    )
     logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)  # an overrun is no fault
     intervals: dict[Timer, float] = {}
 
@@ -62,18 +69,30 @@ def collecting(node: Node) -> Iterator[None]:
 
 
 def tick(node: Node, service: str) -> None:
+    """One coordinator at a time, and once in each poll however many there are."""
+    with _reported(node, service):
+        every_s = node.trust.profile(service).evidence.poll_s * EARLY
+        turn = {"lease_s": node.settings.lease_s, "every_s": every_s}
+        with node.store.duties.holding(f"feed {service}", **turn) as is_ours:
+            if is_ours:
+                _collect(node, service)
+
+
+def _collect(node: Node, service: str) -> None:
     """Pausing stops reading and admitting. The cursor stays, so nothing is lost by it."""
     with _reported(node, service):
         close_abandoned(node, service)
-    if not is_collected(node, service):
+    feed, profile = node.store.intake.feed(service), node.trust.profile(service)
+    if not feed.collects(node.settings.collect):
         return
-    with _reported(node, service):
-        _read(node, node.trust.profile(service))
-    with _reported(node, service):
-        profile = node.trust.profile(service)
-        admit_backlogs(node, profile)
-        if not profile.evidence.feed and node.store.intake.feed(service).problem:
-            node.store.intake.report_problem(service, None)  # no page of a feed will clear it
+
+    is_read = profile.evidence.feed and not feed.held_back
+    if is_read:
+        with _reported(node, service):
+            _read(node, profile)
+    admit_backlogs(node, profile)
+    if feed.problem and not is_read:
+        node.store.intake.report_problem(service, None)  # no page of a feed will clear it
 
 
 @contextmanager
@@ -90,15 +109,15 @@ def _reported(node: Node, service: str) -> Iterator[None]:
 
 def _read(node: Node, profile: Profile) -> None:
     intake, deadline = node.store.intake, time.monotonic() + READING_S
-    while profile.evidence.feed and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
         feed = intake.feed(profile.service)
         page = node.mesh.ask(
             ReadFeed(after=feed.cursor, limit=PAGE), Scope(service=profile.service)
         )
         known = intake.known(profile.service, [each.id for each in page.observations])
         sorted_page = sort_page(profile, feed, page, known)
-        moved_on = intake.save(feed, sorted_page) and sorted_page.cursor != feed.cursor
-        if not moved_on or not (page.observations or page.invalid):
+        is_last = sorted_page.cursor == feed.cursor or not (page.observations or page.invalid)
+        if not intake.save(feed, sorted_page, is_last=is_last) or is_last:
             return
 
 

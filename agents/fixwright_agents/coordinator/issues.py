@@ -9,7 +9,7 @@ from fixwright.domain.record import digest_of
 from fixwright.mesh.node import Node
 from fixwright.mesh.opening import first_job, new_case
 from fixwright.mesh.tokens import Scope
-from fixwright_agents.coordinator.admission import is_collected
+from fixwright_agents.coordinator.admission import has_room, is_collected
 
 
 def admit_issues(node: Node, profile: Profile) -> None:
@@ -25,7 +25,7 @@ def admit_issues(node: Node, profile: Profile) -> None:
             c.group == group for c in cases.listed(service, active=True)
         ):
             continue
-        if not cases.has_room(service, per_hour):
+        if not has_room(node, service, per_hour):
             return
 
         node.store.dossier(case_id).file("complaint", "", Complaint.of_issue(issue))

@@ -85,6 +85,7 @@ def _feed(store: Store, feed: Feed, collect_by_default: bool) -> JsonObject:
     return {
         "service": feed.name,
         "paused": not feed.collects(collect_by_default),
+        "held_back": feed.held_back,
         "cases_left": feed.cases_left,
         "collected_at": instant(feed.collected_at) if feed.collected_at else None,
         "problem": feed.problem,
@@ -104,6 +105,8 @@ def _told(feed: JsonObject) -> Iterator[str]:
     notes = [counts or "no observations", read]
     if feed["paused"]:
         notes.append("paused")
+    if feed["held_back"]:
+        notes.append("held back until fewer violations wait for a case")
     if feed["cases_left"] is not None:
         notes.append(f"{counted(feed['cases_left'], 'case')} left")
     yield f"\n{feed['service']}: {'; '.join(notes)}"

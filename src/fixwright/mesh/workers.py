@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from fixwright import faults
 from fixwright.domain.errors import Held, Parked, Refusal
 from fixwright.domain.record import JsonObject, canonical
 from fixwright.domain.redaction import redact
@@ -157,7 +158,8 @@ class Workers:
                 message = f"{work.capability} was interrupted {job.lapses} times in a row."
                 raise Refusal("crashed", message)
             capability = self._repertoire.find(call, work.capability)
-            result = capability.run(call, capability.read(canonical(work.arguments)))
+            with faults.leased(call.store.database.require_writable):
+                result = capability.run(call, capability.read(canonical(work.arguments)))
         except LeaseLost:
             raise
         except Exception as error:

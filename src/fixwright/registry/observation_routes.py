@@ -11,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 
 from fixwright.adapters.files import decoded
 from fixwright.adapters.observation_file import observations_in
-from fixwright.domain.errors import BadInput, Problem, Refusal
+from fixwright.domain.errors import BadInput, Parked, Problem, Refusal
 from fixwright.domain.observation import Malformed, Observation
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import Record, canonical
@@ -25,6 +25,7 @@ from fixwright.registry.viewer.signin import Doorkeeper, bearer
 
 PAGE = 500
 FAULTS_SHOWN = 20
+HELD_BACK_S = 60
 
 
 class Posted(Record):
@@ -40,7 +41,11 @@ def routes(node: Node) -> APIRouter:
     content = {"application/json": {"schema": {"type": "array", "items": schema_of(Observation)}}}
 
     def profile_of(token: str) -> Profile:
-        return node.trust.profile(door.observer_of(token))
+        service = door.observer_of(token)
+        if node.store.intake.feed(service).held_back:
+            message = f"Too many violations of {service} wait for a case (FIXWRIGHT_MOST_WAITING)."
+            raise Parked("held_back", message, HELD_BACK_S)
+        return node.trust.profile(service)
 
     @router.post(
         "/observations",

@@ -19,6 +19,7 @@ from fixwright.store.tables import cases, groups, observations
 HOUR_S = 3_600
 WORDS_BYTES = 1_500  # they are in an index, and PostgreSQL limits its rows
 
+_ADMITTED = ["feed", "issue"]
 _WITH_GROUP = select(cases, groups.c.body).join(groups, groups.c.key == cases.c.group_key)
 
 
@@ -44,7 +45,8 @@ class Cases:
     def among(self, ids: Sequence[str]) -> list[Case]:
         """Those cases, in that order."""
         rows = self._database.rows(_WITH_GROUP.where(cases.c.id.in_(ids))) if ids else []
-        return sorted(map(_case, rows), key=lambda case: ids.index(case.id))
+        found = {row.id: row for row in rows}
+        return [_case(found[each]) for each in dict.fromkeys(ids) if each in found]
 
     def listed(
         self, service: str | None = None, *, active: bool = False, limit: int | None = None
@@ -64,24 +66,35 @@ class Cases:
     def has_room(self, service: str, per_hour: int, like: Origin = "feed") -> bool:
         return self.opened_since(service, time.time() - HOUR_S, like) < per_hour
 
+    def at_work(self, service: str) -> int:
+        """How many cases that admission opened have not ended."""
+        own = cases.c.service == service, cases.c.origin.in_(_ADMITTED)
+        row = self._database.row(select(func.count()).where(*own, cases.c.closed_at.is_(None)))
+        return int(row[0]) if row else 0
+
     def backlogs(self, service: str) -> list[Backlog]:
-        waiting = exists().where(_waiting(groups.c.key))
-        query = select(groups).where(groups.c.service == service, waiting).order_by(groups.c.key)
+        """Its cost follows what waits, and not what the cases already hold."""
+        waiting = (
+            select(observations.c.group_key, observations.c.revision)
+            .where(observations.c.service == service, observations.c.group_key.is_not(None))
+            .where(observations.c.case_id.is_(None))
+            .distinct()
+            .subquery()
+        )
+        is_new = ~_holds(groups.c.key, groups.c.latest_case, waiting.c.revision)
+        query = select(groups, is_new.label("is_new")).join(waiting, waiting.c[0] == groups.c.key)
+        rows = self._database.rows(query.order_by(groups.c.key))
+
+        with_new = {row.key for row in rows if row.is_new}
+        latest = {
+            case.id: case for case in self.among([*{row.latest_case for row in rows} - {None}])
+        }
         return [
             Backlog(
-                group=Group(**row.body),
-                latest=self.get(row.latest_case) if row.latest_case else None,
-                new_revision=not self._revisions(row.key, None)
-                <= self._revisions(row.key, row.latest_case),
-                retry_asked=row.retry_asked,
+                Group(**row.body), latest.get(row.latest_case), key in with_new, row.retry_asked
             )
-            for row in self._database.rows(query)
+            for key, row in {row.key: row for row in rows}.items()
         ]
-
-    def _revisions(self, group_key: str, case_id: str | None) -> set[str]:
-        members = observations.c.group_key == group_key, observations.c.case_id == case_id
-        query = select(observations.c.revision).where(*members).distinct()
-        return {row.revision for row in self._database.rows(query)}
 
     def open(
         self,
@@ -157,9 +170,7 @@ class Cases:
                 group = update(groups).where(groups.c.key == key)
                 connection.execute(group.values(retry_asked=False))
             elif not backlog.new_revision:  # one that has come since deserves a case of its own
-                seen = observations.alias()
-                revisions = select(seen.c.revision).where(seen.c.case_id == latest.id)
-                joining = joining.where(observations.c.revision.in_(revisions))
+                joining = joining.where(_holds(key, latest.id, observations.c.revision))
             connection.execute(joining.values(case_id=latest.id))
 
     def close(
@@ -226,7 +237,7 @@ class Cases:
 def _count_since(service: str, since: float, like: Origin = "feed") -> Executable:
     """Incidents are counted apart, so that a run of defects cannot keep one waiting."""
     recent = select(func.count()).where(cases.c.service == service, cases.c.opened_at > since)
-    return recent.where(cases.c.origin.in_(["alert"] if like == "alert" else ["feed", "issue"]))
+    return recent.where(cases.c.origin.in_(["alert"] if like == "alert" else _ADMITTED))
 
 
 def _take_place(
@@ -240,6 +251,14 @@ def _take_place(
 
 def _waiting(group_key: object) -> ColumnElement[bool]:
     return (observations.c.group_key == group_key) & observations.c.case_id.is_(None)
+
+
+def _holds(group_key: object, case_id: object, revision: object) -> ColumnElement[bool]:
+    """Whether that case has an observation from that revision."""
+    seen = observations.alias().c
+    return exists().where(
+        seen.group_key == group_key, seen.case_id == case_id, seen.revision == revision
+    )
 
 
 def _unchanged(connection: Connection, backlog: Backlog) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sqlalchemy import ColumnElement, Connection, Executable, bindparam, func, select, update
 
+from fixwright.domain.instants import seconds_of
 from fixwright.domain.observation import Observation
 from fixwright.domain.record import Record
 from fixwright.domain.sorting import Judged as Judged
@@ -73,9 +74,13 @@ class Intake:
             self._set(connection, service, problem=problem)
 
     def known(self, service: str, ids: Collection[str]) -> set[str]:
-        return {row.id for row in self._database.rows(_ids_among(service, ids))}
+        return {row.id for row in self._database.rows(_ids_among(service, ids))} if ids else set()
 
-    def save(self, before: Feed, page: Page) -> bool:
+    def hold_back(self, service: str, held_back: bool) -> None:
+        with self._database.write() as connection:
+            self._set(connection, service, held_back=held_back)
+
+    def save(self, before: Feed, page: Page, *, is_last: bool = False) -> bool:
         """Returns False, saving nothing, if another collector has moved the cursor meanwhile."""
         service = before.name
         with self._database.write(lock=service) as connection:
@@ -84,22 +89,29 @@ class Intake:
                 return False
 
             # A feed's last page leaves the cursor where it was, so two may both get this far.
-            self._add(connection, service, page)
-            self._set(connection, service, cursor=page.cursor, problem=None)
+            self._add(connection, service, page, is_last, cursor=page.cursor, problem=None)
         return True
 
     def add(self, service: str, page: Page) -> int:
         """Observations that came from no feed. Returns how many were new."""
         with self._database.write(lock=service) as connection:
-            return self._add(connection, service, page)
+            return self._add(connection, service, page, is_last=True)
 
-    def _add(self, connection: Connection, service: str, page: Page) -> int:
+    def _add(
+        self, connection: Connection, service: str, page: Page, is_last: bool, **state: object
+    ) -> int:
         ids = [each.observation.id for each in page.judged]
-        known = set(connection.scalars(_ids_among(service, ids)))
+        known = set(connection.scalars(_ids_among(service, ids))) if ids else set()
         new = [each for each in page.judged if each.observation.id not in known]
         self._add_observations(connection, service, new)
         self._add_tallies(connection, service, replace(page, judged=new))
-        self._set(connection, service, collected_at=time.time(), sample_credit=page.sample_credit)
+
+        state |= {"collected_at": time.time(), "sample_credit": page.sample_credit}
+        if is_last:
+            state["caught_up_at"] = state["collected_at"]
+        if new:
+            state["observed_at"] = seconds_of(max(each.observation.at for each in new))
+        self._set(connection, service, **state)
         return len(new)
 
     def tallies(self, service: str) -> list[Tally]:
@@ -115,10 +127,11 @@ class Intake:
         with self._database.read() as connection:
             return int(connection.execute(_COUNT, {"case": case_id}).scalar_one())
 
-    def waiting(self, service: str) -> int:
-        """How many violations and samples belong to no case yet."""
+    def waiting(self, service: str, but_for: Collection[str] = ()) -> int:
+        """How many violations and samples belong to no case yet, leaving out those groups."""
         waits = observations.c.group_key.is_not(None), observations.c.case_id.is_(None)
-        row = self._database.row(select(func.count()).where(_of(service), *waits))
+        counted = observations.c.group_key.not_in(but_for)
+        row = self._database.row(select(func.count()).where(_of(service), *waits, counted))
         return int(row[0]) if row else 0
 
     def of_case(self, case_id: str, limit: int) -> list[Observation]:
