@@ -6,7 +6,8 @@ So no crash can lose a message or a count, or make a second one.
 import base64
 import json
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import get_args
 
 from sqlalchemy import Connection, select
@@ -71,12 +72,19 @@ class Milestones:
             }
             self._totals.add_within(connection, row.service, spent)
 
-    def refused(self, case: Case, refusal: Refusal) -> None:
-        """A reservation was not made. A case's own budget is announced by its ending, unless it
-        has had that already, as in a revision."""
+    @contextmanager
+    def reserving(self, case: Case) -> Iterator[None]:
+        """Around a reservation, whose own transaction ends with its refusal."""
+        try:
+            yield
+        except Refusal as refusal:
+            if refusal.code == OVER_BUDGET and case.origin not in _AT_A_TERMINAL:
+                self._over_budget(case, refusal)
+            raise
+
+    def _over_budget(self, case: Case, refusal: Refusal) -> None:
+        """A case's own budget is announced by its ending, unless it has one, as in a revision."""
         is_daily = isinstance(refusal, Parked)
-        if refusal.code != OVER_BUDGET or case.origin in _AT_A_TERMINAL:
-            return
         notice = Notice(
             kind="daily_budget" if is_daily else "over_budget",
             service=case.service,
