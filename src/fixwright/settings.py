@@ -16,6 +16,9 @@ from fixwright.domain.redaction import conceal
 PlannerName = Literal["model", "offline", "replay"]
 SandboxName = Literal["auto", "bubblewrap", "container", "kubernetes", "none"]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Days = Annotated[float, Field(ge=1, allow_inf_nan=False)]
+Rows = Annotated[int, Field(ge=1_000, lt=2**63)]
+"""A feed's last page is read again and again, and is known only by its stored rows."""
 
 _SECRETS = "GITHUB_TOKEN", "GITHUB_READ_TOKEN", "GITHUB_WEBHOOK_SECRET", "FIXWRIGHT_ALERT_TOKEN"
 
@@ -73,6 +76,18 @@ class Settings(BaseSettings):
     """A Slack-compatible incoming webhook."""
     image: str | None = None
     """The container image that this process runs from, to be recorded with each case."""
+
+    keep_observations: Rows = 100_000
+    """For each service and standing, of those that are in no group."""
+    keep_violations: Rows = 10_000
+    """For each group, of those whose case has ended."""
+    keep_detail_days: Days = 30
+    """How long a case at rest keeps its prompts and spans, and the disk what nobody uses."""
+    keep_case_days: Days | None = None
+    """How long a case at rest is kept at all, with its receipts. None is for ever."""
+    cache_mib: Count = 10_240
+    log_mib: Count = 20
+    """For each component's log, and again for the one before it."""
 
     # Commands set the rest; `load_settings` never takes them from the environment.
     sandbox: SandboxName = "auto"

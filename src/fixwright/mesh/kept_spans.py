@@ -1,13 +1,20 @@
-"""Spans kept for a case's evidence: in a file under the home, or on a cluster in the database."""
+"""Spans kept for a case's evidence: in a file under the home, or on a cluster in the database.
 
+A file that has grown is moved into the database too, where each span is pruned with its case.
+"""
+
+import fcntl
 import json
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
+from fixwright.adapters.disk import held, size_of
 from fixwright.domain.errors import Refusal
 from fixwright.domain.record import JsonObject, Record, digest_of
 from fixwright.mesh.logs import CASE
@@ -15,6 +22,9 @@ from fixwright.store.store import Store
 
 SPANS = "spans"
 MOST_WAITING_BATCHES = 256
+FILE_BYTES = 1024 * 1024
+LINES_AT_ONCE = 1_000
+MOVING = "moving"
 
 
 class SpanBatch(Record):
@@ -28,7 +38,10 @@ class SpanFile(SpanExporter):
         path.parent.mkdir(parents=True, exist_ok=True)
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        with self._path.open("a", encoding="utf-8") as stream:
+        with (
+            held(self._path, fcntl.LOCK_SH) as file,
+            open(file, "a", encoding="utf-8", closefd=False) as stream,
+        ):
             stream.write("".join(json.dumps(_plain(span)) + "\n" for span in spans))
         return SpanExportResult.SUCCESS
 
@@ -41,12 +54,7 @@ class SpanDossiers(SpanExporter):
         self._waiting: deque[tuple[str, SpanBatch]] = deque(maxlen=MOST_WAITING_BATCHES)
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        by_case = defaultdict(list)
-        for span in map(_plain, spans):
-            del span["resource"]
-            by_case[span["attributes"][CASE]].append(span)
-        for case, own in by_case.items():
-            self._waiting.append((case, SpanBatch(component=self._component, spans=own)))
+        self._waiting += _by_case(self._component, map(_plain, spans))
         return self._file_waiting()
 
     def shutdown(self) -> None:
@@ -61,6 +69,41 @@ class SpanDossiers(SpanExporter):
                 self._waiting.appendleft((case, batch))
                 return SpanExportResult.FAILURE
         return SpanExportResult.SUCCESS
+
+
+def file_grown(folder: Path, store: Store) -> None:
+    """A batch is named by its digest, so a move that was cut short is safe to repeat."""
+    with suppress(BlockingIOError), held(folder / ".lock", fcntl.LOCK_EX | fcntl.LOCK_NB):
+        for left in folder.glob(f"{MOVING}/*.jsonl"):
+            _move_in(left, store)
+        for file in sorted(folder.glob("*.jsonl")):
+            if size_of(file) > FILE_BYTES:
+                (folder / MOVING).mkdir(exist_ok=True)
+                with held(file, fcntl.LOCK_EX):
+                    aside = file.rename(folder / MOVING / file.name)
+                _move_in(aside, store)
+
+
+def _move_in(file: Path, store: Store) -> None:
+    with file.open(encoding="utf-8", errors="replace") as stream:
+        while lines := list(islice(stream, LINES_AT_ONCE)):
+            for case, batch in _by_case(file.stem, _whole(lines)):
+                store.dossier(case).file(SPANS, digest_of(batch.plain()), batch)
+    file.unlink()
+
+
+def _whole(lines: list[str]) -> Iterator[JsonObject]:
+    for line in lines:
+        with suppress(ValueError):  # its writer was killed
+            yield json.loads(line)
+
+
+def _by_case(component: str, spans: Iterable[JsonObject]) -> list[tuple[str, SpanBatch]]:
+    by_case = defaultdict(list)
+    for span in spans:
+        del span["resource"]
+        by_case[span["attributes"][CASE]].append(span)
+    return [(case, SpanBatch(component=component, spans=own)) for case, own in by_case.items()]
 
 
 def _plain(span: ReadableSpan) -> JsonObject:

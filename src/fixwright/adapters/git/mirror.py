@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from fixwright.adapters.caches import hold
 from fixwright.adapters.files import locked
 from fixwright.adapters.git.command import authored, git
 from fixwright.adapters.git.repository import Repository, inside
@@ -25,6 +26,7 @@ class Mirror(Repository):
     def __init__(self, cache: Path, remote: str, login: Login = dict) -> None:
         super().__init__(cache / f"{digest(remote.encode())[:16]}.git")
         self.remote, self._login = remote, login
+        hold(self._folder, self)
 
     def _remotely(self, *arguments: str, allow: tuple[int, ...] = (0,)) -> str:
         """A token goes by the environment, so it is in no file and on no command line."""

@@ -10,6 +10,8 @@ import platform
 import stat
 from pathlib import Path
 
+from fixwright import faults
+from fixwright.adapters.caches import in_use
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Limits, Profile
 from fixwright.domain.record import digest_of
@@ -36,10 +38,15 @@ def prepare(
         sandbox.isolation(Limits()).plain(),  # a run with no sandbox could have altered its own
     ]
     folder = cache.resolve() / "environments" / digest_of(decided_by)[:32]
-    if folder.exists():
-        return folder
+    with in_use(folder):
+        if not folder.exists():
+            _build(sandbox, toolchain, profile, folder, layout)
+    return folder
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
+
+def _build(
+    sandbox: Sandbox, toolchain: Toolchain, profile: Profile, folder: Path, layout: Layout
+) -> None:
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
@@ -50,10 +57,10 @@ def prepare(
                 secrets = _install(sandbox, toolchain, profile.limits, partial, layout)
                 _seal(partial)
                 _require_no_secret(partial, secrets)
-                partial.rename(folder)
+                with faults.around("cache.environment"):
+                    partial.rename(folder)
             finally:
                 remove(partial)
-    return folder
 
 
 def _install(

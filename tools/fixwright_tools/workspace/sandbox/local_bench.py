@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from fixwright.adapters.caches import in_use
 from fixwright.domain.gate import Isolation
 from fixwright.domain.profile import Limits
 from fixwright.domain.tree import Entry, Tree
@@ -51,7 +52,7 @@ class LocalBench:
             job_s = self.prelude.stretched(timeout_s, limits.job_s)
             limits = limits.model_copy(update={"job_s": job_s})
 
-        with fresh_folders(self.environment) as folders:
+        with in_use(self.environment), fresh_folders(self.environment) as folders:
             self.layout.write({**self.layout.shared, **tree}, folders)
             given = {**self.kit, **(put or {})}
             write_tree({_in_scratch(name): Entry(given[name]) for name in given}, folders.scratch)

@@ -1,0 +1,70 @@
+"""What each process does for its own disk: on a cluster no other can reach it."""
+
+import fcntl
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from fixwright.adapters.caches import evict
+from fixwright.adapters.disk import Freed, held, is_open_as
+from fixwright.domain.spend import DAY_S
+from fixwright.settings import Settings
+
+log = logging.getLogger(__name__)
+
+MIB = 1024 * 1024
+TICK_S = 60
+EVICT_S = 600
+_STDOUT, _STDERR = 1, 2
+
+
+@contextmanager
+def tidying(component: str, settings: Settings) -> Iterator[None]:
+    stop = threading.Event()
+
+    def keep_tidy() -> None:
+        while not stop.wait(TICK_S):
+            try:
+                rotate_log(settings.home / "logs" / f"{component}.jsonl", settings.log_mib * MIB)
+                if _take_turn(settings.cache):
+                    evict_caches(settings)
+            except OSError as error:
+                log.warning("tidying the disk: %s", error)
+
+    threading.Thread(target=keep_tidy, name="tidying", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
+
+
+def evict_caches(settings: Settings, *, dry_run: bool = False) -> Freed:
+    before = time.time() - settings.keep_detail_days * DAY_S
+    most_bytes = settings.cache_mib * MIB
+    return evict(settings.cache, before=before, most_bytes=most_bytes, dry_run=dry_run)
+
+
+def rotate_log(file: Path, most_bytes: int) -> None:
+    """Only if this process's output goes to that file. No line is lost in the change."""
+    earlier = file.with_suffix(".1.jsonl")
+    if is_open_as(_STDERR, file) and file.stat().st_size > most_bytes:
+        file.replace(earlier)
+    if is_open_as(_STDERR, earlier):
+        with file.open("a") as stream:
+            for descriptor in (_STDOUT, _STDERR):
+                os.dup2(stream.fileno(), descriptor)
+
+
+def _take_turn(cache: Path) -> bool:
+    """Measuring a cache is slow, so the processes that share one do it seldom between them."""
+    if not cache.is_dir():
+        return False
+    with suppress(BlockingIOError), held(cache / ".evicted", fcntl.LOCK_EX | fcntl.LOCK_NB) as mark:
+        if abs(time.time() - os.fstat(mark).st_mtime) > EVICT_S:
+            os.utime(mark)
+            return True
+    return False
