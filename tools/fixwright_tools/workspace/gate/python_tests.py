@@ -137,10 +137,13 @@ def _widened(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> list[str]:
         for test, right in zip(node.ops, node.comparators, strict=True)
         if isinstance(test, ast.In)
     }
-    kept = set(_dumps(list(old)))
+    if not accepted:
+        return []
+
+    was, now = set(_dumps(list(old))), set(_dumps(list(new)))
     assignments = (ast.Assign, ast.AnnAssign, ast.AugAssign)
-    grown = [each for each in new if isinstance(each, assignments) and ast.dump(each) not in kept]
-    gone = [each for each in old if ast.dump(each) not in set(_dumps(list(new)))]
+    grown = [each for each in new if isinstance(each, assignments) and ast.dump(each) not in was]
+    gone = [each for each in old if ast.dump(each) not in now]
     changed = _stored(grown) & (_stored(gone) | _stored([*filter(_adds_rows, grown)]))
     return sorted(changed & accepted)
 

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 
 from fixwright.domain.gate import CheckResult
 from fixwright_tools.workspace.gate.new_names import missing_name
-from fixwright_tools.workspace.gate.suite import Revision, SuiteRun, file_of, function_of, is_under
+from fixwright_tools.workspace.gate.suite import (
+    Revision,
+    SuiteRun,
+    file_of,
+    function_of,
+    innermost,
+    is_under,
+)
 
 
 @dataclass(frozen=True)
@@ -48,8 +55,7 @@ class Runs:
         """The named tests that fail at the base. Where a file cannot load, the name itself."""
         seen = [t for t in (*self.baseline.results, *self.green.results) if self.is_named(t)]
         unseen = [place for place in self.named if not any(is_under(t, place) for t in seen)]
-        red = list(filter(self.baseline.failed, dict.fromkeys([*seen, *unseen])))
-        return [t for t in red if not any(other != t and is_under(other, t) for other in red)]
+        return innermost(list(filter(self.baseline.failed, dict.fromkeys([*seen, *unseen]))))
 
     def unmended(self) -> list[str]:
         return [test for test in self.named_red() if not self.green.passed(test)]

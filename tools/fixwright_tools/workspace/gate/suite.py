@@ -1,6 +1,7 @@
 """One run of a project's tests, and the protocol of the runners that make one."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -8,6 +9,9 @@ from typing import Literal, Protocol
 from fixwright.domain.gate import CheckResult
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import Bench
+
+_MARKS = "/", "::", "["
+"""What stands between a folder, a file, a test and a case in an id."""
 
 _TIMED_OUT = re.compile(
     r"(?i)limits\.test_s|timed out: still|test timed out|exceeded timeout|timeout of \d+ms"
@@ -79,9 +83,24 @@ def function_of(test: str) -> str:
 
 def is_under(test: str, place: str) -> bool:
     """Whether `place`, which is a folder, a file or an id, is this test or holds it."""
-    place = place.removeprefix("./").rstrip("/")
-    inside = tuple(place + mark for mark in ("/", "::", "["))
+    place = _bare(place)
+    inside = tuple(place + mark for mark in _MARKS)
     return place in ("", ".", test) or test.startswith(inside)
+
+
+def innermost(places: Sequence[str]) -> list[str]:
+    """Those that hold none of the others."""
+    held = Counter(holder for place in places for holder in _holders(place))
+    return [place for place in places if held[_bare(place)] == int(is_under(place, place))]
+
+
+def _holders(test: str) -> set[str]:
+    """Every place that it `is_under`."""
+    return {"", ".", test, *(test[:at] for at in range(len(test)) if test.startswith(_MARKS, at))}
+
+
+def _bare(place: str) -> str:
+    return place.removeprefix("./").rstrip("/")
 
 
 @dataclass(frozen=True)

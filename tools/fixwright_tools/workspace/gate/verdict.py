@@ -113,7 +113,8 @@ def _mostly_cannot_start(run: SuiteRun) -> bool:
 def _test_changes(runs: Runs, *, is_allowed: bool) -> Iterator[Note]:
     check = "Check that they were wrong as they stood."
     altered = [phrase for each in runs.revisions.values() for phrase in each.altered]
-    excused = (test for test in runs.green.skipped if test in runs.baseline.failing)
+    failed_before = set(runs.baseline.failing)
+    excused = (test for test in runs.green.skipped if test in failed_before)
     if altered := altered or [f"{test} failed, and is now skipped" for test in excused]:
         yield Note(
             code="test_changed",
