@@ -5,13 +5,20 @@ import shutil
 import stat
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from fixwright.adapters.files import locked
 from fixwright.domain.errors import Refusal
 from fixwright.domain.tree import EXECUTABLE, SUBMODULE, SYMLINK, Tree, visible
 from fixwright_tools.workspace.sandbox.job import Folders
+
+ABANDONED_S = 3_600
+"""A younger folder is spared even if nobody holds it: a container can outlive its maker."""
+
+_PREFIX, _IN_USE = "fixwright-job-", "in-use.lock"
 
 
 class TooLarge(Exception):
@@ -21,15 +28,28 @@ class TooLarge(Exception):
 @contextmanager
 def fresh_folders(environment: Path | None = None) -> Iterator[Folders]:
     """Empty folders, inside one that only we can enter."""
-    root = Path(tempfile.mkdtemp(prefix="fixwright-job-")).resolve()
+    _remove_abandoned()
+    root = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
     try:
         for name in ("tree", "scratch", "tmp", "environment"):
             (root / name).mkdir()
-        yield Folders(
-            root / "tree", root / "scratch", root / "tmp", environment or root / "environment"
-        )
+        with locked(root / _IN_USE):
+            yield Folders(
+                root / "tree", root / "scratch", root / "tmp", environment or root / "environment"
+            )
     finally:
         remove(root)
+
+
+def _remove_abandoned() -> None:
+    """A process that ends in mid-job leaves its copy of the project behind, and lets go of it."""
+    for root in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            found = root.lstat()
+            is_ours = stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid()
+            if is_ours and time.time() - found.st_mtime > ABANDONED_S:
+                with locked(root / _IN_USE, wait=False):
+                    remove(root)
 
 
 def remove(folder: Path) -> None:
