@@ -276,6 +276,27 @@ def test_an_engine_that_is_stopped_or_unfit_says_what_to_do(programs, program, i
         probe("container")
 
 
+def test_an_image_that_is_replaced_is_probed_and_used_with_no_restart(engine):
+    assert probe("container", "tools:1").image == "tools:1 (sha256:abc)"
+
+    engine.reply()
+    probe("container", "tools:1")
+    assert [call[0] for call in engine.calls] == ["image"]
+
+    engine.reply(image=[{"out": "sha256:def\n"}])
+    assert probe("container", "tools:1").image == "tools:1 (sha256:def)"
+    assert any(call[0] == "create" and "sha256:def" in call for call in engine.calls)
+
+
+def test_an_image_that_was_pruned_is_pulled_again(engine):
+    probe("container", "tools:1")
+    engine.reply(image=[{"status": 1}, {"out": "sha256:abc\n"}])
+
+    probe("container", "tools:1")
+
+    assert [call[0] for call in engine.calls] == ["image", "pull", "image"]
+
+
 def test_a_stopped_docker_gives_way_to_podman(programs):
     ScriptedEngine(programs / "docker", {}).reply(info=[{"status": 1}])
     ScriptedEngine(programs / "podman", INFO["podman"])

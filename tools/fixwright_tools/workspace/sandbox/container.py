@@ -63,6 +63,7 @@ _PASSED = {
     "processes": re.compile(rb"^pids\.events max [1-9]", re.MULTILINE),
 }
 
+_SIDECAR_SETTING = "its `image` under `tests.services`"
 _SAMPLE = Limits(job_s=60, memory_mib=123, processes=45)
 _SHOW_LIMITS = "cd /sys/fs/cgroup; cat memory.max memory/*.limit_in_bytes pids.max pids/pids.max"
 
@@ -92,6 +93,13 @@ class Container:
             limits=claimed,
             engine=self._engine.name,
             image=f"{self._image} ({self._image_id})",
+        )
+
+    def is_current(self) -> bool:
+        """Whether each image's name still means what it did. One that was pruned is pulled."""
+        return self._engine.image_id(self._image) == self._image_id and all(
+            self._engine.image_id(image, _SIDECAR_SETTING) == known
+            for image, known in list(self._sidecar_ids.items())
         )
 
     def inside(self, folders: Folders) -> Folders:
@@ -156,8 +164,9 @@ class Container:
 
     def _sidecar(self, job: Job, sidecar: Sidecar) -> Iterator[str]:
         if sidecar.image not in self._sidecar_ids:
-            setting = "its `image` under `tests.services`"
-            self._sidecar_ids[sidecar.image] = self._engine.image_id(sidecar.image, setting)
+            self._sidecar_ids[sidecar.image] = self._engine.image_id(
+                sidecar.image, _SIDECAR_SETTING
+            )
         yield _mount(job.folders.scratch, INSIDE.scratch, writable=True)
         yield from (f"--tmpfs={INSIDE.tmp}:mode=1777", f"--env=FIXWRIGHT_SCRATCH={INSIDE.scratch}")
         yield from ("--entrypoint=/bin/sh", self._sidecar_ids[sidecar.image])

@@ -56,10 +56,19 @@ def choose(kind: str, image: str) -> Sandbox:
     faults = []
     for each in isolating if kind == "auto" else [kind]:
         try:
-            return _probed(each, image if each == "container" else "")
+            return _current(each, image if each == "container" else "")
         except Refusal as refusal:
             faults.append(str(refusal))
     raise Refusal("no_sandbox", " ".join(faults if kind == "none" else [*faults, _WITHOUT]))
+
+
+def _current(kind: str, image: str) -> Sandbox:
+    """A process outlives images, which are built again, pulled again and pruned."""
+    sandbox = _probed(kind, image)
+    if isinstance(sandbox, Container) and not sandbox.is_current():
+        _probed.cache_clear()
+        return _probed(kind, image)
+    return sandbox
 
 
 @cache

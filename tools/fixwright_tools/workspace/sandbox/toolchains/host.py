@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from functools import cache
+from pathlib import Path
 
 from fixwright.domain.errors import Refusal
 from fixwright.domain.text import one_line
@@ -17,11 +18,13 @@ def ask(program: str, *arguments: str) -> list[str]:
     if found is None:
         message = f"This project's tests need `{program}`, which is not on PATH. Install it."
         raise Refusal("no_toolchain", message)
-    return _answer(found, arguments)
+    installed = Path(found).stat()
+    return _answer(found, (installed.st_ino, installed.st_mtime_ns), arguments)
 
 
 @cache
-def _answer(program: str, arguments: tuple[str, ...]) -> list[str]:
+def _answer(program: str, _edition: object, arguments: tuple[str, ...]) -> list[str]:
+    """Asked again once the program has been upgraded."""
     try:
         return subprocess.run(
             [program, *arguments],
