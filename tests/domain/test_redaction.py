@@ -1,10 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fixwright.domain import redaction
 from fixwright.domain.errors import Refusal
-from fixwright.domain.redaction import MARK, conceal, redact
+from fixwright.domain.redaction import DAY_S, MARK, conceal, conceal_for_a_day, redact
 from fixwright.domain.text import excerpt, fenced
 
 BODY = "a1B2" * 6
@@ -43,6 +45,21 @@ def test_a_concealed_value_never_reaches_an_error(monkeypatch):
     conceal("the")
 
     assert str(Refusal("x", "the password hunter22")) == f"the password {MARK}"
+
+
+def test_a_month_of_hourly_tokens_leaves_only_the_last_days_concealed(monkeypatch):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(redaction, "time", clock)
+    monkeypatch.setattr(redaction, "_passing", {})
+    tokens = [f"token-{hour:03}" for hour in range(30 * 24)]
+
+    for token in tokens:
+        clock.now += DAY_S / 24
+        conceal_for_a_day(token)
+        conceal_for_a_day("always-in-use")
+
+    assert [token for token in tokens if redact(token) == MARK] == tokens[-25:]
+    assert redact("always-in-use") == MARK
 
 
 @given(st.text("ab`\n", max_size=60), st.integers(0, 40))

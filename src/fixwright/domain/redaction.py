@@ -1,10 +1,12 @@
 """Keeps credentials out of whatever is stored, traced, prompted or posted."""
 
 import re
+import time
 from typing import Any
 
 MARK = "[redacted]"
 SHORTEST_SECRET = 6  # replacing anything shorter would mangle ordinary words
+DAY_S = 86_400
 
 _SHAPES = re.compile(
     r"""
@@ -23,6 +25,8 @@ _SHAPES = re.compile(
 )
 _NAMES = re.compile(r"passw|secret|token|credential|(?:api|access|private)[_-]?key", re.IGNORECASE)
 _known: set[str] = set()
+_passing: dict[str, float] = {}
+"""Until when each short-lived secret is concealed."""
 
 
 def conceal(secret: str | None) -> None:
@@ -31,8 +35,18 @@ def conceal(secret: str | None) -> None:
         _known.add(secret)
 
 
+def conceal_for_a_day(secret: str) -> None:
+    """As `conceal`, for a token that is renewed hourly. Each one kept would slow every `redact`."""
+    now = time.monotonic()
+    for old, until in _passing.copy().items():
+        if until < now and old != secret:
+            _passing.pop(old, None)
+    if len(secret) >= SHORTEST_SECRET:
+        _passing[secret] = now + DAY_S
+
+
 def redact(text: str) -> str:
-    for secret in sorted(_known, key=len, reverse=True):
+    for secret in sorted([*_known, *_passing], key=len, reverse=True):
         text = text.replace(secret, MARK)
     return _SHAPES.sub(MARK, text)
 
