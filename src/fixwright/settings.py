@@ -20,7 +20,10 @@ Days = Annotated[float, Field(ge=1, allow_inf_nan=False)]
 Rows = Annotated[int, Field(ge=1_000, lt=2**63)]
 """A feed's last page is read again and again, and is known only by its stored rows."""
 
-_SECRETS = "GITHUB_TOKEN", "GITHUB_READ_TOKEN", "GITHUB_WEBHOOK_SECRET", "FIXWRIGHT_ALERT_TOKEN"
+_SECRETS = (
+    *("GITHUB_TOKEN", "GITHUB_READ_TOKEN", "GITHUB_WEBHOOK_SECRET"),
+    *("FIXWRIGHT_ALERT_TOKEN", "FIXWRIGHT_METRICS_TOKEN"),
+)
 
 
 def _default_home() -> Path:
@@ -70,7 +73,7 @@ class Settings(BaseSettings):
     most_waiting: Count = 100_000
     """Violations of one service that may wait for a case. Past it, its feed waits in turn."""
     request_bytes: Count = 8 * 1024 * 1024
-    viewer_url: str | None = None
+    viewer_url: Url | None = None
     """The viewer's public address, for links."""
     notify_url: SecretStr | None = None
     """A Slack-compatible incoming webhook."""

@@ -10,12 +10,16 @@ from fixwright.adapters.caches import hold
 from fixwright.adapters.files import locked
 from fixwright.adapters.git.command import authored, git
 from fixwright.adapters.git.repository import Repository, inside
-from fixwright.domain.errors import Refusal
+from fixwright.domain.errors import Credential, Refusal
 from fixwright.domain.record import digest
 from fixwright.domain.tree import SUBMODULE, Patch
 
 _FETCH = ("fetch", "--update-shallow", "--quiet")
 _HEARD_AND_REFUSED = re.compile(r"rejected\]|Permission to \S+ denied|access to \w+ not granted")
+_LOGIN_REFUSED = re.compile(
+    r"Authentication failed|could not read (Username|Password)|returned error: 40[13]"
+    r"|Permission denied \(|Permission to \S+ denied|access to \w+ not granted|Repository not found"
+)
 
 Login = Callable[[], Mapping[str, str]]
 
@@ -79,7 +83,9 @@ class Mirror(Repository):
         if error.code != "git_failed":  # the login's own
             return error
         message = f"Cannot reach the repository {self.remote}. {error}"
-        return Refusal("repository_unavailable", message, retryable=True)
+        return Refusal(
+            "repository_unavailable", message, retryable=True, credential=_at_fault(error)
+        )
 
     def default_branch(self) -> str:
         for line in self._reach("ls-remote", "--symref", "--", self.remote, "HEAD").splitlines():
@@ -153,5 +159,10 @@ class Mirror(Repository):
             self._remotely("push", *options, "--", to, f"{commit}:{ref}")
         except Refusal as error:
             if _HEARD_AND_REFUSED.search(str(error)):  # so waiting will not help
-                raise Refusal("push_refused", f"{to} refused {branch}. {error}") from None
+                message = f"{to} refused {branch}. {error}"
+                raise Refusal("push_refused", message, credential=_at_fault(error)) from None
             raise self._unavailable(error) from None
+
+
+def _at_fault(error: Refusal) -> Credential | None:
+    return "git" if _LOGIN_REFUSED.search(str(error)) else None
