@@ -23,6 +23,7 @@ On Kubernetes. Kind is the default, and --context NAME picks another cluster:
   open                      sign in to the viewer; serve the forge, Jaeger and Loki here too
   collect on [--cases N]    resume collection; `collect off` pauses it
   service add FILE          maintain a service of your own
+  keys list|rotate|revoke   the components' signing keys
   preflight                 check each profile, from inside the cluster
   skills-sync               publish skills/; skills-check reports drift
   fixwright COMMAND         run any other command in the cluster, such as `case ID`
@@ -134,7 +135,7 @@ case $command in
     if [ -n "${TEST_KUBECONFIG:-}" ]; then packages; else packages --group cluster; fi
     exec .venv/bin/pytest --cluster tests/cluster "$@"
     ;;
-  full-deploy | rebuild | build | service | skills-sync | skills-check | preflight | order | \
+  full-deploy | rebuild | build | service | keys | skills-sync | skills-check | preflight | order | \
     collect | status | logs | open | smoke | fixwright | teardown)
     deployer "$command" "$@"
     ;;

@@ -49,7 +49,7 @@ class Harness(Generic[ResultT]):
         self._limits = call.profile.limits
         self._history = History()
 
-        planner = planner_for(call.node.settings)
+        planner = planner_for(call.node.settings, call.profile)
         if planner.name != call.case.planner:  # or a policy's work could pass for a model's
             began = f"The case began with the {call.case.planner} planner, and it is now"
             raise Refusal(PLANNER_CHANGED, f"{began} {planner.name}. Retry the case.")

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from fixwright.adapters.named_secrets import planner_name_for
 from fixwright.capabilities.contract import Ask
 from fixwright.domain.case import Case, Ending, Group, Origin
 from fixwright.domain.profile import Profile
@@ -31,7 +32,7 @@ def new_case(
             origin=origin,
             group=group,
             profile=profile.digest,
-            planner="none" if origin == "verify" else node.settings.planner_name,
+            planner="none" if origin == "verify" else planner_name_for(node.settings, profile),
             trace_id=trace_id() or "",
             opened_at=time.time(),
             retry_of=retry_of,
