@@ -14,6 +14,7 @@ from fixwright import faults
 from fixwright.adapters.git import Mirror
 from fixwright.adapters.github.address import address_of
 from fixwright.adapters.github.credentials import git_config
+from fixwright.adapters.remotes import own_mirror
 from fixwright.capabilities.preflight import Check, check
 from fixwright.domain.case import PullRequest
 from fixwright.domain.errors import Refusal
@@ -40,7 +41,8 @@ def remote_of(profile: Profile) -> str:
 
 
 def mirror_for(profile: Profile, cache: Path) -> Mirror:
-    return mirror_of(remote_of(profile), cache)
+    remote = remote_of(profile)
+    return own_mirror(profile, remote, cache, write=False) or mirror_of(remote, cache)
 
 
 def base_of(profile: Profile, mirror: Mirror) -> tuple[str, str]:
@@ -75,7 +77,9 @@ class LocalForge:
         return mirror
 
     def _mirror(self) -> Mirror:
-        return Mirror(self._cache, remote_of(self._profile))
+        remote = remote_of(self._profile)
+        own = own_mirror(self._profile, remote, self._cache, write=True)
+        return own or Mirror(self._cache, remote)
 
     @cached_property
     def _base(self) -> tuple[str, str]:

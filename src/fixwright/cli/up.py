@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from fixwright.adapters.files import write_whole
+from fixwright.adapters.named_secrets import planner_name_for
 from fixwright.cli.fleet import Fleet, sole_fleet
 from fixwright.cli.pod import as_pod
 from fixwright.cli.progress import Progress
@@ -32,6 +33,7 @@ def run_up(settings: Settings, terminal: Terminal, profiles: list[Path], port: i
             install_profiles(settings, profiles)
         trust = Trust(settings.config)
         services = [trust.profile(service).service for service in trust.services()]
+        planners = {name: planner_name_for(settings, trust.profile(name)) for name in services}
         if not services:
             terminal.warn("No service to maintain. Run `fixwright init`, then pass --profile.")
         if settings.sandbox == "none":
@@ -40,13 +42,15 @@ def run_up(settings: Settings, terminal: Terminal, profiles: list[Path], port: i
         progress = Progress(Store.open(settings.database), terminal)
         with fleet.running() as operator, own_link(operator, fleet.url) as viewer:
             data = {"url": fleet.url, "viewer": viewer, "planner": planner, "services": services}
+            own_key = [name for name in services if planners[name] != planner]
             lines = [
                 f"{len(fleet.components)} components are up; the registry is at {fleet.url}.",
                 f"Maintaining {', '.join(services) or 'nothing'} with the {planner} planner.",
+                *(f"{name} has a key of its own, and the model planner." for name in own_key),
                 f"The viewer: {viewer}",
                 f"State and logs are in {settings.home}. Ctrl-C stops.",
             ]
-            terminal.answer(data | {"components": fleet.components}, lines)
+            terminal.answer(data | {"components": fleet.components, "planners": planners}, lines)
             stay_up(fleet, progress)
 
 

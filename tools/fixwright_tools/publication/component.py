@@ -2,6 +2,7 @@
 
 from fixwright.adapters.forge import LocalForge
 from fixwright.adapters.github_forge import forge_for
+from fixwright.adapters.named_secrets import planner_name_for
 from fixwright.capabilities.contract import OPERATOR, Done
 from fixwright.capabilities.preflight import Checks, Preflight
 from fixwright.capabilities.publication import (
@@ -113,7 +114,7 @@ def comment(call: Call, ask: Comment) -> Done:
 @component.capability(effect="read", roles=[OPERATOR], planned=False)
 def preflight_publication(call: Call, ask: Preflight) -> Checks:
     """Check the forge, and try a push that changes nothing."""
-    return Checks(checks=_forge(call).checks(call.node.settings.planner_name))
+    return Checks(checks=_forge(call).checks(planner_name_for(call.node.settings, call.profile)))
 
 
 def _forge(call: Call) -> LocalForge:
