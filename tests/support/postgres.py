@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -19,8 +19,28 @@ START_S = 60
 
 
 class Postgres:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, user):
+        self.folder, self._user, self._process = folder, user, None
+
+    def start(self):
+        options = "-D", self.folder / "data", "-k", self.folder, "-p", "5432", "-h", "", "-F"
+        log = self.folder / "log"
+        with log.open("a") as out:
+            command = [programs() / "postgres", *options]
+            self._process = subprocess.Popen(command, cwd=self.folder, stderr=out, **self._user)
+
+        deadline = time.monotonic() + START_S
+        while self._process.poll() is None and time.monotonic() < deadline:
+            with suppress(psycopg.OperationalError):
+                return self.connect().close()
+            time.sleep(0.05)
+        raise RuntimeError(f"PostgreSQL did not start: {log.read_text()}")
+
+    def stop(self):
+        """As in a crash: nothing is finished, and the next start recovers from the log."""
+        if self._process:
+            self._process.send_signal(signal.SIGQUIT)
+            self._process.wait()
 
     def connect(self):
         return psycopg.connect(
@@ -41,39 +61,15 @@ def postgres_server():
     folder = Path(tempfile.mkdtemp(prefix="pg-", dir="/tmp"))  # a socket's path must be short
     if user:
         os.chown(folder, user["user"], user["group"])
-    data, log = folder / "data", folder / "log"
-    initdb = [
-        folder_of_programs / "initdb",
-        data,
-        "-U",
-        "tester",
-        "-A",
-        "trust",
-        "-E",
-        "UTF8",
-        "--no-sync",
-    ]
-    command = [
-        folder_of_programs / "postgres",
-        "-D",
-        data,
-        "-k",
-        folder,
-        "-p",
-        "5432",
-        "-h",
-        "",
-        "-F",
-    ]
-
+    options = "-U", "tester", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"
+    server = Postgres(folder, user)
     try:
-        subprocess.run([*initdb, "--locale=C"], cwd=folder, check=True, capture_output=True, **user)
-        with log.open("w") as out, subprocess.Popen(command, cwd=folder, stderr=out, **user) as run:
-            try:
-                yield _once_ready(Postgres(folder), run, log)
-            finally:
-                run.send_signal(signal.SIGQUIT)
+        initdb = [folder_of_programs / "initdb", folder / "data", *options]
+        subprocess.run(initdb, cwd=folder, check=True, capture_output=True, **user)
+        server.start()
+        yield server
     finally:
+        server.stop()
         shutil.rmtree(folder)
 
 
@@ -90,15 +86,3 @@ def _unprivileged_user():
         return {}
     nobody = pwd.getpwnam("nobody")
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-
-
-def _once_ready(server, process, log):
-    deadline = time.monotonic() + START_S
-    while process.poll() is None and time.monotonic() < deadline:
-        try:
-            server.connect().close()
-        except psycopg.OperationalError:
-            time.sleep(0.05)
-        else:
-            return server
-    raise RuntimeError(f"PostgreSQL did not start: {log.read_text()}")

@@ -75,6 +75,10 @@ class Provider:
         """Each reply is a `Response`, or a function that makes one when its turn comes."""
         self._script[role].extend(replies)
 
+    def reply_to(self, role, request):
+        assert self._script[role], f"{role} was not expected: {self.last_message(role)}"
+        return self._script[role].popleft()
+
     def told(self, role, call=-1):
         """All the text of that role's request."""
         return "\n".join(message["content"] for message in self.requests[role][call]["messages"])
@@ -105,8 +109,7 @@ class Provider:
             role = next((r for start, r in _OPENINGS.items() if opening.startswith(start)), "agent")
             with self._lock:
                 self.requests[role].append(request)
-                assert self._script[role], f"{role} was not expected: {self.last_message(role)}"
-                reply = self._script[role].popleft()
+                reply = self.reply_to(role, request)
         except (AssertionError, ValueError) as error:
             self.complaints.append(str(error))
             return fails(400, str(error))

@@ -13,7 +13,7 @@ import httpx
 
 from fixwright.adapters.files import locked, write_whole
 from fixwright.capabilities.contract import OPERATOR
-from fixwright.cli.member import STOP_S, failure_file, log_file, run_member
+from fixwright.cli.member import MAY_PASS, STOP_S, failure_file, log_file, run_member
 from fixwright.cli.skills import ensure_skills
 from fixwright.cli.terminal import Terminal
 from fixwright.domain.errors import BadInput, Refusal
@@ -50,7 +50,9 @@ class Fleet:
         self.settings = settings.model_copy(update={"registry_url": self.url})
         self._processes: dict[str, BaseProcess] = {}
         self._started_at: dict[str, float] = {}
-        self._restarts: Counter[str] = Counter()
+        self._due_at: dict[str, float] = {}
+        self._deaths: Counter[str] = Counter()
+        self._failures: Counter[str] = Counter()
 
     @property
     def components(self) -> list[JsonObject]:
@@ -90,16 +92,30 @@ class Fleet:
             yield operator
 
     def revive(self) -> None:
-        """Start again whatever has died. One that keeps dying stops everything, with the reason."""
+        """Start again whatever has died, each time after a longer wait.
+
+        One that keeps failing by its own fault stops everything, with the reason. One that is
+        killed, or finds the database or the disk unusable, may yet get through.
+        """
         for name, process in self._processes.items():
             if process.is_alive():
                 continue
-            steady = time.monotonic() - self._started_at[name] > STEADY_S
-            self._restarts[name] = 1 if steady else self._restarts[name] + 1
-            if self._restarts[name] > MOST_RESTARTS:
-                raise Refusal("unavailable", f"{name} keeps stopping: {self._why(name)}")
-            self._terminal.warn(f"{name} ended with status {process.exitcode}; starting it again.")
-            self._start(name)
+            if name not in self._due_at:
+                self._due_at[name] = time.monotonic() + self._wait_after(name, process.exitcode)
+            if time.monotonic() >= self._due_at[name]:
+                del self._due_at[name]
+                self._start(name)
+
+    def _wait_after(self, name: str, status: int | None) -> float:
+        if time.monotonic() - self._started_at[name] > STEADY_S:
+            self._deaths[name] = self._failures[name] = 0
+        self._deaths[name] += 1
+        self._failures[name] += status != MAY_PASS and (status or 0) >= 0
+        if self._failures[name] > MOST_RESTARTS:
+            raise Refusal("unavailable", f"{name} keeps stopping: {self._why(name)}")
+        self._terminal.warn(f"{name} ended with status {status}; starting it again.")
+        doubled = self.settings.retry_s * (2.0 ** min(self._deaths[name] - 1, 20) - 1)
+        return min(doubled, self.settings.park_s)
 
     def _start(self, name: str) -> None:
         log_file(self.settings, name).parent.mkdir(exist_ok=True)

@@ -9,6 +9,7 @@ import threading
 import time
 from pathlib import Path
 
+from fixwright.adapters.disk import is_lack_of_space
 from fixwright.adapters.files import write_whole
 from fixwright.domain.errors import Refusal
 from fixwright.domain.redaction import redact
@@ -20,6 +21,8 @@ from fixwright.settings import Settings
 log = logging.getLogger(__name__)
 
 STOP_S = 10
+MAY_PASS = os.EX_TEMPFAIL
+"""The status of a member that was stopped by something outside it."""
 
 
 def log_file(settings: Settings, name: str) -> Path:
@@ -40,16 +43,19 @@ def run_member(name: str, settings: Settings, listener: socket.socket, env: dict
             os.dup2(stream.fileno(), descriptor)
     threading.Thread(target=_follow_parent, daemon=True).start()
 
+    status = 1
     try:
         component = load_component(name)
         enrol(settings, name, component.registers)
         serve(component, settings, listener, url_of(listener))
     except (Exception, SystemExit) as error:
+        if is_lack_of_space(error) or (isinstance(error, Refusal) and error.problem.retryable):
+            status = MAY_PASS
         log.exception("cannot serve")
         reason = str(error) if isinstance(error, Refusal) else f"{type(error).__name__}: {error}"
         write_whole(failure_file(settings, name), redact(reason))
     finally:
-        leave(1)
+        leave(status)
 
 
 def _follow_parent() -> None:

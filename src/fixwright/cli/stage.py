@@ -42,6 +42,8 @@ from fixwright.store.store import Store
 POLL_S = 0.25
 START_S = 60
 QUIET_READS = 3
+END_WITH_US = "/bin/sh", "-c", "read -r _; kill -s KILL 0"
+"""Kills its own process group when its input closes, as it does however the demo ends."""
 
 
 class Stage:
@@ -122,6 +124,8 @@ class Stage:
     def serve(self, command: Callable[[int], Sequence[str]], env: Mapping[str, str]) -> str:
         """Run `command(socket descriptor)` in the repository; return its URL once it answers."""
         log = self.folder / "service.log"
+        keeper = subprocess.Popen(END_WITH_US, stdin=subprocess.PIPE, process_group=0)
+        self._stack.enter_context(keeper)
         with listen("127.0.0.1", 0) as listener, log.open("a") as output:
             url = url_of(listener)
             service = subprocess.Popen(
@@ -132,6 +136,7 @@ class Stage:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
+                process_group=keeper.pid,
             )
         self._stack.callback(service.wait)
         self._stack.callback(service.kill)

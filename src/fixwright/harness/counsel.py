@@ -82,11 +82,23 @@ class Counsel:
                 raise
             if self._planner.provider:
                 span.set_attributes(genai.of_reply(reply))
-            self._ledger.settle(reservation, reply.cost, reply)
+            self._save(reservation, reply)
 
             if cost := reply.cost or quote:
                 call.note("model", f"{model}: {cost.input_tokens:,} in, {cost.output_tokens:,} out")
         return reply
+
+    def _save(self, reservation: int, reply: Reply) -> None:
+        """The reply is paid for, so it waits for the database as long as it was waited for."""
+        settings = self._call.node.settings
+        deadline = time.monotonic() + settings.model_timeout_s
+        while True:
+            try:
+                return self._ledger.settle(reservation, reply.cost, reply)
+            except Refusal as away:
+                if not away.problem.retryable or time.monotonic() > deadline:
+                    raise
+            time.sleep(settings.retry_s)
 
     def _span(self, prompt: Prompt, model: str, quote: Cost | None) -> AbstractContextManager[Span]:
         """A policy or a recording is no model, so its span has none of a model's attributes."""

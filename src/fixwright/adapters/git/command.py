@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from fixwright.adapters.disk import DiskFull, is_full
 from fixwright.domain.errors import Refusal
 from fixwright.domain.text import excerpt, one_line
 
@@ -46,6 +47,8 @@ def git(
         message = f"git {arguments[0]} took more than {TIMEOUT_S} s."
         raise Refusal("git_failed", message, retryable=True) from None
     if done.returncode not in allow:
+        if is_full(folder):
+            raise DiskFull(folder)
         said = one_line(excerpt(done.stderr.decode(errors="replace"), 1000), 1100)
         raise Refusal("git_failed", f"git {arguments[0]}: {said}")
     return done.stdout
