@@ -1,40 +1,62 @@
-"""A full disk is nobody's verdict: whatever fails on one waits, and is tried again."""
+"""Measuring and removing what others may be using."""
 
-import errno
+import fcntl
 import os
-from collections.abc import Callable
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from fixwright.domain.errors import Refusal
 
-DISK_FULL = "disk_full"
-FULL_BYTES = 1024 * 1024
-SCARCE_BYTES = 64 * FULL_BYTES
+@dataclass(frozen=True)
+class Freed:
+    count: int = 0
+    size: int = 0
 
-
-class DiskFull(Refusal):
-    def __init__(self, place: object) -> None:
-        super().__init__(DISK_FULL, f"There is no space left for {place}.", retryable=True)
+    def __add__(self, other: "Freed") -> "Freed":
+        return Freed(self.count + other.count, self.size + other.size)
 
 
-def is_lack_of_space(error: BaseException) -> bool:
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+@contextmanager
+def held(path: Path, how: int) -> Iterator[int]:
+    """The file, open to append and locked. An exclusive holder may remove or rename it."""
+    while True:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+        try:
+            fcntl.flock(descriptor, how)
+            if is_open_as(descriptor, path):
+                yield descriptor
+                return
+        finally:
+            os.close(descriptor)
 
 
-def is_full(folder: Path, within: int = FULL_BYTES) -> bool:
+def is_open_as(descriptor: int, path: Path) -> bool:
     try:
-        disk = os.statvfs(folder)
-    except OSError:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except FileNotFoundError:
         return False
-    if not disk.f_blocks or disk.f_flag & os.ST_RDONLY:
-        return False
-    blocks = disk.f_bavail if os.geteuid() else disk.f_bfree
-    return blocks * disk.f_frsize < within or disk.f_favail == 0 < disk.f_files
 
 
-def clear_after_run(folder: Path, remove: Callable[[Path], None]) -> None:
-    """Remove a run's folder. Its result does not count if others had filled the disk."""
-    was_full = is_full(folder.parent)
-    remove(folder)
-    if was_full and is_full(folder.parent, SCARCE_BYTES):
-        raise DiskFull(folder.parent)
+def size_of(path: Path) -> int:
+    """In bytes, following no link."""
+    total = 0
+    within = () if path.is_symlink() else os.walk(path)
+    for each in (path, *(f"{parent}/{name}" for parent, _, names in within for name in names)):
+        with suppress(OSError):
+            total += os.lstat(each).st_size
+    return total
+
+
+def remove(path: Path) -> None:
+    """A file or a folder, even one with read-only folders in it."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    for parent, folders, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                folder.chmod(0o700)
+    shutil.rmtree(path)

@@ -9,8 +9,8 @@ import threading
 import time
 from pathlib import Path
 
-from fixwright.adapters.disk import is_lack_of_space
 from fixwright.adapters.files import write_whole
+from fixwright.adapters.full_disk import is_lack_of_space
 from fixwright.domain.errors import Refusal
 from fixwright.domain.redaction import redact
 from fixwright.mesh.component import load_component

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from fixwright.adapters.disk import DiskFull, is_full
+from fixwright.adapters.full_disk import DiskFull, is_full
 from fixwright.domain.errors import Refusal
 from fixwright.domain.text import excerpt, one_line
 
