@@ -79,6 +79,7 @@ class Counsel:
             except NoReply as fault:
                 span.set_attributes(genai.of_usage(fault.cost))
                 self._ledger.settle(reservation, fault.cost, None, fault.problem)
+                call.store.totals.count_credential(call.case.service, fault)
                 raise
             if self._planner.provider:
                 span.set_attributes(genai.of_reply(reply))

@@ -16,6 +16,7 @@ from fixwright.domain.life import Deferred, Round
 from fixwright.domain.record import Record, digest
 from fixwright.domain.tree import Patch, unpack
 from fixwright.store.database import Database
+from fixwright.store.milestones import Milestones
 from fixwright.store.tables import blobs, files
 
 RecordT = TypeVar("RecordT", bound=Record)
@@ -31,7 +32,10 @@ class Dossier:
     def file(self, kind: str, name: str, record: RecordT) -> RecordT:
         """Returns what is on file, which is an earlier record if there was one."""
         values = {"kind": kind, "name": name, "body": record.plain(), "at": time.time()}
-        self._database.change(self._database.insert_new(files, case_id=self._case_id, **values))
+        new = self._database.insert(files).values(case_id=self._case_id, **values)
+        with self._database.write() as connection:
+            if connection.scalar(new.on_conflict_do_nothing().returning(files.c.seq)) is not None:
+                Milestones(self._database).filed(connection, self._case_id, kind, name, record)
         return self.get(kind, name, type(record)) or record
 
     def once(self, kind: str, shape: type[RecordT], make: Callable[[], RecordT]) -> RecordT:
