@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from fixwright.adapters.forge import LocalForge
@@ -108,6 +110,34 @@ def test_a_wordy_hook_that_declines_is_a_refusal_and_not_an_outage(repository):
         publish(repository)
 
     assert refused.value.code == "push_refused"
+
+
+def test_a_lock_that_a_killed_git_left_in_the_mirror_is_dropped_once_it_is_old(repository):
+    mirror = forge_of(repository).mirror
+    run(repository, "commit", "--no-gpg-sign", "--allow-empty", "-m", "More")
+    (lock := next(repository.parent.glob("cache/*.git")) / "refs/heads/trunk.lock").touch()
+
+    for is_old in (False, True):
+        if is_old:
+            os.utime(lock, (0, 0))
+        with pytest.raises(Refusal, match="File exists") as refused:
+            mirror.fetch()
+        assert (refused.value.problem.retryable, lock.exists()) == (True, not is_old)
+
+    mirror.fetch()
+    assert mirror.commit_of("trunk") == run(repository, "rev-parse", "HEAD")
+
+
+def test_a_lock_in_the_remote_is_waited_for_and_left_alone(repository):
+    (lock := repository / f".git/refs/heads/{BRANCH}.lock").parent.mkdir()
+    lock.touch()
+
+    with pytest.raises(Refusal, match=r"fix\.lock") as refused:
+        publish(repository)
+    assert refused.value.problem.retryable
+
+    lock.unlink()
+    assert publish(repository) == run(repository, "rev-parse", BRANCH)
 
 
 def test_only_branches_under_the_prefix_are_written(repository):

@@ -15,6 +15,7 @@ from fixwright.mesh.component import Component
 from fixwright.mesh.host import Host
 from fixwright.mesh.node import Node
 from fixwright.mesh.telemetry import log_as_json
+from fixwright.mesh.tidying import tidying
 from fixwright.settings import Settings
 
 GRACE_S = 3
@@ -60,7 +61,7 @@ def serve(component: Component, settings: Settings, listener: socket.socket, url
     )
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, server.handle_exit)
-    with host.running(url):
+    with host.running(url), tidying(component.name, settings):
         server.run([listener])
     leave(0)
 

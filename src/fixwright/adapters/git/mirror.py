@@ -2,10 +2,14 @@
 
 import os
 import re
+import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from fixwright import faults
 from fixwright.adapters.caches import hold
 from fixwright.adapters.files import locked
 from fixwright.adapters.git.command import authored, git
@@ -14,8 +18,14 @@ from fixwright.domain.errors import Credential, Refusal
 from fixwright.domain.record import digest
 from fixwright.domain.tree import SUBMODULE, Patch
 
+ABANDONED_S = 60
+
 _FETCH = ("fetch", "--update-shallow", "--quiet")
 _HEARD_AND_REFUSED = re.compile(r"rejected\]|Permission to \S+ denied|access to \w+ not granted")
+_LOCKED = re.compile(r"\.lock': File exists")
+_MAY_PASS = re.compile(
+    rf"{_LOCKED.pattern}|No space left on device|unable to create temporary object"
+)
 _LOGIN_REFUSED = re.compile(
     r"Authentication failed|could not read (Username|Password)|returned error: 40[13]"
     r"|Permission denied \(|Permission to \S+ denied|access to \w+ not granted|Repository not found"
@@ -41,37 +51,59 @@ class Mirror(Repository):
         return git(self._folder, *arguments, env=env, allow=allow).decode(errors="replace")
 
     def fetch(self) -> None:
-        with locked(self._folder.with_suffix(".lock")):
-            self._make()
+        with self._fetching():
             refs = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
             self._reach(*_FETCH, "--prune", "--", self.remote, *refs)
 
     def fetch_branch(self, branch: str) -> bool:
         """Only that one; False if the remote has none of that name."""
         ref = f"refs/heads/{branch}"
-        with locked(self._folder.with_suffix(".lock")):
-            self._make()
+        with self._fetching():
             if exists := ref in self._reach("ls-remote", "--", self.remote, ref).split():
                 self._reach(*_FETCH, "--no-tags", "--", self.remote, f"+{ref}:{ref}")
         return exists
 
-    def _make(self) -> None:
-        if not (self._folder / "objects").exists() and not self._link():
-            git(self._folder.parent, "init", "--bare", "--quiet", self._folder.name)
+    @contextmanager
+    def _fetching(self) -> Iterator[None]:
+        with locked(self._folder.with_suffix(".lock")):
+            if not (self._folder / "objects").exists():
+                self._make()
+            try:
+                with faults.around("git.fetch"):
+                    yield
+            except Refusal as refusal:
+                if _LOCKED.search(str(refusal)):
+                    self._drop_abandoned_locks()
+                raise
 
-    def _link(self) -> bool:
+    def _drop_abandoned_locks(self) -> None:
+        """A git that was killed leaves them, and no later fetch would get past."""
+        for lock in (*self._folder.glob("*.lock"), *self._folder.glob("refs/**/*.lock")):
+            with suppress(FileNotFoundError):
+                if lock.stat().st_mtime < time.time() - ABANDONED_S:
+                    lock.unlink()
+
+    def _make(self) -> None:
+        """Beside its place, so that a mirror that exists is whole."""
+        with tempfile.TemporaryDirectory(dir=self._folder.parent) as scratch:
+            made = Path(scratch, "linked")
+            if not self._link(made):
+                made = Path(scratch, "empty")
+                git(made.parent, "init", "--bare", "--quiet", made.name)
+            with faults.around("cache.mirror"):
+                shutil.rmtree(self._folder, ignore_errors=True)
+                made.rename(self._folder)
+
+    def _link(self, to: Path) -> bool:
         """Hard links to a local repository's objects cost next to nothing, whatever its size."""
         if not Path(self.remote).is_dir():
             return False
-        with tempfile.TemporaryDirectory(dir=self._folder.parent) as scratch:
-            try:
-                git(Path(scratch), "clone", "--bare", "--local", "--quiet", "--", self.remote, "it")
-                if any(Path(scratch).glob("it/objects/pack/*.promisor")):
-                    return False  # a partial clone: a fetch finds out now what it lacks
-                Path(scratch, "it").rename(self._folder)
-            except (Refusal, OSError):
-                return False
-        return True
+        try:
+            git(to.parent, "clone", "--bare", "--local", "--quiet", "--", self.remote, to.name)
+        except Refusal:
+            return False
+        # In a partial clone, a fetch finds out now what it lacks.
+        return not any(to.glob("objects/pack/*.promisor"))
 
     def _reach(self, *arguments: str) -> str:
         try:
@@ -99,7 +131,7 @@ class Mirror(Repository):
             self.fetch()
         if not self.commit_of(commit):  # a detached HEAD may be on no branch
             pin = f"{commit}:refs/pinned/{commit}"
-            with locked(self._folder.with_suffix(".lock")):
+            with self._fetching():
                 self._remotely(*_FETCH, "--", self.remote, pin, allow=(0, 1, 128))
         if not self.commit_of(commit):
             raise Refusal("no_revision", f"{self.remote} has no commit {commit}.")
@@ -158,7 +190,7 @@ class Mirror(Repository):
         try:
             self._remotely("push", *options, "--", to, f"{commit}:{ref}")
         except Refusal as error:
-            if _HEARD_AND_REFUSED.search(str(error)):  # so waiting will not help
+            if _HEARD_AND_REFUSED.search(str(error)) and not _MAY_PASS.search(str(error)):
                 message = f"{to} refused {branch}. {error}"
                 raise Refusal("push_refused", message, credential=_at_fault(error)) from None
             raise self._unavailable(error) from None
