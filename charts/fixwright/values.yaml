@@ -1,4 +1,4 @@
-# docs/chart.md explains the whole; values.schema.json refuses a key that is not here.
+# docs/operations/chart.md explains the whole; values.schema.json refuses a key that is not here.
 
 # Required: `offline`, or `model`, which spends money and so starts with collection off.
 planner: ""

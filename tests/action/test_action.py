@@ -242,7 +242,8 @@ def test_no_script_holds_an_expression_and_only_fetch_has_the_token():
 
 def test_actionlint_accepts_the_documented_workflow_and_knows_the_inputs(tmp_path):
     require(shutil.which("actionlint"), "actionlint")
-    example = re.search(r"```yaml\n(.*?)```", (TOP / "docs/action.md").read_text(), re.S)[1]
+    page = (TOP / "docs/reference/github.md").read_text()
+    example = re.search(r"## The Action\n.*?```yaml\n(.*?)```", page, re.S)[1]
     example = re.sub(r"uses: \S+/fixwright@.*", "uses: ./", example)
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     shutil.copy(TOP / "action.yml", tmp_path)

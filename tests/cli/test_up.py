@@ -23,7 +23,7 @@ from tests.support.loopback import eventually
 
 NINE = "assessment coordinator evidence publication registry repair review source workspace"
 EVERY = sorted(f"{NINE} bridge incident operations".split())
-MANUAL = (Path(__file__).parents[2] / "docs" / "components.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
 TOOL, CALLER = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
 STALLS_ONCE = '''
 import subprocess
