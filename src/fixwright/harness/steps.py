@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from fixwright.adapters.disk import DISK_FULL
 from fixwright.domain.errors import Held, Parked, Problem, Refusal
 from fixwright.domain.plan import Plan, Step, StepResult, ordering, resolve
 from fixwright.domain.record import JsonObject
@@ -27,6 +28,7 @@ BEYOND_PLANNING = {
     MODEL_FAILED,
     MODEL_UNAVAILABLE,
     PLANNER_CHANGED,
+    DISK_FULL,
     "unavailable",
     "database_unavailable",
     "repository_unavailable",

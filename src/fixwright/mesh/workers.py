@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from fixwright import faults
+from fixwright.adapters.disk import DiskFull, is_lack_of_space
 from fixwright.domain.errors import Held, Parked, Refusal
 from fixwright.domain.record import JsonObject, canonical
 from fixwright.domain.redaction import redact
@@ -189,6 +190,8 @@ def as_refusal(error: Exception) -> Refusal:
     """Any failure in the shape that callers expect. Only a bug's traceback is worth logging."""
     if isinstance(error, Refusal):
         return error
+    if is_lack_of_space(error):
+        return DiskFull(getattr(error, "filename", None) or "a file")
     # Redacted here, because a one-shot command has no log formatter to do it.
     log.error("unexpected error\n%s", redact("".join(traceback.format_exception(error))))
     return Refusal("internal", f"Unexpected {type(error).__name__}; the component's log has more.")

@@ -13,6 +13,7 @@ from fixwright.domain.record import JsonObject
 from fixwright.store.database import AnyRow, Database
 from fixwright.store.dossier import Dossier
 from fixwright.store.intake import take_allowance
+from fixwright.store.milestones import Milestones
 from fixwright.store.queue import Queue, Work
 from fixwright.store.tables import cases, groups, observations
 
@@ -189,6 +190,7 @@ class Cases:
             closing = update(cases).where(cases.c.id == case.id, cases.c.closed_at.is_(None))
             if not connection.execute(closing.values(closed_at=time.time(), **ended)).rowcount:
                 return
+            Milestones(self._database).ended(connection, case, ending)
             if keep_only is not None:
                 connection.execute(release.where(observations.c.id.not_in(keep_only)))
             elif keep_through is not None:
@@ -201,7 +203,11 @@ class Cases:
         was = case.ending.outcome if case.ending else ""
         still = update(cases).where(cases.c.id == case.id, cases.c.outcome == was)
         ended = ending_row(case, ending, self._complaint(case))
-        return bool(self._database.change(still.values(**ended)))
+        with self._database.write() as connection:
+            moved = bool(connection.execute(still.values(**ended)).rowcount)
+            if moved and ending.outcome != was:
+                Milestones(self._database).ended(connection, case, ending)
+        return moved
 
     def resume(self, case: Case) -> None:
         """A case that was waiting for a person is at work again."""

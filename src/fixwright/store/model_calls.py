@@ -10,6 +10,7 @@ from fixwright.domain.profile import Budget
 from fixwright.domain.record import JsonObject, Record
 from fixwright.domain.spend import DAY_S, Cost, Reply, require_room, start_of_day
 from fixwright.store.database import Database
+from fixwright.store.milestones import Milestones
 from fixwright.store.tables import model_calls
 
 _COLUMNS = model_calls.c
@@ -75,7 +76,8 @@ class ModelCalls:
     ) -> int:
         """Record a call that is about to be made. `wanted` is None when no model will see it."""
         now = time.time()
-        with self._database.write(lock=case.service) as connection:
+        announced = Milestones(self._database).reserving(case)
+        with announced, self._database.write(lock=case.service) as connection:
             if wanted:
                 spent = connection.execute(select(*_SPEND).where(_COLUMNS.case_id == case.id)).one()
                 today = _COLUMNS.service == case.service, _COLUMNS.at >= start_of_day(now)
@@ -105,7 +107,9 @@ class ModelCalls:
             "ended_at": time.time(),
             **(cost.plain() if cost else {}),
         }
-        self._database.change(update(model_calls).where(_COLUMNS.seq == call).values(**values))
+        with self._database.write() as connection:
+            connection.execute(update(model_calls).where(_COLUMNS.seq == call).values(**values))
+            Milestones(self._database).settled(connection, call)
 
     def usage(self, case_id: str) -> Usage:
         with self._database.read() as connection:
