@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -124,3 +127,9 @@ def test_a_bad_expression_is_refused_with_advice(source, said):
 )
 def test_the_rules_show_which_fields_are_text(rule, text):
     assert field_use([Rule(name="r", **rule)]).text == text
+
+
+def test_cel_is_loaded_without_its_shell():
+    script = "import sys, fixwright.domain.rules; sys.exit('prompt_toolkit' in sys.modules)"
+
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

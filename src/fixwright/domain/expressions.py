@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import cel
-
+from fixwright.domain import cel
 from fixwright.domain.errors import did_you_mean
 from fixwright.domain.fields import MISSING, child
 

@@ -8,8 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import cel
-
+from fixwright.domain import cel
 from fixwright.domain.expressions import VARIABLES, Expression
 
 Program = Callable[[cel.Context], Any]

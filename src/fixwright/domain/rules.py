@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import cel
 from pydantic_core import to_jsonable_python
 
+from fixwright.domain import cel
 from fixwright.domain.expressions import Expression
 from fixwright.domain.fields import MISSING, child, same
 from fixwright.domain.flattening import Flattening
