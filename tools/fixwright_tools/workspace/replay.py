@@ -128,23 +128,25 @@ def unexpected_changes(suspect: Replayed) -> list[FieldChange]:
     for breach in suspect.before:
         expected.update(filter(None, (breach.field, breach.missing)))
         if breach.condition and not breach.field:
-            expected.update(_result_fields(breach.condition))
+            expected.update(map(".".join, result_paths(breach.condition)))
     return [
         change
         for change in suspect.changes
-        if not any(_overlap(change.field, field) for field in expected)
+        if not any(overlaps(change.field, field.split(".")) for field in expected)
     ]
 
 
-def _result_fields(condition: str) -> list[str]:
+def result_paths(condition: str) -> list[Sequence[str]]:
+    """The fields of the result that a broken check's condition reads, each in steps."""
     try:
-        return [".".join(path) for path in Expression(condition).paths if path[0] == "result"]
+        return [path for path in Expression(condition).paths if path[0] == "result"]
     except ValueError:  # a rule that could not be evaluated has a sentence for its condition
         return []
 
 
-def _overlap(field: str, pattern: str) -> bool:
-    steps = zip(field.split("."), pattern.split("."), strict=False)
+def overlaps(field: str, path: Sequence[str]) -> bool:
+    """Whether either holds the other. A `*` in `path` is any step."""
+    steps = zip(field.split("."), path, strict=False)
     return all(wanted in (step, EACH) for step, wanted in steps)
 
 

@@ -2,13 +2,13 @@
 
 import ast
 import re
-import warnings
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from fixwright.domain.tree import Tree
+from fixwright_tools.workspace.gate.syntax import parse as parse
 from fixwright_tools.workspace.search.splices import Splice
 
 Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
@@ -17,14 +17,6 @@ Located: TypeAlias = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
 BYTE_ORDER_MARK = "\ufeff"
 DEEPEST = 200
 """Past this many levels, as in a very long sum or chain of `elif`, walking a tree overflows."""
-
-
-def parse(text: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text.removeprefix(BYTE_ORDER_MARK))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
 
 
 def _is_shallow(root: ast.AST) -> bool:

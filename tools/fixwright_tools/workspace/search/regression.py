@@ -10,14 +10,13 @@ from textwrap import indent
 from typing import Any
 
 from fixwright.domain.edits import Edit
-from fixwright.domain.expressions import EACH, Expression
 from fixwright.domain.fields import MISSING, child, leaves, lookup
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import JsonObject
 from fixwright.domain.rules import Breach
 from fixwright.domain.tree import Entry, Tree
 from fixwright_tools.workspace.gate.scope import out_of_bounds
-from fixwright_tools.workspace.replay import changes_in
+from fixwright_tools.workspace.replay import changes_in, overlaps, result_paths
 from fixwright_tools.workspace.search import app_regression
 from fixwright_tools.workspace.search.literals import STEP, literal
 
@@ -68,7 +67,7 @@ def assertions(
     read = [
         field
         for field in dict.fromkeys([*changed, *dict(leaves(after, "result"))])
-        if field not in noise and any(_matches(field, pattern) for pattern in patterns)
+        if field not in noise and any(overlaps(field, pattern) for pattern in patterns)
     ]
     if not changed:
         return []
@@ -80,14 +79,7 @@ def assertions(
 def _fields_read(breach: Breach) -> list[Sequence[str]]:
     if field := breach.field or breach.missing:
         return [field.split(".")]
-    try:
-        return [path for path in Expression(breach.condition or "").paths if path[0] == "result"]
-    except ValueError:  # a rule that could not be evaluated has a sentence for its condition
-        return []
-
-
-def _matches(field: str, pattern: Sequence[str]) -> bool:
-    return all(want in (step, EACH) for step, want in zip(field.split("."), pattern, strict=False))
+    return result_paths(breach.condition or "")
 
 
 def _about(field: str, before: Any, after: Any) -> Iterator[str]:
