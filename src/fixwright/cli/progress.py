@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from fixwright.cli.terminal import Terminal
+from fixwright.domain.errors import Refusal
 from fixwright.domain.text import one_line
 from fixwright.store.store import Store
 
@@ -38,7 +39,8 @@ class Progress:
 
         def follow() -> None:
             while not done.wait(POLL_S):
-                self.show_new()
+                with suppress(Refusal):  # the work outlasts a database that is away
+                    self.show_new()
 
         follower = threading.Thread(target=follow, daemon=True)
         follower.start()

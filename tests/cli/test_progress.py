@@ -1,0 +1,27 @@
+from fixwright.cli import progress
+from fixwright.cli.terminal import Terminal
+from fixwright.domain.errors import Refusal
+from fixwright.store.store import Store
+from tests.support.loopback import eventually
+
+
+def test_events_are_shown_again_once_the_database_is_back(tmp_path, monkeypatch, capsys):
+    store = Store.open(f"sqlite:///{tmp_path}/state.db")
+    outage, events = (
+        [Refusal("database_unavailable", "Away.", retryable=True)],
+        store.journal.events,
+    )
+
+    def after_an_outage(**which):
+        if outage:
+            raise outage.pop()
+        return events(**which)
+
+    monkeypatch.setattr(store.journal, "events", after_an_outage)
+    monkeypatch.setattr(progress, "POLL_S", 0.01)
+
+    with progress.Progress(store, Terminal(as_json=False)).live():
+        store.journal.note("c1", "repair", "step", "reading the contract")
+        eventually(lambda: "reading the contract" in capsys.readouterr().err)
+
+    assert not outage
