@@ -8,6 +8,8 @@ import typer
 from fixwright.cli.options import DEFAULT_PROFILE, Home, Json, ProfileFile, Sandbox, session
 
 commands = typer.Typer()
+notify = typer.Typer(help="Try the webhook that people are told through.", no_args_is_help=True)
+commands.add_typer(notify, name="notify")
 
 Sample = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Some of the service's observations.")
@@ -60,6 +62,21 @@ def preflight(
         from fixwright.cli.preflight import run_preflight
 
         run_preflight(settings, terminal, profile, sample)
+
+
+@notify.command("test")
+def notify_test(
+    profile: Annotated[
+        Path | None, typer.Option(help="For that service's own webhook, if it has one.")
+    ] = None,
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Send one trial message, and say what the webhook answered."""
+    with session(home, as_json) as (settings, terminal):
+        from fixwright.cli.notify import run_trial
+
+        run_trial(settings, terminal, profile)
 
 
 @commands.command()

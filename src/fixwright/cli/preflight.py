@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from fixwright.adapters.chat_webhook import webhook_check
 from fixwright.adapters.observation_file import read_sample
 from fixwright.adapters.profile_file import load_profile
 from fixwright.capabilities.contract import OPERATOR
@@ -52,7 +53,7 @@ def run_preflight(
         if settings.provisioned:  # where only the agents have the model's key
             checks.append(operator.mesh.ask(CheckPlanner(), scope))
         else:
-            checks.append(planner_check(settings, profile))
+            checks += [planner_check(settings, profile), webhook_check(settings, profile)]
             install_profiles(operator.settings, [path])
             seen = seen or _stored(settings, profile.service) or _fed(operator, scope)
             operator.store.intake.add(profile.service, sort_observations(profile, seen, [], 0))

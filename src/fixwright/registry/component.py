@@ -30,7 +30,13 @@ from fixwright.domain.skill import read_skill
 from fixwright.mesh.client import REGISTRY
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
-from fixwright.registry import alert_routes, observation_routes, submission_routes, webhook_routes
+from fixwright.registry import (
+    alert_routes,
+    metrics_routes,
+    observation_routes,
+    submission_routes,
+    webhook_routes,
+)
 from fixwright.registry.approvals import decide
 from fixwright.registry.consents import answer
 from fixwright.registry.viewer import routes as viewer_routes
@@ -41,7 +47,14 @@ DAY_S = 86_400
 component = Component(REGISTRY)
 component.routers += [
     door.routes
-    for door in (submission_routes, webhook_routes, alert_routes, observation_routes, viewer_routes)
+    for door in (
+        submission_routes,
+        webhook_routes,
+        alert_routes,
+        observation_routes,
+        metrics_routes,
+        viewer_routes,
+    )
 ]
 
 

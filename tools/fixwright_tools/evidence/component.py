@@ -66,7 +66,7 @@ def get_stored_record(call: Call, ask: GetStoredRecord) -> StoredRecord:
     return StoredRecord(observation=ask.observation, stored=exhibits.hidden_record(stored))
 
 
-@component.capability(effect="read", roles=["publication"], planned=False)
+@component.capability(effect="read", roles=["publication", "coordinator"], planned=False)
 def find_private(call: Call, ask: FindPrivate) -> Sightings:
     """The private values that a text holds."""
     if ask.case and call.store.cases.get(ask.case).service != call.profile.service:

@@ -1,0 +1,26 @@
+"""`fixwright notify test`."""
+
+from contextlib import closing
+from pathlib import Path
+
+from fixwright.adapters.chat_webhook import trial_check
+from fixwright.adapters.profile_file import load_profile
+from fixwright.capabilities.contract import OPERATOR
+from fixwright.capabilities.messages import SendTrialMessage
+from fixwright.cli.terminal import Status, Terminal
+from fixwright.mesh.node import Node
+from fixwright.mesh.tokens import Scope
+from fixwright.settings import Settings
+
+
+def run_trial(settings: Settings, terminal: Terminal, path: Path | None) -> None:
+    profile = load_profile(path) if path else None
+    if settings.provisioned:
+        with closing(Node(OPERATOR, settings)) as operator:
+            scope = Scope(service=profile.service if profile else None)
+            done = operator.mesh.ask(SendTrialMessage(), scope)
+    else:
+        done = trial_check(settings, profile)
+    sent = done.status == "ok"
+    status = Status.DONE if sent else Status.NEGATIVE
+    terminal.answer({"sent": sent, "detail": done.detail}, [done.detail], status)
