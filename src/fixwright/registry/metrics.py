@@ -94,24 +94,22 @@ class Reading:
 
         stored = {feed.name: feed for feed in self._store.intake.feeds()}
         feeds = {name: stored.get(name) or Feed(name=name) for name in services}
-        for name, text, read in (
-            ("enabled", "0 while it is paused.", lambda feed: feed.collects(by_default)),
-            ("failing", "1 while reading or admitting fails.", lambda feed: bool(feed.problem)),
-            ("held_back", "1 while too many violations wait.", lambda feed: feed.held_back),
-            (
-                "last_success_timestamp_seconds",
-                "When a page of the feed, or a post, was last stored. 0 is never.",
-                lambda feed: feed.collected_at or 0,
-            ),
-        ):
-            yield _gauge(f"collection_{name}", text, {n: read(feed) for n, feed in feeds.items()})
+        enabled = {name: feed.collects(by_default) for name, feed in feeds.items()}
+        yield _gauge("collection_enabled", "0 while it is paused.", enabled)
+        problems = {name: bool(feed.problem) for name, feed in feeds.items()}
+        yield _gauge("collection_failing", "1 while reading or admitting fails.", problems)
+        held_back = {name: feed.held_back for name, feed in feeds.items()}
+        yield _gauge("collection_held_back", "1 while too many violations wait.", held_back)
+        last = {name: feed.collected_at or 0 for name, feed in feeds.items()}
+        text = "When a page of the feed, or a post, was last stored. 0 is never."
+        yield _gauge("collection_last_success_timestamp_seconds", text, last)
 
         lags = {
-            name: self._age([since])
+            name: self._age([through])
             for name, feed in feeds.items()
-            if (name, "feed") in sources and (since := feed.caught_up_at or feed.observed_at)
+            if (name, "feed") in sources and (through := _read_through(feed))
         }
-        yield _gauge("feed_lag_seconds", "Since the feed was last read to its end.", lags)
+        yield _gauge("feed_lag_seconds", "How far reading is behind the present.", lags)
         failing = self._vitals.forges_failing(services)
         text = "1 while pull requests and issues cannot be followed."
         yield _gauge("forge_failing", text, {name: name in failing for name in services})
@@ -169,6 +167,13 @@ class Reading:
     def _age(self, times: Iterable[float]) -> float:
         """Of the earliest. None, or one that is still to come, has no age."""
         return round(self._now - min([self._now, *times]), 3)
+
+
+def _read_through(feed: Feed) -> float:
+    """A busy feed may never be read to its end. An observation's own date may be in the future."""
+    observed_at = feed.observed_at or 0
+    is_credible = observed_at <= (feed.collected_at or 0)
+    return max(feed.caught_up_at or 0, observed_at if is_credible else 0)
 
 
 def _source(profile: Profile | None) -> str:

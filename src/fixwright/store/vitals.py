@@ -25,9 +25,9 @@ class Vitals:
     def at_work_since(self) -> dict[str, float]:
         """By service. A command's or a submitter's case moves at its caller's pace."""
         ours = cases.c.origin.not_in(("verify", "fix", "submission"))
-        query = select(cases.c.service, func.min(cases.c.opened_at)).group_by(cases.c.service)
-        rows = self._database.rows(query.where(cases.c.closed_at.is_(None), ours))
-        return {service: since for service, since in rows}
+        query = select(cases.c.service, func.min(cases.c.opened_at).label("since"))
+        query = query.where(cases.c.closed_at.is_(None), ours).group_by(cases.c.service)
+        return {row.service: row.since for row in self._database.rows(query)}
 
     def approvals_asked(self) -> list[tuple[str, float]]:
         """The service and the time of each that a person can still answer."""
