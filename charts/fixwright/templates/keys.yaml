@@ -32,7 +32,7 @@ rules:
       {{- end }}
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [update]
+    verbs: [get, update]
     resourceNames: [fixwright-identities]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -30,8 +30,9 @@ def planner_name_for(settings: Settings, profile: Profile) -> PlannerName:
 
 def token_variables(profile: Profile) -> set[str]:
     """Those whose values are for one receiver, which is never a package index."""
-    sections = [profile.evidence, *filter(None, [profile.incidents]), *profile.mcp]
-    named = [*profile.credentials.plain().values(), *(each.token_env for each in sections)]
+    named = [*profile.credentials.plain().values(), profile.evidence.token_env]
+    named += [profile.incidents and profile.incidents.token_env]
+    named += [server.token_env for server in profile.mcp]
     return set(filter(None, named))
 
 

@@ -6,6 +6,8 @@ ever passing for a receipt.
 
 import base64
 import json
+import re
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,11 +23,20 @@ from fixwright.domain.record import canonical, digest
 IN_TOTO = "application/vnd.in-toto+json"
 STATEMENT = "https://in-toto.io/Statement/v1"
 
+VIEWER = "viewer"
+LASTING = frozenset({"stand-ins", VIEWER})
+"""The purposes whose secrets a key hands on to the next. The private key itself is not kept."""
+
+_INHERITED = re.compile(rb"^Secret (\S+): ([0-9a-f]{128})\r?$", re.MULTILINE)
+
 ProofT = TypeVar("ProofT", bound=Signed)
 
 
 class SigningKey:
-    def __init__(self, private: Ed25519PrivateKey | None = None) -> None:
+    def __init__(
+        self, private: Ed25519PrivateKey | None = None, inherited: Mapping[str, bytes] | None = None
+    ) -> None:
+        self._inherited = dict(inherited or {})
         self._private = private or Ed25519PrivateKey.generate()
         self.public = self._private.public_key().public_bytes_raw().hex()
 
@@ -45,20 +56,29 @@ class SigningKey:
             private = None
         if not isinstance(private, Ed25519PrivateKey):
             raise Refusal("no_key", f"{where} does not hold an Ed25519 private key.")
-        return cls(private)
+        found = _INHERITED.findall(pem)
+        return cls(private, {name.decode(): bytes.fromhex(value.decode()) for name, value in found})
 
     def pem(self) -> str:
-        return self._private.private_bytes(
+        """What it inherited goes above the key, where PEM allows any text, so both move as one."""
+        above = "".join(f"Secret {name}: {each.hex()}\n" for name, each in self._inherited.items())
+        block = self._private.private_bytes(
             serialization.Encoding.PEM,
             serialization.PrivateFormat.PKCS8,
             serialization.NoEncryption(),
-        ).decode()
+        )
+        return above + block.decode()
+
+    def successor(self, keeping: Collection[str]) -> "SigningKey":
+        return SigningKey(inherited={purpose: self.secret(purpose) for purpose in sorted(keeping)})
 
     def save(self, path: Path) -> None:
         write_whole(path, self.pem(), mode=0o600)
 
     def secret(self, purpose: str) -> bytes:
-        """Stable bytes that only this key's holder can make."""
+        """Bytes that only this key's holder can make. Those for `LASTING` outlive the key."""
+        if purpose in self._inherited:
+            return self._inherited[purpose]
         return self._private.sign(signed_bytes("urn:fixwright:secret", purpose.encode()))
 
     def seal(self, payload_type: str, payload: bytes) -> Envelope:
@@ -83,6 +103,12 @@ class SigningKey:
 
 def key_id(public: str) -> str:
     return digest(bytes.fromhex(public))[:16]
+
+
+def named_key(envelope: Envelope, among: Iterable[str]) -> str | None:
+    """The one that it claims to be signed with."""
+    claimed = {signature.keyid for signature in envelope.signatures}
+    return next((public for public in among if key_id(public) in claimed), None)
 
 
 def signed_bytes(payload_type: str, payload: bytes) -> bytes:

@@ -5,13 +5,15 @@ leads outside it.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from fixwright.adapters.signing import key_id
 from fixwright.bundle import manifest as manifests
 from fixwright.bundle.agreement import Agreement
 from fixwright.bundle.keys import fingerprint, is_key
 from fixwright.bundle.manifest import MANIFEST, Damaged, Listed, Manifest
+from fixwright.bundle.statements import keys_of, kind_at
 from fixwright.domain.errors import BadInput
 from fixwright.domain.record import Record, digest
 
@@ -32,7 +34,10 @@ class Checked(Record):
     proofs: int = 0
 
 
-def check_bundle(folder: Path, required_key: str | None = None) -> Checked:
+def check_bundle(
+    folder: Path, required_key: str | Sequence[str] | None = None, revoked: Collection[str] = ()
+) -> Checked:
+    """Of several required keys, any one will do."""
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder.")
     found = dict(_leaves(folder))
@@ -47,10 +52,11 @@ def check_bundle(folder: Path, required_key: str | None = None) -> Checked:
         agreement.examine()
 
     signer = fingerprint(manifest.signer)
-    matched = None if required_key is None else is_key(required_key, manifest.signer)
+    wanted = [required_key] if isinstance(required_key, str) else required_key
+    matched = None if wanted is None else any(is_key(each, manifest.signer) for each in wanted)
     if matched is False:
         problems.append(f"{MANIFEST}: is signed by {signer}, which is not the required key")
-    problems += agreement.problems
+    problems += [*_by_revoked_keys(manifest, revoked), *agreement.problems]
     withheld = [path for path, proof in agreement.proofs.items() if proof.withheld]
     return Checked(
         ok=not problems,
@@ -68,6 +74,15 @@ def check_bundle(folder: Path, required_key: str | None = None) -> Checked:
         files=len(manifest.files),
         proofs=len(agreement.proofs) - len(withheld),
     )
+
+
+def _by_revoked_keys(manifest: Manifest, revoked: Collection[str]) -> Iterator[str]:
+    if manifest.signer in revoked:
+        yield f"{MANIFEST}: is signed with key {key_id(manifest.signer)}, which is revoked"
+    kinds = {kind.signer: kind for kind in filter(None, map(kind_at, manifest.files))}
+    for signer, kind in kinds.items():
+        for key in filter(revoked.__contains__, keys_of(kind, manifest.keys)):
+            yield f"{MANIFEST}: its proofs rest on key {key_id(key)} of {signer}, which is revoked"
 
 
 def _leaves(folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:

@@ -9,9 +9,11 @@ from pathlib import Path
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from pydantic import ValidationError
 
 from fixwright.adapters.files import read_text
 from fixwright.domain.errors import BadInput
+from fixwright.domain.identity import Identity
 from fixwright.domain.record import digest
 
 _HEX = re.compile(r"(?:sha256:)?[0-9a-f]{64}")
@@ -37,6 +39,14 @@ def read_key(given: str) -> str:
             "or a file that holds either."
         )
     return key
+
+
+def read_keys(given: str) -> list[str]:
+    """As `read_key`. An identity file stands for each of its keys that is not revoked."""
+    with suppress(ValidationError):
+        if os.path.isfile(given):  # noqa: PTH113
+            return Identity.model_validate_json(read_text(Path(given))).verifying
+    return [read_key(given)]
 
 
 def _parsed(text: str) -> str | None:

@@ -39,7 +39,7 @@ class Manifest(Record):
     exported_by: str
     signer: Hex
     keys: dict[str, Hex]
-    """The public key of each component that signs proofs."""
+    """The public key of each component that signs proofs. Any more of its are under `NAME ID`."""
     files: dict[Annotated[str, AfterValidator(checked_path)], Listed]
 
 

@@ -8,7 +8,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from fixwright.adapters.signing import IN_TOTO, decode, unseal
+from fixwright.adapters.signing import IN_TOTO, decode, named_key, unseal
 from fixwright.domain.errors import Refusal
 from fixwright.domain.proofs import Envelope
 from fixwright.domain.record import JsonObject, Record
@@ -64,6 +64,10 @@ def kind_at(path: str) -> Kind | None:
     return next((kind for kind in KINDS if path.startswith(f"{kind.folder}/")), None)
 
 
+def keys_of(kind: Kind, keys: dict[str, str]) -> list[str]:
+    return [public for name, public in keys.items() if name.partition(" ")[0] == kind.signer]
+
+
 def opened(kind: Kind, held: JsonObject, keys: dict[str, str]) -> Opened:
     """What an envelope, or its stand-in, says. Raises ValueError if it is neither."""
     if "withheld" in held:
@@ -71,8 +75,9 @@ def opened(kind: Kind, held: JsonObject, keys: dict[str, str]) -> Opened:
         return Opened(kind, copy.withheld, copy.statement, copy.genuine, withheld=True)
 
     envelope = Envelope.model_validate(held)
+    public = named_key(envelope, keys_of(kind, keys)) or keys.get(kind.signer, "")
     try:
-        payload, genuine = unseal(envelope, IN_TOTO, keys.get(kind.signer, "")), True
+        payload, genuine = unseal(envelope, IN_TOTO, public), True
     except Refusal:
         payload, genuine = decode(envelope.payload), False
     return Opened(kind, envelope.digest, json.loads(payload), genuine)

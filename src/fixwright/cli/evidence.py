@@ -6,11 +6,12 @@ from pathlib import Path
 
 from fixwright.adapters.signing import SigningKey
 from fixwright.bundle.check import Checked, check_bundle
-from fixwright.bundle.keys import read_key
+from fixwright.bundle.keys import read_keys
 from fixwright.bundle.manifest import PAGE
 from fixwright.capabilities.contract import OPERATOR
 from fixwright.cli.terminal import Status, Terminal
 from fixwright.domain.text import counted
+from fixwright.mesh.trust import Trust, enrol, key_file
 from fixwright.settings import Settings
 
 
@@ -18,7 +19,6 @@ def run_export(settings: Settings, terminal: Terminal, prefix: str, folder: Path
     # Checking has no use for the database, which is slow to import.
     from fixwright.bundle.export import require_free, write_bundle
     from fixwright.bundle.packing import bundle_of
-    from fixwright.mesh.trust import enrol, key_file
     from fixwright.store.store import Store
 
     require_free(folder)
@@ -39,8 +39,13 @@ def run_export(settings: Settings, terminal: Terminal, prefix: str, folder: Path
     terminal.answer(checked.plain() | {"folder": str(folder)}, lines, _status(checked))
 
 
-def run_check(terminal: Terminal, folder: Path, key: str | None) -> None:
-    checked = check_bundle(folder, None if key is None else read_key(key))
+def run_check(
+    terminal: Terminal, folder: Path, key: str | None, settings: Settings | None = None
+) -> None:
+    """A home that is there says which keys are revoked."""
+    known = Trust(settings.config).identities().values() if settings else []
+    revoked = {public for identity in known for public in identity.revoked}
+    checked = check_bundle(folder, None if key is None else read_keys(key), revoked)
     terminal.answer(checked.plain(), _told(checked), _status(checked))
 
 

@@ -16,6 +16,7 @@ from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.instants import instant
 from fixwright.domain.record import JsonObject, explain
 from fixwright.domain.viewers import Role, ViewerToken, is_name
+from fixwright.mesh.client import REGISTRY
 from fixwright.mesh.node import Node
 from fixwright.settings import Settings
 
@@ -45,7 +46,8 @@ def run_create(
 def run_list(settings: Settings, terminal: Terminal, *, ended_too: bool) -> None:
     with as_operator(settings) as operator:
         tokens = operator.mesh.ask(ListViewerTokens()).tokens
-    now = time.time()
+        leaks = sorted(operator.trust.identity(REGISTRY).revoked.values())
+    now, tokens = time.time(), [_ended_by(leaks, each) for each in tokens]
     tokens = [each for each in tokens if ended_too or each.state(now) == "active"]
     rows = [
         (t.id, t.name, t.role, _day(t.created_at), _day(t.expires_at), t.state(now)) for t in tokens
@@ -53,6 +55,12 @@ def run_list(settings: Settings, terminal: Terminal, *, ended_too: bool) -> None
     table = columns([("ID", "NAME", "ROLE", "MADE", "EXPIRES", "STATE"), *rows])
     lines = table if rows else ["No token is active. `fixwright token create NAME` makes one."]
     terminal.answer({"tokens": [_listed(each) for each in tokens]}, lines)
+
+
+def _ended_by(leaks: list[float], token: ViewerToken) -> ViewerToken:
+    """Revoking a key of the registry replaces the secret that its tokens were made with."""
+    later = (at for at in leaks if at > token.created_at)
+    return token.model_copy(update={"revoked_at": token.revoked_at or next(later, None)})
 
 
 def run_revoke(settings: Settings, terminal: Terminal, which: str) -> None:

@@ -19,7 +19,7 @@ from fixwright.domain.redaction import redact
 from fixwright.mesh.client import Mesh
 from fixwright.mesh.telemetry import Telemetry
 from fixwright.mesh.tokens import Scope
-from fixwright.mesh.trust import Trust, key_file
+from fixwright.mesh.trust import OwnKey, Revoked, Trust
 from fixwright.settings import Settings
 from fixwright.store.dossier import Dossier
 from fixwright.store.store import Store
@@ -40,13 +40,18 @@ class Node:
         settings.conceal_secrets()
         self.name = name
         self.settings = settings
-        self.key = SigningKey.load(key_file(settings, name))
+        self._key = OwnKey(settings, name)
         self.trust = Trust(settings.config, settings.profiles)
         self.store = Store.open(settings.database)
         shared = self.store if settings.provisioned else None
         self.telemetry = Telemetry(name, settings.home, shared)
-        self.mesh = Mesh(name, self.key, self.trust, self._registry_url, transport)
+        self.mesh = Mesh(name, self._key, self.trust, self._registry_url, transport)
         self.record_runtime = lru_cache(maxsize=1024)(self._record_runtime)
+
+    @property
+    def key(self) -> SigningKey:
+        """Ask each time: it may have been rotated."""
+        return self._key()
 
     def _record_runtime(self, case_id: str) -> None:
         runtime = runtime_of(self.name, self.settings)
@@ -117,6 +122,12 @@ class Call:
         self.store.journal.note(self.case.id, self.role, kind, text, self.scope.execution)
         log.info("%s: %s", kind, text)
 
+    def note_once(self, kind: str, text: str) -> None:
+        """Unless that is the case's last line of its kind: a resumed job comes by again."""
+        events = self.store.journal.events(case_id=self.case.id)
+        if [each.text for each in events if each.kind == kind][-1:] != [redact(text)]:
+            self.note(kind, text)
+
     def verified(self, candidate: str) -> tuple[Receipt, Envelope]:
         """That candidate's receipt, or a refusal unless it is genuine and says `verified`."""
         envelope = self.dossier.get(Receipt.kind(), candidate, Envelope)
@@ -133,11 +144,23 @@ class Call:
         """
         scrubbed = scrubber_for(self.node.settings).document(proof.plain(), _NAMES_IN_PROOFS)
         proof = type(proof).model_validate(scrubbed)
-        filed = self.dossier.file(proof.kind(), name, self.node.key.attest(proof))
+        envelope = self.node.key.attest(proof)
+        try:
+            self.node.trust.open(envelope, type(proof))
+        except Refusal as error:  # filed, it would stand for ever, and the next key is on its way
+            message = f"{self.node.name} cannot sign a {proof.kind()} now. {error}"
+            raise Refusal(error.code, message, retryable=True) from None
+        filed = self.dossier.file(proof.kind(), name, envelope)
         return self.node.trust.open(filed, type(proof))
 
-    def proofs(self, kind: type[ProofT]) -> dict[str, ProofT]:
+    def proofs(self, kind: type[ProofT], *, but_revoked: bool = False) -> dict[str, ProofT]:
         """The proofs of that kind filed with the case, each checked against its signer's key."""
-        filed = self.dossier.all(kind.kind(), Envelope)
-        opened = {name: self.node.trust.open(envelope, kind) for name, envelope in filed.items()}
+        opened = {}
+        for name, envelope in self.dossier.all(kind.kind(), Envelope).items():
+            try:
+                opened[name] = self.node.trust.open(envelope, kind)
+            except Revoked as error:
+                if not but_revoked:
+                    message = f"The {kind.kind()} of {name} proves nothing. {error} Retry the case."
+                    raise Refusal(error.code, message) from None
         return {name: proof for name, proof in opened.items() if proof.case == self.case.id}

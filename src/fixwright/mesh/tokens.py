@@ -5,7 +5,7 @@ import time
 
 from pydantic import ValidationError
 
-from fixwright.adapters.signing import SigningKey, decode, unseal
+from fixwright.adapters.signing import SigningKey, decode, key_id, unseal
 from fixwright.domain.errors import Refusal
 from fixwright.domain.proofs import Envelope
 from fixwright.domain.record import Record, canonical, digest
@@ -47,15 +47,24 @@ def authenticate(header: str, trust: Trust, audience: str, capability: str) -> C
     except (ValueError, ValidationError):
         raise Refusal("unauthenticated", "The call carries no signed token.") from None
 
-    try:
-        unseal(envelope, PAYLOAD_TYPE, trust.identity(claims.caller).public_key)
-    except Refusal as error:
-        raise Refusal("unauthenticated", str(error)) from None
+    _require_signed(envelope, trust, claims.caller)
     if (claims.audience, claims.capability) != (audience, capability):
         raise Refusal("unauthenticated", "The token was made for another capability.")
     if not 0 < claims.expires_at - time.time() <= 2 * VALID_S:
         raise Refusal("unauthenticated", "The token has expired, or the clocks disagree.")
     return claims
+
+
+def _require_signed(envelope: Envelope, trust: Trust, caller: str) -> None:
+    """Worth another try, since either side may be about to learn of a new key."""
+    calling = trust.identity(caller).calling(time.time())
+    try:
+        unseal(envelope, PAYLOAD_TYPE, public := trust.key_of(caller, envelope))
+    except Refusal as error:
+        raise Refusal("unauthenticated", str(error), retryable=True) from None
+    if public not in calling:
+        message = f"It is signed with key {key_id(public)} of {caller}, which is retired."
+        raise Refusal("unauthenticated", message, retryable=True)
 
 
 def check_body(claims: Claims, body: bytes) -> None:

@@ -5,8 +5,9 @@ None of this comes from the database, so a row cannot make anyone trusted.
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -15,28 +16,22 @@ from pydantic import ValidationError
 from fixwright.adapters.files import locked, read_text, write_whole
 from fixwright.adapters.named_secrets import conceal_tokens
 from fixwright.adapters.profile_file import load_profile
-from fixwright.adapters.signing import ProofT, SigningKey, open_proof
+from fixwright.adapters.signing import ProofT, SigningKey, key_id, named_key, open_proof
 from fixwright.domain.errors import BadInput, Refusal
+from fixwright.domain.identity import Identity as Identity
 from fixwright.domain.profile import Profile
 from fixwright.domain.proofs import Envelope
-from fixwright.domain.record import Record, explain
+from fixwright.domain.record import explain
 from fixwright.settings import Settings
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-class Identity(Record):
-    public_key: str
-    registers: list[str]
-    """The capabilities that it may offer. `PREFIX*` stands for any that it finds at run time."""
-
-    @property
-    def named(self) -> list[str]:
-        return [each for each in self.registers if not each.endswith("*")]
-
-    def has_prefix_of(self, capability: str) -> bool:
-        return capability.startswith(tuple(e[:-1] for e in self.registers if e.endswith("*")))
+class Revoked(Refusal):
+    def __init__(self, name: str, public: str) -> None:
+        message = f"It is signed with key {key_id(public)} of {name}, which is revoked."
+        super().__init__("bad_signature", message)
 
 
 class _Watched(Generic[T]):
@@ -60,7 +55,7 @@ class _Watched(Generic[T]):
             if last is None or last[0] != stamp:
                 try:
                     self._read[name] = stamp, self._load(path)
-                except BadInput as error:
+                except Refusal as error:
                     if last is None:
                         raise
                     log.error("keeping the last good version: %s", error)
@@ -87,6 +82,17 @@ class Trust:
             return identity
         raise Refusal("unauthenticated", f"No key is configured for {name[:60]!r}.")
 
+    def identities(self) -> dict[str, Identity]:
+        return {name: self.identity(name) for name in self._identities.names()}
+
+    def key_of(self, name: str, envelope: Envelope) -> str:
+        """The key to check its signature with: the one that it names, else the one in use."""
+        identity = self.identity(name)
+        public = named_key(envelope, reversed(identity.keys)) or identity.public_key
+        if public in identity.revoked:
+            raise Revoked(name, public)
+        return public
+
     def may_offer(self, component: str, capability: str) -> bool:
         identity = self._identities.get(component)
         is_named = identity is not None and capability in identity.named
@@ -102,7 +108,7 @@ class Trust:
 
     def open(self, envelope: Envelope, kind: type[ProofT]) -> ProofT:
         """The proof, if the one component that may sign its kind did."""
-        return open_proof(envelope, kind, self.identity(kind.signer).public_key)
+        return open_proof(envelope, kind, self.key_of(kind.signer, envelope))
 
     def services(self) -> list[str]:
         return self._profiles.names()
@@ -132,18 +138,61 @@ def key_file(settings: Settings, name: str) -> Path:
     return settings.keys / f"{name}.pem"
 
 
+def identity_file(settings: Settings, name: str) -> Path:
+    return settings.config / "identities" / f"{name}.json"
+
+
+def keys_locked(settings: Settings) -> AbstractContextManager[None]:
+    return locked(settings.keys / ".lock")
+
+
+class OwnKey:
+    """A component's private key, reread when it is replaced."""
+
+    def __init__(self, settings: Settings, name: str) -> None:
+        self._files, self._name = _Watched(settings.keys, ".pem", SigningKey.load), name
+        self._last = self._files.get(name) or SigningKey.load(key_file(settings, name))
+
+    def __call__(self) -> SigningKey:
+        self._last = key = self._files.get(self._name) or self._last
+        return key
+
+
 def enrol(settings: Settings, name: str, registers: Iterable[str] = ()) -> None:
     """Give `name` a key, once, and let it offer those capabilities. For this machine's operator."""
     _require_own(settings)
     settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
-    path = key_file(settings, name)
-    with locked(path.parent / ".lock"):
+    path, file = key_file(settings, name), identity_file(settings, name)
+    with keys_locked(settings):
         if not path.exists():
             SigningKey().save(path)
-        identity = Identity(public_key=SigningKey.load(path).public, registers=sorted(registers))
-        file = settings.config / "identities" / f"{name}.json"
-        if not file.exists() or file.read_text() != identity.model_dump_json():
-            write_whole(file, identity.model_dump_json())
+        publish(file, enrolled(name, _salvaged(file), SigningKey.load(path), registers))
+
+
+def enrolled(
+    name: str, known: Identity | None, key: SigningKey, registers: Iterable[str]
+) -> Identity:
+    """It keeps the keys that it had, and finishes a rotation that was cut short."""
+    known = known or Identity(public_key=key.public, registers=[])
+    if key.public in known.revoked:
+        message = f"{name} holds key {key_id(key.public)}, which is revoked."
+        raise Refusal("no_key", f"{message} Run `fixwright keys rotate {name}`.")
+    holding = known.holding(key.public, time.time())
+    return holding.model_copy(update={"registers": sorted(registers)})
+
+
+def publish(file: Path, identity: Identity) -> None:
+    if not file.exists() or file.read_text() != identity.text:
+        write_whole(file, identity.text)
+
+
+def _salvaged(file: Path) -> Identity | None:
+    try:
+        return _load_identity(file) if file.exists() else None
+    except BadInput as error:
+        aside = file.replace(file.with_suffix(".damaged"))
+        log.error("%s It is now %s, and keys that it listed verify nothing.", error, aside.name)
+        return None
 
 
 def install_profiles(settings: Settings, paths: Iterable[Path]) -> None:

@@ -1,4 +1,4 @@
-"""Who is asking. A token is its row's id, and a MAC of that row under the registry's key."""
+"""Who is asking. A token is its row's id, and a MAC of that row under the registry's secret."""
 
 import hashlib
 import hmac
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from fastapi import Request
 
-from fixwright.adapters.signing import key_id
+from fixwright.adapters.signing import VIEWER, key_id
 from fixwright.domain.errors import Refusal
 from fixwright.domain.record import canonical
 from fixwright.domain.viewers import Person, Role, ViewerToken
@@ -33,10 +33,11 @@ class _Unknown(Refusal):
 
 class Doorkeeper:
     def __init__(self, node: Node) -> None:
-        self._tokens, self._secret = node.store.viewer_tokens, node.key.secret("viewer")
+        self._tokens, self._node = node.store.viewer_tokens, node
         self.proxy = Proxy()
         # A browser shares cookies between ports, so each installation needs a name of its own.
-        self.cookie = f"fixwright_session_{key_id(node.key.public)[:8]}"
+        first_key = node.trust.identity(node.name).keys[0]
+        self.cookie = f"fixwright_session_{key_id(first_key)[:8]}"
 
     def issue(self, name: str, role: Role, expires_at: float | None = None) -> str:
         return self.grant(name, role, expires_at, call=secrets.token_hex())[1]
@@ -88,7 +89,8 @@ class Doorkeeper:
         return f"{PREFIX}_{token.id}_{mac}"
 
     def _mac(self, *parts: object) -> str:
-        return hmac.new(self._secret, canonical(list(parts)), hashlib.sha256).hexdigest()[:40]
+        secret = self._node.key.secret(VIEWER)
+        return hmac.new(secret, canonical(list(parts)), hashlib.sha256).hexdigest()[:40]
 
 
 def bearer(request: Request) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from fixwright.adapters.signing import key_id
+from fixwright.adapters.signing import key_id, named_key
 from fixwright.domain.actions import Action, Consent
 from fixwright.domain.errors import Refusal
 from fixwright.domain.incident import Figures, Table
@@ -24,7 +24,7 @@ class SignatureCheck(Record):
     name: str
     signer: str
     key: str | None
-    """The id of the key that is configured for the signer."""
+    """The id of the signer's key that it names, or else of the one in use."""
     tree: str | None
     ok: bool
     problem: str | None
@@ -56,8 +56,10 @@ class Opener:
         for name, body in filed(self.node.store.database, self.case_id, kind.kind()).items():
             key = proof = None
             try:
-                key = key_id(self.node.trust.identity(kind.signer).public_key)
+                signer = self.node.trust.identity(kind.signer)
+                key = key_id(signer.public_key)
                 envelope = Envelope.model_validate(body)
+                key = key_id(named_key(envelope, signer.keys) or signer.public_key)
                 proof = self.node.trust.open(envelope, kind)
                 problem = self._mismatch(name, proof)
             except Refusal as refusal:

@@ -1,0 +1,79 @@
+"""Replacing a component's key while it runs.
+
+The new public key is announced, the private key is swapped, and the old one is retired. After each
+of these writes the key in place is one that everybody trusts, so a kill between them stops nothing.
+"""
+
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Protocol
+
+from fixwright.adapters.signing import LASTING, VIEWER, SigningKey
+from fixwright.domain.identity import Identity
+from fixwright.mesh.client import REGISTRY
+from fixwright.mesh.trust import Trust, identity_file, key_file, publish
+from fixwright.settings import Settings
+
+
+class Keyring(Protocol):
+    def identities(self) -> dict[str, Identity]: ...
+
+    def key(self, name: str) -> SigningKey: ...
+
+    def amend(self, name: str, change: Callable[[Identity], Identity]) -> None:
+        """Nobody else's change comes between the reading and the writing."""
+
+    def swap(self, name: str, old: SigningKey, new: SigningKey) -> None:
+        """Only while `old` is in place."""
+
+
+class HomeKeyring:
+    """The files of one home. Whoever changes them holds `keys_locked` throughout."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def identities(self) -> dict[str, Identity]:
+        return Trust(self._settings.config).identities()
+
+    def key(self, name: str) -> SigningKey:
+        return SigningKey.load(key_file(self._settings, name))
+
+    def amend(self, name: str, change: Callable[[Identity], Identity]) -> None:
+        identity = Trust(self._settings.config).identity(name)
+        publish(identity_file(self._settings, name), change(identity))
+
+    def swap(self, name: str, old: SigningKey, new: SigningKey) -> None:
+        new.save(key_file(self._settings, name))
+
+
+def rotate(ring: Keyring, names: Iterable[str], until_known: Callable[[], None]) -> None:
+    pairs = {name: _announce(ring, name, leaked=False) for name in names}
+    until_known()
+    for name, (old, new) in pairs.items():
+        ring.swap(name, old, new)
+        ring.amend(name, partial(_settled, ring, name))
+
+
+def revoke(ring: Keyring, name: str, public: str) -> None:
+    """The mark comes last, so that a revocation which is cut short is done again in full.
+
+    Every key of the registry holds the secret behind the viewer's tokens, so that goes too.
+    """
+    in_use = ring.key(name).public, ring.identities()[name].public_key
+    if public in in_use or name == REGISTRY:
+        ring.swap(name, *_announce(ring, name, leaked=True))
+    ring.amend(name, lambda known: _settled(ring, name, known).revoking(public, time.time()))
+
+
+def _announce(ring: Keyring, name: str, *, leaked: bool) -> tuple[SigningKey, SigningKey]:
+    old = ring.key(name)
+    leaked = leaked or old.public in ring.identities()[name].revoked
+    new = old.successor(keeping=LASTING - {VIEWER} if leaked else LASTING)
+    ring.amend(name, lambda known: _settled(ring, name, known).announcing(new.public))
+    return old, new
+
+
+def _settled(ring: Keyring, name: str, known: Identity) -> Identity:
+    return known.holding(ring.key(name).public, time.time())
