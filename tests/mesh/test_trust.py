@@ -73,8 +73,11 @@ def test_a_key_is_private_and_made_once(settings):
 def test_a_replaced_or_removed_key_stops_working_with_no_restart(operator, settings):
     assert ask(operator, "shout") == "HI"
 
+    old = operator.key
     key_file(settings, "operator").unlink()
     enrol(settings, "operator")
+    assert ask(operator, "shout") == "HI"
+    old.save(key_file(settings, "operator"))
     assert "not that of the configured key" in str(refusal_of(ask, operator, "shout"))
 
     (settings.config / "identities" / "operator.json").unlink()

@@ -3,10 +3,12 @@
 import os
 import re
 
-from fixwright.domain.errors import Refusal
+from fixwright.domain.errors import Credential, Refusal
 from fixwright.domain.profile import Profile
 from fixwright.domain.redaction import conceal
 from fixwright.settings import PlannerName, Settings
+
+_KINDS: dict[str, Credential] = {"github": "github", "git": "git", "model": "model"}
 
 
 def own_secret(profile: Profile, key: str) -> str | None:
@@ -14,12 +16,12 @@ def own_secret(profile: Profile, key: str) -> str | None:
     if (variable := getattr(profile.credentials, key)) is None:
         return None
     named = f"`credentials.{key}` of {profile.service} names it"
-    if not (value := os.environ.get(variable, "").strip()):
-        raise Refusal("no_token", f"{variable} is not set, and {named}.")
-    conceal(value)
-    if not re.fullmatch(r"[!-~]+", value):
-        raise Refusal("no_token", f"{variable} holds characters that no token has, and {named}.")
-    return value
+    conceal(value := os.environ.get(variable, "").strip())
+    if re.fullmatch(r"[!-~]+", value):
+        return value
+    fault = "holds characters that no token has" if value else "is not set"
+    kind = _KINDS.get(key.partition("_")[0])
+    raise Refusal("no_token", f"{variable} {fault}, and {named}.", credential=kind)
 
 
 def planner_name_for(settings: Settings, profile: Profile) -> PlannerName:

@@ -7,19 +7,23 @@ from pathlib import Path
 
 from fixwright.domain.instants import normalise
 from fixwright.domain.record import JsonObject
-from fixwright.mesh.kept_spans import SPANS, SpanBatch
+from fixwright.mesh.kept_spans import MOVING, SPANS, SpanBatch
 from fixwright.store.store import Store
 
 
 def spans_of(case_id: str, folder: Path, store: Store | None = None) -> list[JsonObject]:
-    spans = [span for file in sorted(folder.glob("*.jsonl")) for span in _read(file, case_id)]
+    """Read in the order in which spans move, so that none is missed on its way."""
+    spans: list[JsonObject] = []
+    for place in (folder, folder / MOVING):
+        spans += [span for file in sorted(place.glob("*.jsonl")) for span in _read(file, case_id)]
     batches = store.dossier(case_id).all(SPANS, SpanBatch).values() if store else ()
     spans += [_allowed(span, batch.component) for batch in batches for span in batch.spans]
-    return sorted(spans, key=lambda span: span["started_at"])
+    once = {span["span_id"]: span for span in spans}
+    return sorted(once.values(), key=lambda span: span["started_at"])
 
 
 def _read(file: Path, case_id: str) -> Iterator[JsonObject]:
-    with file.open(encoding="utf-8", errors="replace") as lines:
+    with suppress(FileNotFoundError), file.open(encoding="utf-8", errors="replace") as lines:
         for line in lines:
             if case_id in line:
                 with suppress(ValueError):  # a process may be writing it, or was killed doing so

@@ -21,7 +21,7 @@ from fixwright.mesh.node import Node
 from fixwright.settings import Settings
 
 OWN_LINK_DAYS = 7
-"""How long a printed link outlasts a command that was killed before it could revoke it."""
+"""So that a printed link ends even if the command was killed before it could revoke it."""
 
 
 def run_create(
@@ -76,7 +76,7 @@ def run_revoke(settings: Settings, terminal: Terminal, which: str) -> None:
 
 @contextmanager
 def own_link(operator: Node, url: str) -> Iterator[str]:
-    """Signs this machine's user in as an approver, for as long as the command runs."""
+    """Signs this machine's user in as an approver, while the command runs, for a week at most."""
     ask = CreateViewerToken(name=local_user(), role="approver", days=OWN_LINK_DAYS)
     issued = operator.mesh.ask(ask)
     try:

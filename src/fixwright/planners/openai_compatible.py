@@ -17,6 +17,7 @@ from fixwright.settings import Settings
 BYTES_PER_TOKEN = 3  # on the high side for prose and code, as a reservation must be
 SHORT_REPLY_TOKENS = 2_000
 PRICES_TIMEOUT_S = 10
+PRICES_FRESH_S = 86_400
 MILLION = 1_000_000
 
 ROUTING = {"provider": {"require_parameters": True, "data_collection": "deny"}}
@@ -28,7 +29,8 @@ class ModelPlanner:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._listed: dict[str, Price] | None = None
+        self._listed: dict[str, Price] = {}
+        self._listed_at = -math.inf
         self.models: dict[Purpose, str] = {
             "plan": settings.plan_model,
             "auxiliary": settings.auxiliary_model,
@@ -49,9 +51,10 @@ class ModelPlanner:
     def price(self, model: str) -> Price | None:
         if configured := self._settings.model_prices.get(model):
             return configured[0] / MILLION, configured[1] / MILLION
-        if self._listed is None:
-            self._listed = self._list_prices()
-        return (self._listed or {}).get(model)
+        is_stale = time.monotonic() - self._listed_at > PRICES_FRESH_S
+        if is_stale and (listed := self._list_prices()) is not None:
+            self._listed, self._listed_at = listed, time.monotonic()
+        return self._listed.get(model)
 
     def _list_prices(self) -> dict[str, Price] | None:
         """None after a passing fault, so that the next call asks again."""

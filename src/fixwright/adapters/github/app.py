@@ -10,7 +10,7 @@ from fixwright.adapters.github.recent import Recent
 from fixwright.adapters.github.wire import Json
 from fixwright.domain.errors import Refusal
 from fixwright.domain.record import digest
-from fixwright.domain.redaction import conceal
+from fixwright.domain.redaction import conceal_for_a_day
 
 KEPT_S = 45 * 60  # a token lasts an hour, and must outlive whatever it was handed to
 
@@ -28,6 +28,10 @@ TO_CALL = {
 
 _LEVELS = [None, "read", "write", "admin"]
 _tokens: Recent[tuple[str, float]] = Recent(1000)
+
+
+def no_token(message: str) -> Refusal:
+    return Refusal("no_token", message, credential="github")
 
 
 def grants(granted: Mapping[str, str], permission: str, level: str) -> bool:
@@ -58,7 +62,7 @@ class App:
             return Auth.AppAuth(self.id, self.key).token
         except (PyJWTError, ValueError, TypeError, AttributeError):
             message = "The GitHub App's private key is not an RSA key in PEM form."
-            raise Refusal("no_token", f"{message} Use the .pem file that GitHub gave.") from None
+            raise no_token(f"{message} Use the .pem file that GitHub gave.") from None
 
     def renew(self) -> bool:
         return False
@@ -100,14 +104,16 @@ class Installation:
             return found
         slug = self._as_app.address.slug
         message = f"{self.name} is not installed on {slug}, or there is no such repository."
-        raise Refusal("forge_refused", f"{message} Install it from the App's settings.")
+        advice = "Install it from the App's settings."
+        raise Refusal("forge_refused", f"{message} {advice}", credential="github")
 
     def _buy(self) -> str:
         client, installation = self._as_app, self.describe()
         granted = installation["permissions"]
         if not grants(granted, "contents", self._wanted["contents"]):
             needed = f"contents={self._wanted['contents']} on {client.address.slug}"
-            raise Refusal("forge_refused", f"{self.name} needs the permission {needed}.")
+            message = f"{self.name} needs the permission {needed}."
+            raise Refusal("forge_refused", message, credential="github")
 
         permissions = {
             name: min(level, granted[name], key=_LEVELS.index)
@@ -117,5 +123,5 @@ class Installation:
         path = f"/app/installations/{installation['id']}/access_tokens"
         narrowed = {"repositories": [client.address.name], "permissions": permissions}
         token: str = client.persist(lambda: client.write("POST", path, narrowed))["token"]
-        conceal(token)
+        conceal_for_a_day(token)
         return token

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fixwright.adapters.github.address import Address, configured_api
-from fixwright.adapters.github.app import TO_CALL, TO_FETCH, TO_PUSH, App, Installation
+from fixwright.adapters.github.app import TO_CALL, TO_FETCH, TO_PUSH, App, Installation, no_token
 from fixwright.adapters.github.client import Credential
 from fixwright.adapters.named_secrets import own_secret
-from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
 from fixwright.domain.profile_credentials import GITHUB
 from fixwright.domain.record import digest
-from fixwright.domain.redaction import conceal
+from fixwright.domain.redaction import conceal, conceal_for_a_day
 
 RETRY_S = 0.5
 NO_HELPER = {"credential.helper": ""}
@@ -87,7 +86,7 @@ class Credentials:
             "set GITHUB_TOKEN, or GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY"
         )
         message = f"There is no credential to write to {self.address.slug}: {advice}."
-        raise Refusal("no_token", message)
+        raise no_token(message)
 
     def _anonymous(self) -> Token:
         reason = self._elsewhere() or "neither GITHUB_TOKEN nor GITHUB_READ_TOKEN is set"
@@ -103,7 +102,7 @@ class Credentials:
             return None
         (variable,) = self.profile.credentials.among(key)
         if reason := self._elsewhere():
-            raise Refusal("no_token", f"{variable} cannot serve {self.address.slug}: {reason}.")
+            raise no_token(f"{variable} cannot serve {self.address.slug}: {reason}.")
         return Token(self.address.api, variable, value)
 
     def _token(self, variable: str) -> Token | None:
@@ -111,7 +110,7 @@ class Credentials:
             return None
         conceal(value)
         if not re.fullmatch(r"[!-~]+", value):
-            raise Refusal("no_token", f"{variable} holds characters that no token has.")
+            raise no_token(f"{variable} holds characters that no token has.")
         return Token(self.address.api, variable, value)
 
     def _app(self, wanted: dict[str, str]) -> Installation | None:
@@ -128,7 +127,7 @@ def git_config(address: Address, *, write: bool, profile: Profile | None = None)
     if token is None:
         return {}
     basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-    conceal(basic)
+    conceal_for_a_day(basic)
     header = {f"http.{address.clone_url}.extraHeader": f"Authorization: Basic {basic}"}
     return header | NO_HELPER if profile and profile.credentials.among(*GITHUB) else header
 
@@ -142,9 +141,9 @@ def _private_key() -> str:
         return key.replace("\\n", "\n")
     if not (path := _setting("GITHUB_APP_PRIVATE_KEY_FILE")):
         message = "GITHUB_APP_ID needs GITHUB_APP_PRIVATE_KEY or GITHUB_APP_PRIVATE_KEY_FILE."
-        raise Refusal("no_token", message)
+        raise no_token(message)
     try:
         return Path(path).expanduser().read_text(errors="replace") or "empty"
     except OSError as error:
         message = f"Cannot read GITHUB_APP_PRIVATE_KEY_FILE, {path}: {error.strerror}."
-        raise Refusal("no_token", message) from None
+        raise no_token(message) from None
