@@ -35,7 +35,7 @@ def http_server(answer, host="127.0.0.1"):
                 for chunk in chunks:
                     self.wfile.write(chunk)
 
-        do_GET = do_POST = do_PATCH = do_DELETE = respond  # noqa: N815
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = respond  # noqa: N815
 
         def log_message(self, *_):
             pass
