@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from fixwright.cli import cluster_commands, onboarding_commands, token_commands
+from fixwright.cli import cluster_commands, key_commands, onboarding_commands, token_commands
 from fixwright.cli.options import (
     DEFAULT_PROFILE,
     AllowTestChanges,
@@ -43,6 +43,7 @@ evidence = typer.Typer(help="Export a case as a signed bundle, or check one.", n
 app.add_typer(evidence, name="evidence")
 app.add_typer(onboarding_commands.commands)
 app.add_typer(token_commands.token, name="token")
+app.add_typer(key_commands.keys, name="keys")
 app.add_typer(cluster_commands.forge, name="forge")
 app.add_typer(cluster_commands.cluster, name="cluster")
 
@@ -389,10 +390,10 @@ def evidence_check(
     as_json: Json = False,
 ) -> None:
     """Check that a bundle is whole and that its proofs agree, and say who signed it."""
-    with session(home, as_json) as (_, terminal):
+    with session(home, as_json) as (settings, terminal):
         from fixwright.cli.evidence import run_check
 
-        run_check(terminal, folder, key)
+        run_check(terminal, folder, key, settings)
 
 
 def main() -> None:
