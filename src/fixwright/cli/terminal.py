@@ -9,6 +9,7 @@ from enum import IntEnum
 from rich.console import Console
 from rich.text import Text
 
+from fixwright.adapters.full_disk import is_lack_of_space
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.record import JsonObject
 
@@ -44,7 +45,12 @@ class Terminal:
     def say(self, *parts: str | tuple[str, str]) -> None:
         """A line of progress. A part may be a pair of its text and its style."""
         pairs = ((part, "") if isinstance(part, str) else part for part in parts)
-        self._progress.print(Text.assemble(*((printable(text), style) for text, style in pairs)))
+        line = Text.assemble(*((printable(text), style) for text, style in pairs))
+        try:
+            self._progress.print(line)
+        except OSError as error:
+            if not is_lack_of_space(error):  # the work does not end for want of a log
+                raise
 
     def warn(self, text: str) -> None:
         self.say(("warning: ", "yellow"), text)

@@ -26,5 +26,9 @@ def synthesise(counsel: Counsel, request: str, draft: ResultT) -> ResultT:
             lambda: compact(draft.plain()),
         )
         return shape.model_validate(read_json(reply))
-    except (Refusal, InvalidPlan, ValidationError):
+    except Refusal as refusal:
+        if refusal.code == "database_unavailable":  # a reply may be saved, and paid for
+            raise
+        return draft
+    except (InvalidPlan, ValidationError):
         return draft

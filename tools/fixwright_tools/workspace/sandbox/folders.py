@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fixwright.adapters.files import locked
+from fixwright.adapters.full_disk import clear_after_run
 from fixwright.domain.errors import Refusal
 from fixwright.domain.tree import EXECUTABLE, SUBMODULE, SYMLINK, Tree, visible
 from fixwright_tools.workspace.sandbox.job import Folders
@@ -38,7 +39,7 @@ def fresh_folders(environment: Path | None = None) -> Iterator[Folders]:
                 root / "tree", root / "scratch", root / "tmp", environment or root / "environment"
             )
     finally:
-        remove(root)
+        clear_after_run(root, remove)
 
 
 def _remove_abandoned() -> None:

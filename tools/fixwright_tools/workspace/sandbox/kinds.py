@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 
+from fixwright.adapters.full_disk import DiskFull
 from fixwright.domain.errors import Refusal
 from fixwright_tools.workspace.sandbox.bubblewrap import Bubblewrap
 from fixwright_tools.workspace.sandbox.cluster.settings import cluster_settings
@@ -57,6 +58,8 @@ def choose(kind: str, image: str) -> Sandbox:
     for each in isolating if kind == "auto" else [kind]:
         try:
             return _current(each, image if each == "container" else "")
+        except DiskFull:
+            raise
         except Refusal as refusal:
             faults.append(str(refusal))
     raise Refusal("no_sandbox", " ".join(faults if kind == "none" else [*faults, _WITHOUT]))
