@@ -141,7 +141,7 @@ def close(call: Call, ending: Ending) -> None:
     facts = [case.subject, ending.reason]
     call.ask(RecordAssessment(decision=ending.outcome, facts=facts))
     call.store.journal.abandon(case.id, Refusal("case_closed", ending.reason).problem)
-    call.note("outcome", f"{ending.outcome}: {ending.reason}")
+    call.note_once("outcome", f"{ending.outcome}: {ending.reason}")
 
     # Nothing was proved about observations outside the sample, so some go on to another case.
     sample = call.dossier.get("sample", "", Sample)
@@ -159,5 +159,5 @@ def advance(call: Call, ending: Ending) -> None:
     case = call.case
     if case.ending and case.ending.outcome != ending.outcome:
         call.ask(RecordAssessment(decision=ending.outcome, facts=[case.subject, ending.reason]))
-        call.note("outcome", f"{ending.outcome}: {ending.reason}")
+        call.note_once("outcome", f"{ending.outcome}: {ending.reason}")
     call.store.cases.advance(case, ending)

@@ -93,7 +93,7 @@ def _ending(call: Call, work: Callable[[], Ending]) -> Ending:
 def _investigate(call: Call) -> Ending:
     # A resumed case may have published by now, and must not take its own work for a duplicate.
     if not call.store.journal.executions(call.case.id):
-        call.note("opened", call.case.subject)
+        call.note_once("opened", call.case.subject)
         if ending := known_ending(call):
             return ending
     conclusion = Harness(coordinator(call), call).run()

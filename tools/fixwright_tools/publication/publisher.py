@@ -102,8 +102,8 @@ class Publisher:
         }
         revised["earlier"] = [*current.earlier, current.commit]
         self._write_page(request)
+        call.note_once("published", f"candidate {candidate} on {request.branch}")
         self._records.replace(current.model_copy(update={**revised, "pull_request": request}))
-        call.note("published", f"candidate {candidate} on {request.branch}")
         return request
 
     def _first_account(self) -> Account:
@@ -203,8 +203,9 @@ class Publisher:
 
         publication = intent.model_copy(update={"pull_request": request})
         self._records.replace(publication)
+        opened = f"draft pull request {request.number} on {request.branch}"
+        self._call.note_once("published", opened)
         self._records.mark_opened(publication.case)
-        self._call.note("published", f"draft pull request {request.number} on {request.branch}")
         return publication
 
     def _page(self, number: int) -> Path | None:
