@@ -7,10 +7,22 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Row, Table, create_engine, event, func, select
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    Executable,
+    Row,
+    Table,
+    bindparam,
+    create_engine,
+    event,
+    func,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import URL, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
@@ -24,6 +36,8 @@ BUSY_TIMEOUT_S = 30
 CONNECT_TIMEOUT_S = 10
 
 AnyRow = Row[*tuple[Any, ...]]
+
+_LOCK = select(func.pg_advisory_xact_lock(bindparam("number", type_=BigInteger)))
 
 
 class Database:
@@ -64,10 +78,14 @@ class Database:
             raise
 
     @contextmanager
-    def write(self, lock: str | None = None) -> Iterator[Connection]:
-        """A transaction. Those that name the same `lock` run one at a time."""
+    def write(self, lock: str | None = None, *, flush: bool = True) -> Iterator[Connection]:
+        """A transaction. Those that name the same `lock` run one at a time.
+
+        Without `flush` it does not wait for the disk: it outlasts a killed process, but a power cut
+        can undo it until a later one has been flushed.
+        """
         with self.read() as connection, connection.begin() as transaction:
-            self._begin(connection, lock)
+            self._begin(connection, lock, flush=flush)
             yield connection
             with faults.around(f"store.{faults.caller_of(__name__)}"):
                 transaction.commit()
@@ -78,29 +96,33 @@ class Database:
             self._begin(connection, None)
             transaction.rollback()
 
-    def _begin(self, connection: Connection, lock: str | None) -> None:
+    def _begin(self, connection: Connection, lock: str | None, *, flush: bool = True) -> None:
         if self._sqlite:
+            if connection.info.get("flush", True) != flush:
+                connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if flush else 'NORMAL'}")
+                connection.info["flush"] = flush
             # A transaction that reads first cannot wait for the write lock later.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
-            connection.execute(_deadlines())
+            connection.execute(_settings(BUSY_TIMEOUT_S, flush))
             if lock:
-                connection.execute(select(func.pg_advisory_xact_lock(zlib.crc32(lock.encode()))))
+                connection.execute(_LOCK, {"number": zlib.crc32(lock.encode())})
         if self._guard:
             self._guard(connection)
 
-    def rows(self, query: Executable) -> list[AnyRow]:
+    def rows(self, query: Executable, /, **values: Any) -> list[AnyRow]:
+        """A statement that runs often is built once, with `bindparam`, and given `values` here."""
         with self.read() as connection:
-            return list(connection.execute(query))
+            return list(connection.execute(query, values))
 
-    def row(self, query: Executable) -> AnyRow | None:
+    def row(self, query: Executable, /, **values: Any) -> AnyRow | None:
         with self.read() as connection:
-            return connection.execute(query).first()
+            return connection.execute(query, values).first()
 
-    def change(self, statement: Executable) -> int:
+    def change(self, statement: Executable, /, **values: Any) -> int:
         """Run one statement in a transaction of its own; return how many rows it touched."""
         with self.write() as connection:
-            return connection.execute(statement).rowcount
+            return connection.execute(statement, values).rowcount
 
     def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         """An insert that can be told what to do `on_conflict`."""
@@ -132,10 +154,15 @@ def _url(address: str) -> URL:
     raise BadInput("FIXWRIGHT_DATABASE_URL: use sqlite:///PATH or postgresql://HOST/NAME.")
 
 
-def _deadlines() -> Executable:
+@cache
+def _settings(patience_s: float, flush: bool) -> Executable:
     """Nobody waits for ever on a process that froze in mid-transaction: its session is ended."""
-    names = "lock_timeout", "idle_in_transaction_session_timeout"
-    return select(*(func.set_config(name, f"{BUSY_TIMEOUT_S}s", True) for name in names))
+    values = dict.fromkeys(
+        ("lock_timeout", "idle_in_transaction_session_timeout"), f"{patience_s}s"
+    )
+    if not flush:
+        values["synchronous_commit"] = "off"
+    return select(*(func.set_config(name, value, True) for name, value in values.items()))
 
 
 def _unavailable(why: str) -> Refusal:
