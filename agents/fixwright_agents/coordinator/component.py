@@ -23,10 +23,12 @@ from fixwright_agents.coordinator.agent import coordinator
 from fixwright_agents.coordinator.closing import advance, close, ending_of
 from fixwright_agents.coordinator.collector import collecting
 from fixwright_agents.coordinator.known import known_ending
+from fixwright_agents.coordinator.messenger import add_messenger
 from fixwright_agents.coordinator.publishing import publish
 
 component = Component("coordinator")
 component.background(collecting)
+add_messenger(component)
 
 
 @component.capability(effect="write", roles=["coordinator", OPERATOR], planned=False, job=True)

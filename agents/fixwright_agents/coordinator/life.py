@@ -75,7 +75,7 @@ class Look:
 
     def _see_to_jobs(self) -> bool:
         """Start what a round or a person's decision calls for; return whether any is under way."""
-        decided = self._call.proofs(Approval)
+        decided = self._call.proofs(Approval, but_revoked=True)
         asks: dict[str, Ask[Sequel]] = {
             f"round-{name}": RevisePullRequest(round=name)
             for name in self._dossier.all("revision", Round)
@@ -93,7 +93,7 @@ class Look:
     def _awaits_decision(self) -> bool:
         """No round starts meanwhile, so what a person approves is what they have read."""
         held = self._dossier.deferred(HELD)
-        return bool(held) and held[-1] not in self._call.proofs(Approval)
+        return bool(held) and held[-1] not in self._call.proofs(Approval, but_revoked=True)
 
     def _job(self, key: str, ask: Ask[Sequel]) -> Job | None:
         queue, name = self._node.store.queue, self._node.name

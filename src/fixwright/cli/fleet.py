@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing.process import BaseProcess
 
@@ -14,7 +14,6 @@ import httpx
 from fixwright.adapters.files import locked, write_whole
 from fixwright.capabilities.contract import OPERATOR
 from fixwright.cli.member import MAY_PASS, STOP_S, failure_file, log_file, run_member
-from fixwright.cli.skills import ensure_skills
 from fixwright.cli.terminal import Terminal
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.record import JsonObject
@@ -25,6 +24,7 @@ from fixwright.mesh.in_process import START_S, wait_until_listed
 from fixwright.mesh.node import Node
 from fixwright.mesh.serving import listen, url_of
 from fixwright.mesh.trust import enrol
+from fixwright.registry.skill_files import read_skill_files
 from fixwright.settings import Settings
 
 PROBE_S = 0.25
@@ -70,15 +70,17 @@ class Fleet:
         with ExitStack() as stack:
             enrol(settings, OPERATOR)
             operator = stack.enter_context(closing(Node(OPERATOR, settings)))  # and migrate, once
+            built_in = read_skill_files(None)
+            operator.store.skills.seed(built_in.skills.values(), built_in.bindings or {})
             model = ["fixwright.planners.openai_compatible"] * (settings.planner_name == "model")
-            _PROCESSES.set_forkserver_preload([__name__, *self._modules.values(), *model])
+            shared = ["fixwright.cli.app", __name__, *self._modules.values(), *model]
+            _PROCESSES.set_forkserver_preload(shared)
             write_whole(settings.registry_file, self.url + "\n")
             stack.callback(settings.registry_file.unlink, missing_ok=True)
             stack.callback(self._stop)
 
             self._start(REGISTRY)
             self._wait_until_serving([REGISTRY])
-            ensure_skills(operator.mesh)
 
             # Agents start work as soon as they are up, so their tools go first.
             others = [name for name in self._listeners if name != REGISTRY]
@@ -97,20 +99,23 @@ class Fleet:
         One that keeps failing by its own fault stops everything, with the reason. One that is
         killed, or finds the database or the disk unusable, may yet get through.
         """
+        self._revive(lambda _status: True)
+
+    def _revive(self, is_wanted: Callable[[int], bool]) -> None:
         for name, process in self._processes.items():
-            if process.is_alive():
+            if (status := process.exitcode) is None or not is_wanted(status):
                 continue
             if name not in self._due_at:
-                self._due_at[name] = time.monotonic() + self._wait_after(name, process.exitcode)
+                self._due_at[name] = time.monotonic() + self._wait_after(name, status)
             if time.monotonic() >= self._due_at[name]:
                 del self._due_at[name]
                 self._start(name)
 
-    def _wait_after(self, name: str, status: int | None) -> float:
+    def _wait_after(self, name: str, status: int) -> float:
         if time.monotonic() - self._started_at[name] > STEADY_S:
             self._deaths[name] = self._failures[name] = 0
         self._deaths[name] += 1
-        self._failures[name] += status != MAY_PASS and (status or 0) >= 0
+        self._failures[name] += status != MAY_PASS and status >= 0
         if self._failures[name] > MOST_RESTARTS:
             raise Refusal("unavailable", f"{name} keeps stopping: {self._why(name)}")
         self._terminal.warn(f"{name} ended with status {status}; starting it again.")
@@ -138,9 +143,11 @@ class Fleet:
                         raise Refusal("unavailable", message)
 
     def _require_alive(self) -> None:
+        """One that was killed is started again. One that ended by itself has a reason."""
         for name, process in self._processes.items():
-            if not process.is_alive():
+            if (status := process.exitcode) is not None and status >= 0:
                 raise Refusal("unavailable", f"{name} cannot start: {self._why(name)}")
+        self._revive(lambda status: status < 0)
 
     def _why(self, name: str) -> str:
         reason = f"it ended with status {self._processes[name].exitcode}"

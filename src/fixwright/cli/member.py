@@ -1,5 +1,6 @@
 """One process of a fleet, from the inside. It never outlives the process that started it."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -35,6 +36,7 @@ def failure_file(settings: Settings, name: str) -> Path:
 
 
 def run_member(name: str, settings: Settings, listener: socket.socket, env: dict[str, str]) -> None:
+    gc.freeze()  # else the collector would copy every page that we share with the others
     os.setsid()  # Ctrl-C reaches only the parent, which stops everyone in order
     os.environ.clear()
     os.environ.update(env)

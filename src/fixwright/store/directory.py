@@ -1,6 +1,7 @@
 """The registry's state: who is alive, and which skills each role is given."""
 
 import time
+from collections.abc import Iterable, Mapping
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
@@ -65,6 +66,19 @@ class SkillShelf:
                 insert(skills).values(name=skill.name, version=version, body=skill.plain())
             )
             return SkillVersion(skill=skill, version=version)
+
+    def seed(self, first: Iterable[Skill], roles: Mapping[str, Iterable[str]]) -> None:
+        """Fill an empty shelf, wholly or not at all."""
+        with self._database.write(lock="skills") as connection:
+            if connection.execute(select(skills.c.name)).first():
+                return
+            for skill in first:
+                row = insert(skills).values(name=skill.name, version=1, body=skill.plain())
+                connection.execute(row)
+            for role, names in roles.items():
+                for name in names:
+                    binding = insert(skill_bindings).values(role=role, name=name, version=1)
+                    connection.execute(binding)
 
     def bind(self, role: str, versions: dict[str, int]) -> None:
         """Give the role exactly these."""

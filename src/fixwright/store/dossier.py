@@ -19,6 +19,8 @@ from fixwright.store.database import Database
 from fixwright.store.milestones import Milestones
 from fixwright.store.tables import blobs, files
 
+BLOB_FRESH_S = 3_600
+
 RecordT = TypeVar("RecordT", bound=Record)
 
 
@@ -93,10 +95,15 @@ class Blobs:
         self._database = database
 
     def put(self, data: bytes) -> str:
-        name = digest(data)
-        if self._database.row(select(blobs.c.digest).where(blobs.c.digest == name)) is None:
-            packed = zlib.compress(data, 1)
-            self._database.change(self._database.insert_new(blobs, digest=name, data=packed))
+        """Pruning spares a blob that was put lately, though no record names it yet."""
+        name, now = digest(data), time.time()
+        fresh = blobs.c.digest == name, blobs.c.used_at > now - BLOB_FRESH_S
+        if self._database.row(select(blobs.c.digest).where(*fresh)) is None:
+            values = {"digest": name, "data": zlib.compress(data, 1), "used_at": now}
+            row = self._database.insert(blobs).values(values)
+            self._database.change(
+                row.on_conflict_do_update(index_elements=["digest"], set_={"used_at": now})
+            )
         return name
 
     def get(self, name: str) -> bytes:

@@ -1,5 +1,6 @@
 """One retail service from wrong orders to pull requests, with every component a real process."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ import psutil
 import yaml
 
 from fixwright.adapters.git import git
+from fixwright.domain.chat import MAY_REPEAT
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import PROFILE_FILE
 from fixwright.settings import Settings
@@ -20,7 +22,7 @@ from fixwright.store.store import Store
 from tests.support.crashes import shop
 from tests.support.crashes.model import Recorded
 from tests.support.github import GitHub
-from tests.support.loopback import eventually
+from tests.support.loopback import Response, eventually, http_server
 from tests.support.parts import require
 from tests.support.provider import KEY, USD
 
@@ -49,6 +51,7 @@ class Trial(ExitStack):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.home, self.points = folder, home or folder / "home", points
         self.hosted, self.github, self.up, self._family = None, None, None, []
+        self.messages = []
         self.defects, self.profile = ONE, yaml.safe_load((shop.RETAIL / PROFILE_FILE).read_text())
         for shared in (cache / "environments", self.home / "cache"):
             shared.mkdir(parents=True, exist_ok=True)
@@ -67,8 +70,13 @@ class Trial(ExitStack):
             "FIXWRIGHT_DATABASE_URL": database or "",
             "FIXWRIGHT_MODEL_BASE_URL": self.model.url,
             "OPENROUTER_API_KEY": KEY,
+            "FIXWRIGHT_NOTIFY_URL": self.enter_context(http_server(self._take_message)),
             "TEST_FAULTS_AT": points.address,
         }
+
+    def _take_message(self, method, path, headers, body):
+        self.messages.append(json.loads(body)["text"])
+        return Response(b"ok")
 
     def __exit__(self, *error):
         for process in list(self._family):
@@ -138,7 +146,7 @@ class Trial(ExitStack):
             time.sleep(0.2)
 
     def _start_again(self):
-        """It fails, with the reason, if a component dies before all are up."""
+        """It fails, with the reason, if the registry drops a call of its own as it starts."""
         if self.up:
             struck, said = self._at_start
             was_up = "components are up" in self.output[said:]
@@ -156,6 +164,7 @@ class Trial(ExitStack):
             return len(jobs) >= len(self.defects) and all(job.state == "done" for job in jobs)
 
         self.run_until(all_done)
+        self.run_until(lambda: not self.store.notices.first("retail"))
         struck = None
         while struck != len(self.points.struck):  # the forge is looked at, to follow what is open
             struck, until = len(self.points.struck), time.monotonic() + 2 * LEASE_S
@@ -174,7 +183,12 @@ class Trial(ExitStack):
         for case in cases:
             noted = Counter(event.kind for event in self.store.journal.events(case_id=case.id))
             assert [noted[kind] for kind in ("opened", "published", "outcome")] == [1, 1, 1]
+            own = f"/cases/{case.id}"
+            told = [text for text in self.messages if own in text and "pull request" in text]
+            assert told
+            assert all(MAY_REPEAT in text for text in told[1:])
             executions = self.store.journal.executions(case.id)
+            assert all(each.opening.skills for each in executions)
             assert [(each.role, each.status) for each in executions] == [
                 (role, "completed") for role in ("coordinator", "repair", "review")
             ]
