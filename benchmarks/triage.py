@@ -2,7 +2,8 @@
 
     python benchmarks/triage.py [--observations N]
 
-Times are CPU time, start-up included, so that other work on the machine counts for little.
+It reads N observations, and then ten times as many, as JSON Lines from a pipe. Times are CPU time,
+start-up included, so that other work on the machine counts for little.
 """
 
 import argparse
@@ -12,12 +13,16 @@ import random
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+from measure import peak_mib, print_table
+
 PRICES = {"COFFEE-250": 1000, "TEA-100": 650, "FILTER-40": 335, "MUG-01": 1299}
 WRONG_ONE_IN = 100
-MIB = 1024 * 1024
+BLOCK = 100 * WRONG_ONE_IN
 
 PROFILE = """\
 version: 1
@@ -40,7 +45,7 @@ rules:
     when: has(request.promotion_code) && request.promotion_code == "WELCOME100"
     expect: {result.total_cents: result.unit_price_cents * request.quantity - 100}
 """
-PARSE_ONLY = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
+PARSE_ONLY = "import json, sys\nfor line in sys.stdin: json.loads(line)"
 
 
 @dataclass(frozen=True)
@@ -74,38 +79,48 @@ def observation(number: int, chance: random.Random) -> dict[str, object]:
     }
 
 
-def measure(*arguments: str | Path, folder: Path) -> Measured:
-    with tempfile.TemporaryFile() as output:
-        child = subprocess.Popen([sys.executable, *arguments], stdout=output, cwd=folder)
+def blocks(count: int) -> Iterator[bytes]:
+    """One block again and again with new ids, since making each line costs a third of judging."""
+    chance = random.Random(0)
+    lines = [json.dumps(observation(n, chance)) + "\n" for n in range(min(count, BLOCK))]
+    for start in range(0, count, BLOCK):
+        block = "".join(lines[: count - start])
+        yield block.replace('"o-', f'"o-{start}-').replace('"order-', f'"order-{start}-').encode()
+
+
+def measure(count: int, *arguments: str) -> Measured:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
+        Path(folder, "fixwright.yaml").write_text(PROFILE)
+        child = subprocess.Popen(
+            [sys.executable, *arguments], stdin=subprocess.PIPE, stdout=output, cwd=folder
+        )
+        with child.stdin as pipe:
+            pipe.writelines(blocks(count))
+            peak = peak_mib(psutil.Process(child.pid))  # that of `wait4` would include our own
         _, child.returncode, used = os.wait4(child.pid, 0)
         output.seek(0)
-        peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Measured(output.read(), used.ru_utime + used.ru_stime, peak / MIB)
+        return Measured(output.read(), used.ru_utime + used.ru_stime, peak)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--observations", type=int, default=200_000, metavar="N")
-    count = parser.parse_args().observations
-
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, chance = Path(scratch), random.Random(0)
-        file = folder / "observations.jsonl"
-        (folder / "fixwright.yaml").write_text(PROFILE)
-        with file.open("w") as stream:
-            stream.writelines(json.dumps(observation(n, chance)) + "\n" for n in range(count))
-
-        triage = measure("-m", "fixwright", "triage", "--json", file, folder=folder)
-        parsing = measure("-c", PARSE_ONLY, file, folder=folder)
-
+def rows(count: int) -> Iterator[list[str]]:
+    triage = measure(count, "-m", "fixwright", "triage", "--json", "-")
     report, wrong = json.loads(triage.output), len(range(0, count, WRONG_ONE_IN))
     if (report.get("violating"), report.get("healthy")) != (wrong, count - wrong):
         sys.exit(f"triage gave the wrong answer: {report}")
 
-    print(f"{count:,} observations, 8 rules, {wrong:,} violations")
-    for name, run in ("fixwright triage", triage), ("json.loads only", parsing):
-        rate = f"{count / run.cpu_s:9,.0f} a second"
-        print(f"{name:16} {run.cpu_s:6.2f} s of CPU {rate} {run.peak_mib:5.0f} MiB at peak")
+    parsing = measure(count, "-c", PARSE_ONLY)
+    for name, run in ("`fixwright triage`", triage), ("only parsing the JSON", parsing):
+        rate = count / run.cpu_s
+        yield [name, f"{count:,}", f"{run.cpu_s:.1f}", f"{rate:,.0f}", f"{run.peak_mib:.0f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--observations", type=int, default=1_000_000, metavar="N")
+    count = parser.parse_args().observations
+
+    header = "", "observations", "CPU time (s)", "a second", "peak memory (MiB)"
+    print_table(header, (row for size in (count, 10 * count) for row in rows(size)))
 
 
 if __name__ == "__main__":
