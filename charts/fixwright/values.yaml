@@ -1,6 +1,7 @@
 # docs/operations/chart.md explains the whole; values.schema.json refuses a key that is not here.
 
 # Required: `offline`, or `model`, which spends money and so starts with collection off.
+# With `per-service`, only a service whose profile names a key of its own has a model.
 planner: ""
 # The Secret whose `api-key` is the model provider's key. Only the agents are given it.
 modelSecret: fixwright-model
@@ -40,7 +41,7 @@ components:
     callers: []
   coordinator:
     callers: [registry, console]
-    reaches: [model]
+    reaches: [model, notify]
   repair:
     callers: [coordinator]
     reaches: [model]
@@ -160,11 +161,19 @@ loki:
   queryUrl: ""
   tenant: ""
 
+monitoring:
+  # The Secret whose `token` Prometheus sends as its bearer token. Without it there is no /metrics.
+  secret: fixwright-metrics
+  # A PodMonitor and a PrometheusRule, with these labels, for the Prometheus Operator.
+  operator: false
+  labels: {}
+
 # Everything is denied but what is listed. Each list holds a NetworkPolicy's egress rules; add `to`
 # where you know the addresses.
 network:
   dns: [{ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]}]
   model: [{ports: [{port: 443}]}]
+  notify: [{ports: [{port: 443}]}]
   services: [{ports: [{port: 443}]}]
   git: [{ports: [{port: 443}]}]
   prometheus: [{ports: [{port: 443}, {port: 9090}]}]
@@ -179,6 +188,8 @@ network:
   forgeClients: []
   # Alertmanager's pods, which may connect to the registry while the incident agent runs.
   alertmanager: []
+  # Prometheus's pods, which may connect to the registry for /metrics.
+  scraper: []
   # The Ingress controller's pods, such as
   # [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: traefik}}}]
   ingressController: []

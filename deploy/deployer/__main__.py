@@ -13,16 +13,21 @@ import typer
 from deployer import CHECKOUT, console, deployment, retail, watching
 from deployer.cluster import Cluster
 from deployer.images import Images
+from deployer.keys import keyring_of
 from deployer.release import Release
 from deployer.smoke import run_smoke
 from deployer.target import chosen
 from fixwright.cli.env_file import load_env_file
+from fixwright.cli.key_commands import SETTLE_S, Every, KeyId, Names, Settle
+from fixwright.cli.keys import run_list, run_revoke, run_rotate
 from fixwright.cli.terminal import Terminal
 from fixwright.domain.errors import BadInput, Refusal
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 service = typer.Typer(help="Maintain a service of your own.", no_args_is_help=True)
 app.add_typer(service, name="service")
+keys = typer.Typer(help="List, rotate and revoke the signing keys.", no_args_is_help=True)
+app.add_typer(keys, name="keys")
 
 PASSES_ON = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
@@ -126,6 +131,29 @@ def service_add(file: Path, context: Context = None) -> None:
     """Install a profile, with the secrets that it names from .env, and check it."""
     with _deployed(context) as (cluster, terminal):
         console.preflight(cluster, terminal, deployment.add_service(cluster, terminal, file))
+
+
+@keys.command("list")
+def keys_list(context: Context = None) -> None:
+    """Show each component's keys, and what each is still good for."""
+    with _deployed(context) as (cluster, terminal), keyring_of(cluster) as ring:
+        run_list(ring, terminal)
+
+
+@keys.command("rotate")
+def keys_rotate(
+    names: Names = None, every: Every = False, settle: Settle = SETTLE_S, context: Context = None
+) -> None:
+    """Replace keys while everything runs. What the old ones signed still verifies."""
+    with _deployed(context) as (cluster, terminal), keyring_of(cluster) as ring:
+        run_rotate(ring, terminal, names or [], settle, every=every)
+
+
+@keys.command("revoke")
+def keys_revoke(which: KeyId, context: Context = None) -> None:
+    """Replace a key that has leaked. Nothing that it signed verifies any more."""
+    with _deployed(context) as (cluster, terminal), keyring_of(cluster) as ring:
+        run_revoke(ring, terminal, which)
 
 
 @app.command()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from deployer.flows import is_on_this_machine, require_reachable, rules_for
+from deployer.reporting import NOTIFY_URL
 from deployer.target import Target
 from fixwright.domain.errors import BadInput
 from fixwright.domain.record import JsonObject
@@ -13,12 +14,14 @@ from fixwright.settings import Settings
 
 MODEL_SECRET, DATABASE_SECRET = "fixwright-model", "fixwright-database"
 INDEX_SECRET, TELEMETRY_SECRET = "fixwright-env-workspace", "fixwright-telemetry"
-HEADERS = "OTEL_EXPORTER_OTLP_HEADERS"
+HEADERS, VIEWER_URL = "OTEL_EXPORTER_OTLP_HEADERS", "FIXWRIGHT_VIEWER_URL"
 
 _FOR_EVERY_POD = (
     *("model_base_url", "model_timeout_s", "model_max_tokens", "model_prices", "model_routing"),
     *("plan_model", "auxiliary_model", "synthesis_model"),
     *("lease_s", "retry_s", "park_s", "workers", "request_bytes"),
+    *("most_lapses", "most_open_cases", "most_waiting", "cache_mib", "log_mib"),
+    *("keep_observations", "keep_violations", "keep_detail_days", "keep_case_days"),
 )
 _FOR_INSTALLERS = re.compile(
     r"UV_(DEFAULT_INDEX|INDEX\w*|EXTRA_INDEX_URL|HTTP_TIMEOUT)|PIP_(EXTRA_)?INDEX_URL|(?i:npm_config_registry)"
@@ -49,6 +52,10 @@ def configure(target: Target, settings: Settings, environment: Mapping[str, str]
     _database(result, settings)
     _telemetry(result, target, given)
     _indexes(result, given)
+    if settings.viewer_url and not _passed_over(result, VIEWER_URL, settings.viewer_url):
+        result.values["env"][VIEWER_URL] = settings.viewer_url
+    if settings.notify_url:
+        _passed_over(result, NOTIFY_URL, settings.notify_url.get_secret_value())
     return result
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import yaml
 
-from deployer import NAMESPACE, forge, github, incidents, retail, services
+from deployer import NAMESPACE, forge, github, incidents, reporting, retail, services
 from deployer.cluster import OURS, Cluster
 from deployer.configuration import INDEX_SECRET, MODEL_SECRET, Configuration, configure
 from deployer.images import Image, Images
 from deployer.kind import Kind, check_docker
+from deployer.pod_secrets import AGENTS
 from deployer.release import Release, restart
 from deployer.target import Target
 from fixwright.adapters.files import read_text
@@ -96,6 +97,10 @@ def add_service(cluster: Cluster, terminal: Terminal, path: Path) -> str:
         services.copy_to_forge(service, cluster)
     services.add_to(values, service, cluster)
     _roll_out(release, None, values, terminal)
+    variable = service.profile.credentials.model_key_env
+    if variable and release.required_values()["planner"] == "per-service":
+        pause = f"`./setup.sh collect off --service {name}` pauses it"
+        terminal.warn(f"Cases of {name} are charged to {variable}, within its budget. {pause}.")
     if service.profile.incidents:
         terminal.say(f"Have Alertmanager post to {incidents.WEBHOOK}.")
         if not incidents.alertmanagers([service.profile.incidents]):
@@ -185,8 +190,11 @@ def _apply(release: Release, values: JsonObject, terminal: Terminal) -> None:
     cluster, own = release.cluster, _choices(values).get("own", {})
     values = merged(values, own)
     services.open_flows(values)
+    services.choose_planner(values, os.environ)
+    profiles = services.profiles_in(values)
     if services.uses_github(values):
-        github.store_credentials(cluster, values, os.environ)
+        github.store_credentials(cluster, values, profiles, os.environ)
+    reporting.store(cluster, values, profiles, os.environ)
     incidents.store_alert_token(cluster, values, os.environ)
     terminal.say("Applying the chart...")
     release.apply(merged(values, own))
@@ -205,8 +213,7 @@ def _give(values: JsonObject, workload: str, image: Image) -> None:
 
 
 def _store_secrets(cluster: Cluster, configuration: Configuration, values: JsonObject) -> None:
-    agents = ["coordinator", "repair", "review", "incident"]
-    readers = {MODEL_SECRET: agents, INDEX_SECRET: ["workspace"]}
+    readers = {MODEL_SECRET: [*AGENTS], INDEX_SECRET: ["workspace"]}
     for name, data in configuration.secrets.items():
         if name == INDEX_SECRET:
             data = services.kept_for("workspace", values, cluster.secret(name)) | data

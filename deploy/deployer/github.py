@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from deployer import pod_secrets
 from deployer.cluster import Cluster
 from deployer.flows import require_reachable
-from deployer.release import restart
 from fixwright.adapters.files import read_text
 from fixwright.adapters.git import Mirror, git
 from fixwright.adapters.github.address import PUBLIC_API, Address, address_of, configured_api
 from fixwright.adapters.github.credentials import git_config
 from fixwright.domain.errors import BadInput
+from fixwright.domain.profile import Profile
 from fixwright.domain.record import JsonObject
 
 DEMO = "FIXWRIGHT_DEMO_REPOSITORY"
@@ -38,21 +39,32 @@ def credentials(environment: Mapping[str, str]) -> dict[str, dict[str, str]]:
     }
 
 
-def require_usable(address: Address, environment: Mapping[str, str], where: str) -> None:
+def require_usable(
+    address: Address, environment: Mapping[str, str], where: str, *, has_own_token: bool = False
+) -> None:
     require_reachable(address.api, "GITHUB_API_URL")
-    if address.api != configured_api() or not credentials(environment):
+    if address.api != configured_api() or not (has_own_token or credentials(environment)):
         raise BadInput(
             f"{where} is on {address.web}. Put GITHUB_TOKEN in .env, or GITHUB_APP_ID and "
             f"{APP_KEY}_FILE; for Enterprise Server, GITHUB_API_URL too."
         )
 
 
-def store_credentials(cluster: Cluster, values: JsonObject, environment: Mapping[str, str]) -> None:
-    """A shell that has none leaves the cluster's as they are."""
+def name_the_api(values: JsonObject) -> None:
+    api = values.setdefault("env", {}).setdefault("GITHUB_API_URL", configured_api())
+    if api != configured_api():
+        raise BadInput(f"This cluster's GitHub is at {api}. Put that in .env as GITHUB_API_URL.")
+
+
+def store_credentials(
+    cluster: Cluster, values: JsonObject, profiles: list[Profile], environment: Mapping[str, str]
+) -> None:
+    """A shell that has none leaves the cluster's as they are. The services' own always stay."""
     held = credentials(environment)
     for component, data in held.items():
-        secret = f"fixwright-env-{component}"
-        restart(values, component, secret, cluster.set_secret(secret, data))
+        there = cluster.secret(pod_secrets.secret_of(component))
+        theirs = pod_secrets.named_for(component, profiles) & there.keys()
+        pod_secrets.store(cluster, values, component, {name: there[name] for name in theirs} | data)
     if held:
         values["env"]["GITHUB_API_URL"] = configured_api()
 

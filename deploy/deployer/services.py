@@ -10,15 +10,17 @@ from urllib.parse import quote, urlsplit
 
 import yaml
 
-from deployer import forge, github, incidents
+from deployer import forge, github, incidents, pod_secrets
 from deployer.cluster import Cluster
-from deployer.flows import require_reachable, rules_for
+from deployer.flows import is_on_this_machine, require_reachable, rules_for
 from deployer.release import restart
 from fixwright.adapters.git import Repository, top_of
 from fixwright.adapters.github.address import address_of
 from fixwright.adapters.profile_file import is_remote, load_profile
+from fixwright.adapters.remotes import require_fitting
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.profile import Profile
+from fixwright.domain.profile_credentials import GITHUB
 from fixwright.domain.record import JsonObject
 
 GIT_TOKEN, GIT_READ_TOKEN = "FIXWRIGHT_GIT_TOKEN", "FIXWRIGHT_GIT_READ_TOKEN"
@@ -48,14 +50,21 @@ def read_service(path: Path, environment: Mapping[str, str]) -> Service:
         for name, url in addresses.items():
             require_reachable(url, f"{path}: {name}")
 
+    pod_secrets.require_own_names(profile, str(path))
+    require_fitting(profile, profile.repository or "")
     secrets = _secrets(path, profile, environment)
     token = secrets.pop(profile.evidence.token_env or "", None)
+    own = profile.credentials
+    if own.notify_url_env and is_on_this_machine(secrets.get(own.notify_url_env, "")):
+        raise BadInput(f"{path}: a pod cannot reach the address in {own.notify_url_env}.")
     service, repository = partial(Service, token=token, secrets=secrets), profile.repository or ""
     if address := address_of(repository):
-        github.require_usable(address, environment, f"{path}: `repository`")
+        where, has_own = f"{path}: `repository`", bool(own.github_token_env)
+        github.require_usable(address, environment, where, has_own_token=has_own)
         return service(profile.model_copy(update={"repository": address.clone_url}))
     if is_remote(repository):
-        return service(profile, git_logins=_git_logins(path, repository, environment))
+        logins, served = _git_logins(path, repository, environment), pod_secrets.variables(profile)
+        return service(profile, git_logins={c: logins[c] for c in logins if c not in served})
     try:
         top = top_of(Path(repository))
     except Refusal:
@@ -68,7 +77,7 @@ def read_service(path: Path, environment: Mapping[str, str]) -> Service:
 
 
 def _secrets(path: Path, profile: Profile, environment: Mapping[str, str]) -> dict[str, str]:
-    named = [variable for variables in _variables(profile).values() for variable in variables]
+    named = [variable for names in pod_secrets.variables(profile).values() for variable in names]
     secrets = {variable: environment.get(variable, "").strip() for variable in named}
     for variable, value in secrets.items():
         if not value:
@@ -100,19 +109,12 @@ def _git_logins(path: Path, repository: str, environment: Mapping[str, str]) -> 
 def add_to(values: JsonObject, service: Service, cluster: Cluster) -> None:
     """Store its secrets, beside those of the other services, and put its profile in `values`."""
     profile = service.profile
-    others = [each for each in profiles_in(values) if each.service != profile.service]
-
     if profile.incidents:
         incidents.require_namespaces(profile.incidents, cluster)
+    if profile.credentials.among(*GITHUB):
+        github.name_the_api(values)
     secrets = {profile.evidence.token_env or "": service.token or "", **service.secrets}
-    for component, variables in _variables(profile).items():
-        secret = f"fixwright-env-{component}"
-        held, given = cluster.secret(secret), {name: secrets[name] for name in variables}
-        for other in others:
-            for name in _variables(other).get(component, []):
-                if name in given and held.get(name) != given[name]:
-                    raise BadInput(f"{other.service} has another token as {name}. Rename one.")
-        restart(values, component, secret, cluster.set_secret(secret, held | given))
+    pod_secrets.hand_out(cluster, values, profile, secrets, profiles_in(values))
 
     for component, login in service.git_logins.items():
         secret, place = f"fixwright-git-{component}", login.partition("@")[2]
@@ -142,9 +144,21 @@ def open_flows(values: JsonObject) -> None:
     network["alertmanager"] = incidents.alertmanagers(watched)
 
 
+def choose_planner(values: JsonObject, environment: Mapping[str, str]) -> None:
+    """With no key of the installation's, a service's own still buys it a model."""
+    if values["planner"] == "model":
+        return
+    has_keys = any(each.credentials.model_key_env for each in profiles_in(values))
+    is_forbidden = environment.get("FIXWRIGHT_PLANNER", "").strip() == "offline"
+    values["planner"] = "per-service" if has_keys and not is_forbidden else "offline"
+    if values["planner"] != "offline" and (url := values["env"].get("FIXWRIGHT_MODEL_BASE_URL")):
+        require_reachable(url, "FIXWRIGHT_MODEL_BASE_URL")
+        values["network"]["model"] = rules_for([url])
+
+
 def kept_for(component: str, values: JsonObject, held: Mapping[str, str]) -> dict[str, str]:
     """The secrets that `service add` gave a component, which `.env` may no longer have."""
-    named = {name for each in profiles_in(values) for name in _variables(each).get(component, [])}
+    named = pod_secrets.named_for(component, profiles_in(values))
     return {name: value for name, value in held.items() if name in named}
 
 
@@ -176,14 +190,3 @@ def _addresses(profile: Profile) -> dict[str, dict[str, str]]:
         "mcp": {f"mcp.{server.name}.url": server.url for server in profile.mcp if server.url},
         "index": {f"indexes.{n}.url": index.url for n, index in enumerate(profile.indexes)},
     }
-
-
-def _variables(profile: Profile) -> dict[str, list[str]]:
-    """The secrets that the profile names, by the one component that gets them."""
-    named: dict[str, list[str | None]] = {
-        "evidence": [profile.evidence.token_env],
-        "operations": [profile.incidents.token_env] if profile.incidents else [],
-        "workspace": [index.password_env for index in profile.indexes],
-        "bridge": [name for server in profile.mcp for name in (server.token_env, *server.env)],
-    }
-    return {component: [*filter(None, names)] for component, names in named.items() if any(names)}

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from deployer import CHECKOUT, NAMESPACE
-from tests.support.deployment import SANDBOX, fresh_deployment
+from tests.support.deployment import ALWAYS_RUNNING, SANDBOX, fresh_deployment
 from tests.support.garage import TOKEN, Garage
 from tests.support.index import package_index, wheel
 
@@ -143,6 +143,28 @@ def test_helm_upgrade_keeps_the_cases_and_the_keys(deployment):
     assert deployment.ask("cases")["cases"] == cases
     assert deployment.ask("evidence", "export", cases[0]["id"], "/tmp/bundle")["ok"]
     assert "job verify_candidate" in deployment.within("console", "cat", "/tmp/bundle/trace.json")
+
+
+def test_keys_rotate_with_no_restart_and_an_upgrade_keeps_the_retired_ones(deployment):
+    def mounted():
+        return deployment.within("workspace", "cat", "/etc/fixwright/keys/workspace.pem")
+
+    def states():
+        keys = deployment.ask("keys", "list")["keys"]
+        return [key["state"] for key in keys if key["component"] == "workspace"]
+
+    deployment.deploy()  # the last test changed a setting behind its back
+    case, old, pods = deployment.ask("cases")["cases"][0]["id"], mounted(), pod_names(deployment)
+
+    deployment.setup("keys", "rotate", "--all")
+    deployment.wait_for(lambda: mounted() != old and states() == ["current", "retired"])
+    deployment.deploy()
+
+    assert pod_names(deployment) == pods
+    assert deployment.setup("keys", "list").count("retired") == len(ALWAYS_RUNNING) + 1
+    assert deployment.ask("evidence", "export", case, "/tmp/rotated")["proofs"]
+    assert deployment.ask("evidence", "check", "/tmp/rotated")["ok"]
+    deployment.setup("preflight")
 
 
 def test_skills_are_checked_and_synced_from_this_machine(deployment, tmp_path):

@@ -108,12 +108,40 @@ def test_each_secret_goes_only_to_those_that_need_it():
     assert holders.pop("model") == AGENTS
     assert holders.pop("signin") == {"signin", "registry"}
     assert holders.pop("alerts") == {"registry"}
+    assert holders.pop("metrics") == {"registry"}
     assert holders.pop("oidc") == {"signin"}
     assert holders.pop("forge") == {"forge", "publication"}
     assert holders.pop("telemetry") == set(installed_components())
     assert holders.pop("key-operator") == {"console"}
     assert holders.pop("postgresql") == {*installed_components(), "console", "postgresql"}
     assert holders == {secret: {secret.partition("-")[2]} for secret in holders}
+
+
+def environment(pod):
+    return {each["name"]: each.get("value") for each in pod["containers"][0]["env"]}
+
+
+@pytest.mark.parametrize(("planner", "reaching"), [("offline", set()), ("per-service", AGENTS)])
+def test_with_no_key_of_the_installations_only_a_services_own_reaches_a_model(planner, reaching):
+    rules = {name: [{"ports": [{"port": port}]}] for name, port in (("model", 1), ("notify", 2))}
+    values = {"planner": planner, "services": SERVICES, "network": rules}
+    policies = rendered("NetworkPolicy", values=values).items()
+
+    for purpose, wanted in (("model", reaching), ("notify", {"coordinator"})):
+        egress = {name: each["spec"].get("egress") or [] for name, each in policies}
+        assert {name for name in egress if rules[purpose][0] in egress[name]} == wanted
+    assert "fixwright-model" not in secrets_of(list(pods(values).values()))
+    given = environment(pods(values)["registry"])
+    assert given.get("FIXWRIGHT_PLANNER", "per-service") == planner
+    assert (given["FIXWRIGHT_COLLECT"], "per-service" in given.values()) == ("true", False)
+
+
+def test_messages_link_to_the_ingress_and_prometheus_may_connect():
+    values = PUBLIC | {"network": PUBLIC["network"] | {"scraper": [{"podSelector": {}}]}}
+
+    link = environment(pods(values)["coordinator"])["FIXWRIGHT_VIEWER_URL"]
+    [rule] = rendered("NetworkPolicy", values=values)["registry"]["spec"]["ingress"]
+    assert (link, {"podSelector": {}} in rule["from"]) == ("https://fix.example.com", True)
 
 
 def test_a_component_may_be_reached_by_exactly_the_roles_that_it_serves():

@@ -38,8 +38,10 @@ annotations:
 - {name: FIXWRIGHT_CONFIG_DIR, value: /etc/fixwright}
 - {name: FIXWRIGHT_REGISTRY_URL, value: "http://fixwright-registry:8080"}
 - {name: FIXWRIGHT_IMAGE, value: {{ include "fixwright.imageOf" . | quote }}}
+{{- if ne $values.planner "per-service" }}
 - {name: FIXWRIGHT_PLANNER, value: {{ $values.planner }}}
-- {name: FIXWRIGHT_COLLECT, value: {{ eq $values.planner "offline" | quote }}}
+{{- end }}
+- {name: FIXWRIGHT_COLLECT, value: {{ ne $values.planner "model" | quote }}}
 {{- with $values.postgresql.urlSecret }}
 - {name: FIXWRIGHT_DATABASE_URL, valueFrom: {secretKeyRef: {name: {{ . }}, key: url}}}
 {{- else }}

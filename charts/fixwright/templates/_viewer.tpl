@@ -7,6 +7,13 @@
 {{- end }}
 {{- end }}
 
+{{/* The variable that links are made from, unless `env` gives it. */}}
+{{- define "fixwright.viewer.link" -}}
+{{- with and (not .Values.env.FIXWRIGHT_VIEWER_URL) (include "fixwright.viewer.url" .) }}
+- {name: FIXWRIGHT_VIEWER_URL, value: {{ quote . }}}
+{{- end }}
+{{- end }}
+
 {{/* The registry's variables. */}}
 {{- define "fixwright.viewer.env" -}}
 {{- include "fixwright.telemetry.queryEnv" . }}

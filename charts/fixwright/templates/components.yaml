@@ -61,7 +61,12 @@ spec:
             {{- if eq $name "registry" }}
             - name: FIXWRIGHT_ALERT_TOKEN
               valueFrom: {secretKeyRef: {name: {{ $.Values.alertSecret }}, key: token, optional: true}}
+            - name: FIXWRIGHT_METRICS_TOKEN
+              valueFrom: {secretKeyRef: {name: {{ $.Values.monitoring.secret }}, key: token, optional: true}}
             {{- include "fixwright.viewer.env" $ | nindent 12 }}
+            {{- end }}
+            {{- if eq $name "coordinator" }}
+            {{- include "fixwright.viewer.link" $ | nindent 12 }}
             {{- end }}
             {{- if eq $name "workspace" }}
             {{- include "fixwright.sandbox.env" $ | nindent 12 }}

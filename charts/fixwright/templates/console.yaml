@@ -23,8 +23,8 @@ spec:
           env:
             {{- include "fixwright.member.env" $this | nindent 12 }}
             {{- include "fixwright.telemetry.queryEnv" . | nindent 12 }}
-            {{- with and (not .Values.oidc.enabled) (include "fixwright.viewer.url" .) }}
-            - {name: FIXWRIGHT_VIEWER_URL, value: {{ quote . }}}
+            {{- if not .Values.oidc.enabled }}
+            {{- include "fixwright.viewer.link" . | nindent 12 }}
             {{- end }}
           volumeMounts:
             {{- include "fixwright.member.mounts" . | nindent 12 }}

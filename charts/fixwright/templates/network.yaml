@@ -24,6 +24,7 @@ spec:
         {{- if eq $name "registry" }}
         - {{ include "fixwright.peer" (include "fixwright.members" $ | fromJsonArray) }}
         {{- include "fixwright.outside" (list $ "registryClients") | nindent 8 }}
+        {{- include "fixwright.outside" (list $ "scraper") | nindent 8 }}
         {{- if $running.incident }}
         {{- include "fixwright.outside" (list $ "alertmanager") | nindent 8 }}
         {{- end }}
@@ -41,7 +42,7 @@ spec:
     {{- include "fixwright.telemetry.queryEgress" $ | nindent 4 }}
     {{- end }}
     {{- range $component.reaches }}
-    {{- if or (ne . "model") (eq $.Values.planner "model") }}
+    {{- if or (ne . "model") (ne $.Values.planner "offline") }}
     {{- include "fixwright.outside" (list $ .) | nindent 4 }}
     {{- end }}
     {{- if and (eq . "git") $.Values.forge.bundled }}
