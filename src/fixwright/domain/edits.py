@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pydantic import Field
 
@@ -39,7 +39,7 @@ def apply_edits(
     append: Sequence[Addition] = (),
 ) -> Tree:
     """Deletions first, then renames, edits and additions: each sees those before it."""
-    tree = dict(base)
+    tree, folders = dict(base), {folder for path in base for folder in _folders(path)}
     for path in delete:
         _existing(tree, path)
         del tree[path]
@@ -48,9 +48,11 @@ def apply_edits(
         if move.to in tree:
             raise Refusal("edit_failed", f"{move.path} cannot become {move.to}, which exists.")
         del tree[move.path]
-        tree[_vacant(tree, move.to)] = entry
+        tree[_vacant(tree, folders, move.to)] = entry
     for edit in edits:
-        tree[edit.path] = _replace(tree, edit) if edit.search else _create(tree, edit, base)
+        tree[edit.path] = (
+            _replace(tree, edit) if edit.search else _create(tree, folders, edit, base)
+        )
     for addition in append:
         tree[addition.path] = _append(tree, addition)
     return patched(base, patch_between(base, tree))
@@ -70,20 +72,27 @@ def _text_file(tree: Tree, path: str) -> Entry:
     return entry
 
 
-def _vacant(tree: Tree, path: str) -> str:
+def _folders(path: str) -> Iterator[str]:
+    return (path[: slash.start()] for slash in re.finditer("/", path))
+
+
+def _vacant(tree: Tree, folders: set[str], path: str) -> str:
+    """`folders` has each that ever held a file, so that few paths cost a search of the tree."""
     try:
         checked_path(path)
     except ValueError as error:
         raise Refusal("edit_failed", str(error)) from None
-    for other in tree:
-        if path.startswith(other + "/") or other.startswith(path + "/"):
-            raise Refusal("edit_failed", f"{path} cannot be made while {other} exists.")
+    above = (each for each in _folders(path) if each in tree)
+    below = (each for each in (tree if path in folders else ()) if each.startswith(path + "/"))
+    if other := next(above, None) or next(below, None):
+        raise Refusal("edit_failed", f"{path} cannot be made while {other} exists.")
+    folders.update(_folders(path))
     return path
 
 
-def _create(tree: Tree, edit: Edit, base: Tree) -> Entry:
+def _create(tree: Tree, folders: set[str], edit: Edit, base: Tree) -> Entry:
     """A file that is deleted and written again keeps its mode and its line ends."""
-    path = _vacant(tree, edit.path)
+    path = _vacant(tree, folders, edit.path)
     if path in tree and tree[path].data:
         raise Refusal("edit_failed", f"{path} exists: `search` for the text to replace in it.")
     if (old := base.get(path)) is None or old.text is None:
