@@ -15,6 +15,8 @@ _LEFT = "The pull request stays as it is."
 def revise(call: Call, name: str) -> str:
     """What to tell those who asked."""
     rounds, limits = call.dossier.all("revision", Round), call.profile.limits
+    if name not in rounds:
+        raise Refusal("not_found", f"This case has no round of revision {name[:100]!r}.")
     if list(rounds).index(name) >= limits.revisions:
         used = counted(limits.revisions, "round")
         return f"I have had my {used} of revision (`limits.revisions`). {_LEFT}"

@@ -1,10 +1,10 @@
 """Alertmanager's webhook body. Fields that it may gain are ignored."""
 
-import json
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from fixwright.adapters.json_body import read_json
 from fixwright.domain.errors import Refusal
 from fixwright.domain.incident import Alert
 from fixwright.domain.instants import seconds_of, to_the_second
@@ -13,6 +13,18 @@ from fixwright.domain.redaction import redact
 from fixwright.domain.text import one_line
 
 TEXT_CHARACTERS = 1_000
+FAULTS_NAMED = 100
+
+DELIVERY_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "alerts": {
+            "type": "array",
+            "description": "As Alertmanager sends them. One that cannot be read stops no other.",
+        }
+    },
+    "required": ["alerts"],
+}
 
 
 class _Sent(BaseModel):
@@ -26,20 +38,21 @@ class _Sent(BaseModel):
 
 def read_delivery(body: bytes) -> tuple[list[Alert], list[str]]:
     """Its alerts, and what is wrong with any others: a refusal is never sent again."""
-    try:
-        sent = json.loads(body)["alerts"]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        sent = None
+    delivery = read_json(body)
+    sent = delivery.get("alerts") if isinstance(delivery, dict) else None
     if not isinstance(sent, list):
         raise Refusal("invalid_arguments", "The body is not JSON with a list of `alerts`.")
 
-    alerts, invalid = [], []
+    alerts, invalid = [], list[str]()
     for number, each in enumerate(sent, 1):
         try:
             alerts.append(_alert(each))
         except (ValueError, OverflowError, OSError) as error:
-            why = explain(error) if isinstance(error, ValidationError) else str(error)
-            invalid.append(_text(f"alert {number}: {why}"))
+            if len(invalid) < FAULTS_NAMED:
+                why = explain(error) if isinstance(error, ValidationError) else str(error)
+                invalid.append(_text(f"alert {number}: {why}"))
+    if unnamed := len(sent) - len(alerts) - len(invalid):
+        invalid.append(f"and {unnamed:,} more")
     return alerts, invalid
 
 

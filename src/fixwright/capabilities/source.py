@@ -96,8 +96,8 @@ class Comparison(Record):
 class CompareRevisions(Ask[Comparison]):
     """Each is a name that a deployment gives its source: a commit, a tag, or an image's tag."""
 
-    before: str = Field(pattern=r"^[\w.+/-]{1,200}$")
-    after: str = Field(pattern=r"^[\w.+/-]{1,200}$")
+    before: str = Field(max_length=200, pattern=r"^[\w.+/-]+$")
+    after: str = Field(max_length=200, pattern=r"^[\w.+/-]+$")
 
 
 class Snapshot(Record):

@@ -22,7 +22,7 @@ class Replacement(Record):
 class Submission(Record):
     service: Slug
     task_key: Slug = Field(description="Names this attempt. Delivering it again changes nothing.")
-    changes: list[Replacement] = Field(min_length=1)
+    changes: list[Replacement] = Field(min_length=1, fail_fast=True)
     title: str = ""
     explanation: str = ""
 

@@ -8,6 +8,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 JsonObject: TypeAlias = dict[str, Any]
 
+FAULTS_NAMED = 20
+MOST_FAULTS_READ = 10_000
+
 
 class Record(BaseModel):
     """An immutable value that refuses fields it does not know."""
@@ -37,10 +40,14 @@ def digest_of(value: Any) -> str:
 
 
 def explain(error: ValidationError) -> str:
-    """A validation error as one line that names each field and quotes no value."""
+    """A validation error as one line that names the fields and quotes no value."""
+    if (count := error.error_count()) > MOST_FAULTS_READ:  # pydantic lists them all, or none
+        return f"{count:,} fields are wrong"
     faults = []
-    for fault in error.errors():
+    for fault in error.errors(include_url=False)[:FAULTS_NAMED]:
         field = ".".join(map(str, fault["loc"]))
         message = fault["msg"].removeprefix("Value error, ")
         faults.append(f"{field}: {message}" if field else message)
+    if count > FAULTS_NAMED:
+        faults.append(f"and {count - FAULTS_NAMED:,} more")
     return "; ".join(faults)

@@ -1,8 +1,9 @@
 """Declaring a component. A capability's route, schema, listing and span all follow from this."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import entry_points
@@ -14,7 +15,7 @@ from pydantic import ValidationError
 from fixwright.capabilities.contract import PREVIEW, Ask, Effect, Offer, Rehearsal
 from fixwright.domain.actions import Preview
 from fixwright.domain.errors import BadInput, Refusal, did_you_mean
-from fixwright.domain.record import JsonObject, Record, explain
+from fixwright.domain.record import MOST_FAULTS_READ, JsonObject, Record, explain
 from fixwright.domain.schemas import schema_of
 from fixwright.mesh import guard
 from fixwright.mesh.node import Call, Node
@@ -55,10 +56,23 @@ class Capability:
         )
 
     def read(self, body: bytes) -> Record:
+        """Pydantic alone would take "no" for false and true for 1, which the schema does not."""
         try:
-            return self.takes.model_validate_json(body)
+            return self.takes.model_validate_json(body, strict=True)
         except ValidationError as error:
+            if error.error_count() <= MOST_FAULTS_READ and (ask := self._read_leniently(body)):
+                return ask
             raise Refusal("invalid_arguments", explain(error)) from None
+
+    def _read_leniently(self, body: bytes) -> Record | None:
+        """What strict mode refuses though the schema allows it, such as 5.0 for an integer."""
+        from jsonschema import Draft202012Validator  # slow to import
+
+        with suppress(ValidationError):
+            ask = self.takes.model_validate_json(body)
+            if Draft202012Validator(self.offer.input_schema).is_valid(json.loads(body)):
+                return ask
+        return None
 
     def run(self, call: Call, ask: Record) -> JsonObject:
         def check() -> Preview | None:
@@ -70,7 +84,7 @@ class Capability:
             except SystemExit as error:  # a bug like any other, and no reason to stop serving
                 raise RuntimeError("a capability called exit") from error
 
-        with self.within():
+        with self.within(), _credentials_counted(call):
             if self.is_destructive:
                 return guard.once(call, self.offer.name, ask.plain(), check, act)
             return act()
@@ -87,6 +101,16 @@ class Capability:
         rehearse.__name__ = PREVIEW + self.offer.name
         harmless = replace(self, effect="read", planned=False, job=False, preview=None)
         return replace(harmless, function=rehearse, gives=Rehearsal)
+
+
+@contextmanager
+def _credentials_counted(call: Call) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.credential:
+            call.store.totals.count_credential(call.profile.service, refusal)
+        raise
 
 
 class Finder(Protocol):

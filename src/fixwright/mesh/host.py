@@ -17,13 +17,23 @@ import anyio
 from fastapi import FastAPI, Request, Response
 from opentelemetry.trace import SpanKind
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
+from fixwright.capabilities.contract import Done
 from fixwright.capabilities.registry import Deregister, Heartbeat, Register
-from fixwright.domain.errors import Parked, Problem, Refusal
+from fixwright.domain.errors import Parked, Refusal
 from fixwright.domain.record import JsonObject, canonical
 from fixwright.mesh import genai, guard, tokens
 from fixwright.mesh.client import COMPONENT_HEADER, REGISTRY
 from fixwright.mesh.component import Component
+from fixwright.mesh.description import (
+    Responses,
+    json_body,
+    refusal,
+    refusals,
+    signature_in,
+    status_of,
+)
 from fixwright.mesh.node import Call, Node
 from fixwright.mesh.repertoire import Repertoire
 from fixwright.mesh.telemetry import carrier
@@ -38,15 +48,12 @@ CONCURRENT_CALLS = 200
 REGISTER_RETRY_S = 0.2
 LEAVE_S = 2
 
-_STATUS = {
-    "unauthenticated": HTTPStatus.UNAUTHORIZED,
-    "forbidden": HTTPStatus.FORBIDDEN,
-    "approval_required": HTTPStatus.FORBIDDEN,
-    "not_found": HTTPStatus.NOT_FOUND,
-    "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-    "invalid_arguments": HTTPStatus.UNPROCESSABLE_ENTITY,
-    "internal": HTTPStatus.INTERNAL_SERVER_ERROR,
-}
+SIGNED = signature_in(
+    "Authorization",
+    "signed_call",
+    "`Fixwright `, then in base64 a DSSE envelope in which the caller signs this very call.",
+)
+UNDER_WAY: Responses = {202: {"model": Done, "description": "It goes on. Repeat the same call."}}
 
 
 class Host:
@@ -66,16 +73,17 @@ class Host:
             exception_handlers={HTTPException: _no_such_route},
         )
         self.app.get("/healthz")(self._health)
-        self.app.get("/readyz", responses={"default": {"model": Problem}})(self._readiness)
+        unlisted = refusal(HTTPStatus.SERVICE_UNAVAILABLE, "It is not in the registry yet.")
+        self.app.get("/readyz", response_model=dict[str, str], responses=unlisted)(self._readiness)
         for name, capability in component.capabilities.items():
-            body = {"application/json": {"schema": capability.offer.input_schema}}
             self.app.post(
                 f"/capabilities/{name}",
                 operation_id=name,
                 description=capability.offer.description,
                 response_model=capability.gives,
-                responses={"default": {"model": Problem}},
-                openapi_extra={"requestBody": {"required": True, "content": body}},
+                responses=(UNDER_WAY if capability.job else {}) | refusals(),
+                dependencies=[SIGNED],
+                openapi_extra=json_body(capability.offer.input_schema),
             )(self._serve)
         if component.family:
             self.app.post("/capabilities/{name}", include_in_schema=False)(self._serve)
@@ -202,20 +210,30 @@ class Host:
             heart.join(LEAVE_S)
 
 
-async def read_body(request: Request, limit: int) -> bytes:
+async def read_body(request: Request, limit: int, name: str = "FIXWRIGHT_REQUEST_BYTES") -> bytes:
+    """A stated length only hastens a refusal: what counts is the bytes that come."""
+    if request.headers.get("Content-Encoding", "").lower() not in ("", "identity"):
+        raise Refusal("compressed", "Send the body as it is, with no Content-Encoding.")
+    too_large = f"The request is over {name} ({limit:,})."
+    stated = request.headers.get("Content-Length", "")
+    if stated.isdecimal() and float(stated) > limit:
+        raise Refusal("too_large", too_large)
+
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise Refusal("too_large", f"The request is over FIXWRIGHT_REQUEST_BYTES ({limit:,}).")
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise Refusal("too_large", too_large)
+    except ClientDisconnect:
+        raise Refusal("invalid_arguments", "The request was cut short.") from None
     return bytes(body)
 
 
 def refusal_response(error: Refusal) -> Response:
-    otherwise = HTTPStatus.SERVICE_UNAVAILABLE if error.problem.retryable else HTTPStatus.CONFLICT
     headers = {"Retry-After": str(math.ceil(error.wait_s))} if isinstance(error, Parked) else None
     body = canonical(error.problem.plain())
-    return Response(body, _STATUS.get(error.code, otherwise), headers, "application/json")
+    return Response(body, status_of(error.problem), headers, "application/json")
 
 
 async def _no_such_route(request: Request, _error: Exception) -> Response:

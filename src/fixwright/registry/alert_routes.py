@@ -8,9 +8,10 @@ from http import HTTPStatus
 import anyio
 from fastapi import APIRouter, Request, Response
 
-from fixwright.adapters.alertmanager import read_delivery
-from fixwright.domain.errors import Problem, Refusal
+from fixwright.adapters.alertmanager import DELIVERY_SCHEMA, read_delivery
+from fixwright.domain.errors import Refusal
 from fixwright.domain.record import Record, canonical
+from fixwright.mesh.description import bearer_token, json_body, refusals
 from fixwright.mesh.host import read_body, refusal_response
 from fixwright.mesh.node import Node
 from fixwright.mesh.workers import as_refusal
@@ -26,12 +27,19 @@ class Taken(Record):
     unmatched: list[str]
     """The names of alerts that are of no service here."""
     invalid: list[str]
+    """What is wrong with each that cannot be read. Past the first hundred they are counted."""
 
 
 def routes(node: Node) -> APIRouter:
-    router = APIRouter(prefix="/webhooks", responses={"default": {"model": Problem}})
+    token = bearer_token("alert_token", f"The value of {ALERT_TOKEN}.")
+    router = APIRouter(prefix="/webhooks", responses=refusals(), dependencies=[token])
 
-    @router.post("/alertmanager", response_model=Taken, status_code=HTTPStatus.ACCEPTED)
+    @router.post(
+        "/alertmanager",
+        response_model=Taken,
+        status_code=HTTPStatus.ACCEPTED,
+        openapi_extra=json_body(DELIVERY_SCHEMA),
+    )
     async def alertmanager(request: Request) -> Response:
         """Take one notification, sent with FIXWRIGHT_ALERT_TOKEN as its bearer token."""
         try:
@@ -55,6 +63,8 @@ def _authenticate(header: str) -> None:
 
 def _take(node: Node, body: bytes) -> Taken:
     alerts, invalid = read_delivery(body)
+    # The alerts of fixwright's own rules name a service too, and are no incident of it.
+    alerts = [each for each in alerts if each.labels.get("about") != "fixwright"]
     wanted, unread = _labels_by_service(node)
     news, unmatched = [], []
     for alert in alerts:

@@ -10,10 +10,11 @@ from fastapi import APIRouter, Request, Response
 
 from fixwright.adapters.files import locked, write_whole
 from fixwright.capabilities.supplied import Submission
-from fixwright.domain.errors import Problem, Refusal
+from fixwright.domain.errors import Refusal
 from fixwright.domain.record import canonical
 from fixwright.domain.redaction import conceal
 from fixwright.domain.schemas import schema_of
+from fixwright.mesh.description import Responses, bearer_token, json_body, refusals
 from fixwright.mesh.host import read_body, refusal_response
 from fixwright.mesh.node import Node
 from fixwright.mesh.workers import as_refusal
@@ -37,7 +38,9 @@ def submit_token(settings: Settings) -> str:
 
 
 def routes(node: Node) -> APIRouter:
-    router = APIRouter(prefix="/submissions", responses={"default": {"model": Problem}})
+    token = bearer_token("submit_token", f"The text of keys/{SUBMIT_TOKEN} in the home.")
+    goes_on: Responses = {202: {"model": Attempt, "description": "Work on it goes on."}}
+    router = APIRouter(prefix="/submissions", responses=goes_on | refusals(), dependencies=[token])
     desk, wanted = Submissions(node), f"Bearer {submit_token(node.settings)}".encode()
 
     async def answer(request: Request, act: Callable[[bytes], Attempt]) -> Response:
@@ -53,11 +56,11 @@ def routes(node: Node) -> APIRouter:
         status = HTTPStatus.ACCEPTED if attempt.outcome in UNDER_WAY else HTTPStatus.OK
         return Response(canonical(attempt.plain()), status, media_type="application/json")
 
-    content = {"application/json": {"schema": schema_of(Submission)}}
+    schema = schema_of(Submission) | {"additionalProperties": True}
 
-    @router.post("", response_model=Attempt, openapi_extra={"requestBody": {"content": content}})
+    @router.post("", response_model=Attempt, openapi_extra=json_body(schema))
     async def submit(request: Request) -> Response:
-        """Queue a repair for the gate."""
+        """Queue a repair for the gate. One with any other field is rejected on the record."""
         return await answer(request, desk.submit)
 
     @router.get("/{service}/{task_key}", response_model=Attempt)

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from fixwright.adapters.json_body import read_json
 from fixwright.capabilities.supplied import (
     Judged,
     JudgeSubmission,
@@ -137,8 +138,8 @@ def _case_id(service: str, key: str) -> str:
 
 def _read(body: bytes) -> JudgeSubmission:
     """Fields that a submission may not have do not stop it here: it is rejected on the record."""
+    data = read_json(body)
     try:
-        data = json.loads(body)
         json.dumps(data, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
         raise Refusal("invalid_arguments", f"The body is not JSON text: {error}") from None
@@ -146,8 +147,9 @@ def _read(body: bytes) -> JudgeSubmission:
         raise Refusal("invalid_arguments", "A submission is a JSON object.")
 
     unknown = sorted(data.keys() - Submission.model_fields.keys())
+    known = {name: data[name] for name in Submission.model_fields if name in data}
     try:
-        submission = Submission.model_validate({k: v for k, v in data.items() if k not in unknown})
+        submission = Submission.model_validate(known)
     except ValidationError as error:
         raise Refusal("invalid_arguments", explain(error)) from None
     return JudgeSubmission(submission=submission, unknown_fields=[name[:60] for name in unknown])

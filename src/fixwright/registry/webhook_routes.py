@@ -1,22 +1,23 @@
 """`/webhooks/github`. A delivery is stored before it is answered, and only ever prompts a look."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import parse_qs
+from urllib.parse import unquote_plus
 
 import anyio
 from fastapi import APIRouter, Request, Response
 
 from fixwright.adapters.github.address import address_of
 from fixwright.adapters.github.webhook import is_signed
-from fixwright.domain.errors import Problem, Refusal
+from fixwright.adapters.json_body import read_json
+from fixwright.domain.errors import Refusal
 from fixwright.domain.fields import lookup
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import Record, canonical
+from fixwright.mesh.description import json_body, refusals, signature_in
 from fixwright.mesh.host import read_body, refusal_response
 from fixwright.mesh.node import Node
 from fixwright.mesh.workers import as_refusal
@@ -31,9 +32,15 @@ class Received(Record):
 
 
 def routes(node: Node) -> APIRouter:
-    router = APIRouter(prefix="/webhooks", responses={"default": {"model": Problem}})
+    signed = signature_in("X-Hub-Signature-256", "github_signature", f"Made with {SECRET}.")
+    router = APIRouter(prefix="/webhooks", responses=refusals(), dependencies=[signed])
+    given = {"in": "header", "required": True, "schema": {"type": "string", "minLength": 1}}
+    inputs = json_body({"description": "The event, as GitHub sends it."})
+    inputs["parameters"] = [{"name": f"X-GitHub-{name}", **given} for name in ("Delivery", "Event")]
 
-    @router.post("/github", response_model=Received, status_code=HTTPStatus.ACCEPTED)
+    @router.post(
+        "/github", response_model=Received, status_code=HTTPStatus.ACCEPTED, openapi_extra=inputs
+    )
     async def github(request: Request) -> Response:
         """Take one delivery, signed with GITHUB_WEBHOOK_SECRET."""
         try:
@@ -66,11 +73,9 @@ def _receive(node: Node, headers: dict[str, str], body: bytes) -> Received:
 
 def _payload(body: bytes) -> Any:
     """GitHub sends a form unless its owner has chosen JSON."""
-    try:
-        is_form = body.startswith(b"payload=")
-        return json.loads(parse_qs(body.decode())["payload"][0] if is_form else body)
-    except (ValueError, KeyError, RecursionError):
-        raise Refusal("invalid_arguments", "The body is not JSON.") from None
+    if body.startswith(b"payload="):
+        return read_json(unquote_plus(body[8:].partition(b"&")[0].decode(errors="replace")))
+    return read_json(body)
 
 
 def _concerns(profile: Profile, event: str, payload: Any) -> bool:

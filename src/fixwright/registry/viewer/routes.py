@@ -10,8 +10,9 @@ from urllib.parse import parse_qsl
 import anyio
 from fastapi import APIRouter, Request, Response
 
-from fixwright.domain.errors import BadInput, Problem, Refusal
-from fixwright.domain.record import Record, canonical, digest
+from fixwright.domain.errors import BadInput, Refusal
+from fixwright.domain.record import JsonObject, Record, canonical, digest
+from fixwright.mesh.description import bearer_token, json_body, refusal, refusals
 from fixwright.mesh.host import read_body, refusal_response
 from fixwright.mesh.node import Node
 from fixwright.mesh.workers import as_refusal
@@ -30,6 +31,8 @@ from fixwright.registry.viewer.signin import Doorkeeper, Session, bearer, is_fro
 
 FORM_BYTES = 64 * 1024
 API = "/api"
+TOKEN = bearer_token("viewer_token", "From `fixwright token create`. To act takes an approver's.")
+BAD_INPUT = refusal(HTTPStatus.BAD_REQUEST, "`bad_input`")
 
 
 def routes(node: Node) -> APIRouter:
@@ -49,17 +52,23 @@ def routes(node: Node) -> APIRouter:
                 operation_id=f"viewer_{route.function.__name__}",
                 description=route.function.__doc__,
                 response_model=get_type_hints(route.function)["return"],
-                responses={"default": {"model": Problem}},
-                openapi_extra={"parameters": _parameters(route.path)},
+                responses=BAD_INPUT | refusals(),
+                dependencies=[TOKEN],
+                openapi_extra=_inputs(route),
             )
     return router
 
 
-def _parameters(path: str) -> list[dict[str, object]]:
-    names = (part.strip("{}") for part in path.split("/") if part.startswith("{"))
-    return [
-        {"name": n, "in": "path", "required": True, "schema": {"type": "string"}} for n in names
-    ]
+def _inputs(route: Route) -> JsonObject:
+    text = {"type": "string"}
+    names = (part.strip("{}") for part in route.path.split("/") if part.startswith("{"))
+    path = [{"name": name, "in": "path", "required": True, "schema": text} for name in names]
+    if route.kind == "action":
+        fields = dict.fromkeys(route.fields, text)
+        schema = {"type": "object", "properties": fields, "additionalProperties": text}
+        return {"parameters": path} | json_body(schema, required=False)
+    query = [{"name": name, "in": "query", "schema": text} for name in route.fields]
+    return {"parameters": path + query}
 
 
 def _handler(
@@ -90,7 +99,7 @@ def _handler(
         session = None
         try:
             session = await anyio.to_thread.run_sync(door.session, request)
-            body = await read_body(request, FORM_BYTES)
+            body = await read_body(request, FORM_BYTES, "the viewer's limit in bytes")
             response = await anyio.to_thread.run_sync(answer, request, body, session)
         except Exception as error:
             response = _refused(request, as_refusal(error), session, as_json=as_json)

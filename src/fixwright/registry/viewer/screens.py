@@ -1,6 +1,6 @@
 """Declaring a screen. Its page, its JSON route and its checks all follow from one function."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
@@ -41,6 +41,8 @@ class Route:
     path: str
     function: Callable[..., Record | Response]
     template: str = ""
+    fields: Sequence[str] = ()
+    """Those that it reads, for the OpenAPI description."""
 
 
 @dataclass
@@ -49,20 +51,22 @@ class Screens:
 
     routes: list[Route] = field(default_factory=list)
 
-    def page(self, path: str, template: str) -> Callable[[ViewT], ViewT]:
+    def page(
+        self, path: str, template: str, fields: Sequence[str] = ()
+    ) -> Callable[[ViewT], ViewT]:
         """`GET path` renders the record as `view`, and `GET /api/path` gives it as JSON."""
 
         def declare(function: ViewT) -> ViewT:
-            self.routes.append(Route("page", path, function, template))
+            self.routes.append(Route("page", path, function, template, fields))
             return function
 
         return declare
 
-    def action(self, path: str) -> Callable[[ActT], ActT]:
+    def action(self, path: str, fields: Sequence[str] = ()) -> Callable[[ActT], ActT]:
         """`POST path` from a form, or `POST /api/path` with JSON. Only an approver may."""
 
         def declare(function: ActT) -> ActT:
-            self.routes.append(Route("action", path, function))
+            self.routes.append(Route("action", path, function, fields=fields))
             return function
 
         return declare

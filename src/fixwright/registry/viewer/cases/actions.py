@@ -17,7 +17,7 @@ def retry_case(visit: Visit, case_id: str) -> Acted:
     return Acted(then=f"/cases/{case_id}")
 
 
-@screens.action("/cases/{case_id}/dismiss")
+@screens.action("/cases/{case_id}/dismiss", ["then"])
 def dismiss_case(visit: Visit, case_id: str) -> Acted:
     """Take the case off what waits for a person, until its state changes. Its outcome stays."""
     state = headline(visit.store, visit.store.cases.get(case_id)).state

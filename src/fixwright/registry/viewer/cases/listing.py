@@ -56,7 +56,7 @@ class Listing(Record):
     outcomes: list[str]
 
 
-@screens.page("/cases", "cases/list.html")
+@screens.page("/cases", "cases/list.html", [*Asked.model_fields, "before", "after"])
 def list_cases(visit: Visit) -> Listing:
     """Newest first. Narrow by `service`, `outcome` and `q`; page with `before` or `after`."""
     store, asked = visit.store, _asked(visit)

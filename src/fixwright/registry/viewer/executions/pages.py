@@ -81,7 +81,7 @@ class LogPage(Record):
     log: Log
 
 
-@screens.page("/executions/{execution_id}", "executions/execution.html")
+@screens.page("/executions/{execution_id}", "executions/execution.html", ["flow"])
 def execution(visit: Visit, execution_id: str) -> ExecutionPage:
     """One run of one agent. `flow` is `steps`, or `full` to graph its planning and hooks too."""
     flow = visit.fields.get("flow", "steps")
@@ -134,7 +134,7 @@ def model_call(visit: Visit, execution_id: str, number: str) -> CallPage:
     )
 
 
-@screens.page("/executions/{execution_id}/logs", "executions/logs.html")
+@screens.page("/executions/{execution_id}/logs", "executions/logs.html", ["source"])
 def case_log(visit: Visit, execution_id: str) -> LogPage:
     """The case's lines in Loki. Failing that, or with `source=events`, the case's own events."""
     run = find(visit.store, execution_id)

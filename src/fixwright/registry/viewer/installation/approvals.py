@@ -58,7 +58,9 @@ class Approvals(Record):
     past_actions: Paged[ActionView]
 
 
-@screens.page("/approvals", "installation/approvals.html")
+@screens.page(
+    "/approvals", "installation/approvals.html", ["waiting", "decided", "actions", "past_actions"]
+)
 def approvals(visit: Visit) -> Approvals:
     """What waits, oldest first, and what is past, newest first. Each list's name takes a page."""
     browsing = Browsing(visit.store.database)
@@ -84,13 +86,13 @@ def approvals(visit: Visit) -> Approvals:
     )
 
 
-@screens.action("/approvals/{case_id}/approve")
+@screens.action("/approvals/{case_id}/approve", ["candidate", "action", "then"])
 def approve(visit: Visit, case_id: str) -> Acted:
     """Let it go: the held push of `candidate`, or the call whose digest is `action`."""
     return _answer(visit, case_id, approved=True)
 
 
-@screens.action("/approvals/{case_id}/deny")
+@screens.action("/approvals/{case_id}/deny", ["candidate", "action", "then"])
 def deny(visit: Visit, case_id: str) -> Acted:
     """Refuse it for good: the held push of `candidate`, or the call whose digest is `action`."""
     return _answer(visit, case_id, approved=False)

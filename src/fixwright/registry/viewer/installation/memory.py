@@ -32,7 +32,9 @@ class Remembered(Record):
     episodes: Paged[ReadEpisode]
 
 
-@screens.page("/memory", "installation/memory.html")
+@screens.page(
+    "/memory", "installation/memory.html", ["service", "activity", "assessments", "episodes"]
+)
 def memory(visit: Visit) -> Remembered:
     """Of one `service`, or of all. `activity`, `assessments` and `episodes` are page numbers."""
     browsing, service = Browsing(visit.store.database), visit.fields.get("service")
