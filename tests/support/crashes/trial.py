@@ -183,8 +183,7 @@ class Trial(ExitStack):
         for case in cases:
             noted = Counter(event.kind for event in self.store.journal.events(case_id=case.id))
             assert [noted[kind] for kind in ("opened", "published", "outcome")] == [1, 1, 1]
-            own = f"/cases/{case.id}"
-            told = [text for text in self.messages if own in text and "pull request" in text]
+            told = [text for text in self.messages if case.subject in text and "is ready" in text]
             assert told
             assert all(MAY_REPEAT in text for text in told[1:])
             executions = self.store.journal.executions(case.id)
