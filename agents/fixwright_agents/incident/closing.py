@@ -93,8 +93,8 @@ def close(call: Call, said: Finding | Refusal) -> Ending:
 
     incidents, is_blamed = call.profile.incidents, isinstance(said, Finding) and said.deployment
     if ending.outcome == "mitigated" and is_blamed and incidents and incidents.open_repair:
-        call.note("repair", f"case {open_repair(call.node, call.store, call.case)} is opened")
+        call.note_once("repair", f"case {open_repair(call.node, call.store, call.case)} is opened")
     call.store.journal.abandon(call.case.id, Refusal("case_closed", ending.reason).problem)
-    call.note("outcome", f"{ending.outcome}: {ending.reason}")
+    call.note_once("outcome", f"{ending.outcome}: {ending.reason}")
     call.store.cases.close(call.case, ending)
     return ending

@@ -50,7 +50,7 @@ def investigate_incident(call: Call, ask: InvestigateIncident) -> Ending:
         raise held_for(action)
     call.store.cases.resume(call.case)
     if not call.store.journal.executions(call.case.id):
-        call.note("opened", call.case.subject)
+        call.note_once("opened", call.case.subject)
 
     try:
         return close(call, _investigate(call))

@@ -42,3 +42,18 @@ def test_a_kill_at_every_point(where, points, tmp_path, cache, request):
     for effect in [] if CHOSEN else [*EVERYWHERE, "github.*" if postgres else "cache.environment"]:
         assert points.hit(f"{effect}:before*")
         assert points.hit(f"{effect}:after*")
+
+
+@pytest.mark.slow(sampled=False)
+@pytest.mark.parametrize(("side", "rollbacks"), [("before", 0), ("after", 1)])
+def test_a_rollback_that_was_cut_off_is_never_sent_again(side, rollbacks, trial, points):
+    points.arm(kill, f"destructive.*:{side}*")
+    trial.env["FIXWRIGHT_PLANNER"] = "offline"
+
+    trial.start("demo", "incident", "--decide", "approve").wait()
+
+    (case,) = trial.store.cases.listed()
+    assert len(points.struck) == 1
+    assert f"Rollbacks in the estate's own log: {rollbacks}." in trial.output
+    assert case.ending.outcome == "needs_human"
+    assert "Nobody knows whether" in case.ending.reason
