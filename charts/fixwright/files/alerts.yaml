@@ -140,13 +140,7 @@ groups:
           summary: The pull requests and issues of {{ $labels.service }} cannot be followed.
 
       - alert: FixwrightCredentialFailing
-        # The second part catches a first failure that came before the first scrape.
-        expr: |
-          max without (instance, pod) (increase(fixwright_credential_failures_total[30m])) > 0
-          or (
-            max without (instance, pod) (fixwright_credential_failures_total) > 0
-            unless max without (instance, pod) (last_over_time(fixwright_credential_failures_total[1d] offset 30m))
-          )
+        expr: max without (instance, pod) (increase(fixwright_credential_failures_total[30m])) > 0
         labels: {about: fixwright, severity: critical}
         annotations:
           summary: The {{ $labels.credential }} credential of {{ $labels.service }} is missing or refused.
