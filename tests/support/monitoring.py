@@ -14,6 +14,8 @@ import yaml
 from tests.support.loopback import eventually
 from tests.support.parts import require
 
+OWN_RULES = Path(__file__).parents[2] / "charts" / "fixwright" / "files" / "alerts.yaml"
+
 _LISTENING = re.compile(r'msg="Listening on" address=(\S+)')
 
 
@@ -36,17 +38,18 @@ def alertmanager(webhook, token=None, *, repeat="2s"):
 
 
 @contextmanager
-def prometheus(target=None, rules=(), alertmanager=None, *, history="", interval="1s"):
+def prometheus(target=None, rules=(), alertmanager=None, *, history="", interval="1s", token=None):
     """Yields its URL.
 
     It scrapes /metrics at the URL `target`, as job `service`, and sends what `rules` raise to the
     URL `alertmanager`. `history` is OpenMetrics text with times, which it holds from the start.
     """
     program = _program("prometheus")
+    login = {"authorization": {"credentials": token}} if token else {}
     config = {
         "global": {"scrape_interval": interval, "evaluation_interval": interval},
         "rule_files": ["rules.yaml"],
-        "scrape_configs": [{"job_name": "service", **_at(target)}] if target else [],
+        "scrape_configs": [{"job_name": "service", **_at(target), **login}] if target else [],
         "alerting": {"alertmanagers": [_at(alertmanager)] if alertmanager else []},
     }
     with tempfile.TemporaryDirectory() as scratch:
@@ -56,11 +59,16 @@ def prometheus(target=None, rules=(), alertmanager=None, *, history="", interval
         if history:
             (folder / "history").write_text(f"{history}# EOF\n")
             backfill = "tsdb", "create-blocks-from", "openmetrics", "history", "data"
-            command = [_program("promtool"), *backfill]
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
+            promtool(folder, *backfill)
         flags = "--storage.tsdb.path=data", "--rules.alert.resend-delay=1s"
         with _serving(program, folder, config, *flags) as url:
             yield url
+
+
+def promtool(folder, *arguments):
+    command = [_program("promtool"), *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def _at(url):

@@ -4,6 +4,7 @@ It takes no idempotency key and cannot be read back: of a lost reply, nothing mo
 """
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
@@ -22,6 +23,7 @@ from fixwright.settings import Settings
 NOTIFY_URL = "FIXWRIGHT_NOTIFY_URL"
 TIMEOUT_S = 10
 
+_HOST = re.compile(rb"[\w:-]{1,63}(\.[\w-]{1,63})*\.?")
 _NEVER_SENT = httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError
 _FROM_A_GATEWAY = HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT
 
@@ -72,7 +74,7 @@ def webhook_for(settings: Settings, profile: Profile | None) -> Webhook | None:
     if profile and (own := own_secret(profile, "notify_url_env")):
         return _webhook(own, str(profile.credentials.notify_url_env))
     if settings.notify_url:
-        return _webhook(settings.notify_url.get_secret_value(), NOTIFY_URL)
+        return _webhook(settings.notify_url.get_secret_value().strip(), NOTIFY_URL)
     return None
 
 
@@ -112,13 +114,12 @@ def trial_check(settings: Settings, profile: Profile | None) -> Check:
 def _webhook(address: str, variable: str) -> Webhook:
     for part in re.findall(r"[\w-]{20,}", address.partition("//")[2].partition("/")[2]):
         conceal(part)  # a server's error may quote the key alone
-    try:
-        url = httpx.URL(address.strip())
-        if url.scheme in ("http", "https") and url.host and not re.search(r"\s", address.strip()):
+    with suppress(httpx.InvalidURL, ValueError):
+        url = httpx.URL(address)
+        is_a_place = _HOST.fullmatch(url.raw_host) and 0 < (url.port or 1) < 65_536
+        if is_a_place and url.scheme in ("http", "https") and not re.search(r"\s", address):
             conceal(str(url))
             return Webhook(url, variable)
-    except (httpx.InvalidURL, ValueError):
-        pass
     raise BadInput(f"{variable} is not an http:// or https:// address.")
 
 

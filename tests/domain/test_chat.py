@@ -1,0 +1,67 @@
+import re
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from fixwright.domain.chat import message
+from fixwright.domain.notice import Notice
+from tests.support.chat import links
+
+VIEWER = "https://fix.example.com"
+PIECES = "<!channel>", "@here", "<https://a.example|ours>", "[ours](https://a.example)", "`", "\n"
+TEXTS = st.lists(st.sampled_from([*PIECES, "&lt;", "\u202e", "\ud800", "x" * 500]) | st.text())
+
+
+def told(viewer=VIEWER, subject="order breaks total", now=0, **fields):
+    notice = Notice(**{"kind": "failed", "service": "shop", "case": "c1", "at": 0} | fields)
+    return message(notice, subject, viewer, now, again=False)
+
+
+@given(TEXTS.map("".join))
+@example("` <!channel> @all `")
+@example("@\u202echannel")
+def test_whatever_is_quoted_stays_inside_a_code_span_and_reaches_nobody(words):
+    text = told(subject=words, detail=words.encode(errors="replace").decode())
+
+    _, *quoted, _ = text.split("\n")
+    assert all(re.fullmatch(r"`[^`<>\u202e]+`", line) for line in quoted)
+    assert not re.search(r"@\w|://|&(?!amp;|lt;|gt;)", "".join(quoted))
+    assert links(text) == [f"{VIEWER}/cases/c1"]
+    assert len(text.encode()) < 5_000
+
+
+def test_a_message_says_whose_case_it_is_what_happened_and_where_to_look():
+    assert told(detail="1 < 2 & ghp_0123456789abcdefghij") == (
+        "fixwright, `shop`: A case has stopped on an error (`failed`).\n"
+        "`order breaks total`\n"
+        "`1 &lt; 2 &amp; [redacted]`\n"
+        "<https://fix.example.com/cases/c1|Open case c1>"
+    )
+
+
+@pytest.mark.parametrize(
+    ("url", "link"),
+    [
+        ("https://github.com/acme/shop/pull/7", "https://github.com/acme/shop/pull/7"),
+        ("file:///state/pull-requests/shop/7.md", f"{VIEWER}/cases/c1"),
+        ("http://forge:8080/shop.git#fixwright/c1", f"{VIEWER}/cases/c1"),
+    ],
+)
+def test_a_pull_request_is_the_link_if_a_browser_can_open_it(url, link):
+    assert links(told(kind="draft_pr_opened", pull_request=url)) == [link]
+
+
+@pytest.mark.parametrize(
+    "viewer", [f"{VIEWER}/", f"{VIEWER}/signin?token=fwv_1", "https://me:pass@fix.example.com"]
+)
+def test_a_link_carries_no_credential(viewer):
+    assert links(told(viewer)) == [f"{VIEWER}/cases/c1"]
+
+
+def test_with_no_viewer_it_names_the_command():
+    assert told(None).endswith("`fixwright case c1` has the rest.")
+
+
+def test_a_late_message_says_when_it_happened():
+    assert told(now=3_600).endswith("It happened at 1970-01-01T00:00:00Z.")
