@@ -10,6 +10,7 @@ from fixwright.adapters.observation_file import read_sample
 from fixwright.adapters.profile_file import load_profile
 from fixwright.capabilities.contract import OPERATOR
 from fixwright.capabilities.evidence import ReadFeed
+from fixwright.capabilities.messages import CheckWebhook
 from fixwright.capabilities.preflight import (
     PREFIX,
     Check,
@@ -50,8 +51,8 @@ def run_preflight(
     ]
     scope = Scope(service=profile.service)
     with _checkers(settings, PREFIX) as (operator, capabilities):
-        if settings.provisioned:  # where only the agents have the model's key
-            checks.append(operator.mesh.ask(CheckPlanner(), scope))
+        if settings.provisioned:  # where only the agents have the model's key and the webhook
+            checks += [operator.mesh.ask(ask, scope) for ask in (CheckPlanner(), CheckWebhook())]
         else:
             checks += [planner_check(settings, profile), webhook_check(settings, profile)]
             install_profiles(operator.settings, [path])

@@ -182,3 +182,13 @@ def test_a_scraped_service_is_read_and_its_alert_is_delivered():
         assert asking(url).value("p95_ms", asking(url).now()) == 700
     assert authorization == "Bearer alert-token"
     assert b'"alertname":"Slow"' in body
+
+
+def test_a_token_that_prometheus_refuses_is_counted(tmp_path):
+    with (
+        http_server(lambda *_: Response({}, 401)) as url,
+        operations(tmp_path, profile(prometheus=url)) as open_case,
+    ):
+        on_call = open_case()
+        assert refusal(on_call.ask, GetGoldenSignals()).code == "no_token"
+        assert on_call.operator.store.totals.all() == {("shop", "credential", "prometheus"): 1}
