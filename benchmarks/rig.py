@@ -63,7 +63,8 @@ class Installation:
     def serve(self, *names: str, **env: str) -> None:
         """Start them together, and return once each is in the registry."""
         started = [self._start(name, env) for name in names]
-        for url in [json.loads(each.stdout.readline())["url"] for each in started]:
+        for said in [json.loads(each.stdout.readline() or "{}") for each in started]:
+            url = said.get("url") or sys.exit(f"One of {names} did not start: {said}")
             self.until(lambda url=url: httpx.get(f"{url}/readyz", trust_env=False).is_success)
 
     def _start(self, name: str, env: dict[str, str]) -> psutil.Popen:

@@ -1,5 +1,6 @@
 """JSON Schema in three forms: whole for checking, strict for providers, terse for prompts."""
 
+from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel
@@ -11,7 +12,7 @@ _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bo
 
 def schema_of(model: type[BaseModel]) -> JsonObject:
     """The model's schema with every `$ref` written out. One that recurs accepts anything."""
-    schema = model.model_json_schema()
+    schema = dict(_with_references(model))
     definitions = schema.pop("$defs", {})
 
     def inline(node: Any, within: tuple[str, ...]) -> Any:
@@ -28,6 +29,11 @@ def schema_of(model: type[BaseModel]) -> JsonObject:
         return target | {key: value for key, value in node.items() if key != "$ref"}
 
     return dict(inline(schema, ()))
+
+
+@lru_cache(maxsize=256)
+def _with_references(model: type[BaseModel]) -> JsonObject:
+    return model.model_json_schema()
 
 
 class NotStrict(ValueError):

@@ -3,7 +3,17 @@
 import time
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import ColumnElement, Connection, Executable, exists, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    bindparam,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from fixwright.domain.admission import Backlog
 from fixwright.domain.case import Case, Ending, Group, Origin
@@ -22,6 +32,7 @@ WORDS_BYTES = 1_500  # they are in an index, and PostgreSQL limits its rows
 
 _ADMITTED = ["feed", "issue"]
 _WITH_GROUP = select(cases, groups.c.body).join(groups, groups.c.key == cases.c.group_key)
+_BY_ID = _WITH_GROUP.where(cases.c.id == bindparam("case"))
 
 
 class Cases:
@@ -29,7 +40,7 @@ class Cases:
         self._database = database
 
     def get(self, case_id: str) -> Case:
-        if row := self._database.row(_WITH_GROUP.where(cases.c.id == case_id)):
+        if row := self._database.row(_BY_ID, case=case_id):
             return _case(row)
         raise Refusal("not_found", f"There is no case {case_id}.")
 

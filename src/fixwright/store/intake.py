@@ -16,7 +16,12 @@ from fixwright.store.database import Database
 from fixwright.store.tables import groups, observations, services, tallies
 
 _BODIES = select(observations.c.body).where(~observations.c.gone)
-_COUNT = select(func.count()).where(observations.c.case_id == bindparam("case"))
+_OF_CASE = observations.c.case_id == bindparam("case")
+_STORED = select(func.count()).where(_OF_CASE)
+_PRUNED = select(func.coalesce(func.sum(observations.c.folded), 0)).where(
+    _OF_CASE, observations.c.folded.is_not(None)
+)
+_COUNT = select(_STORED.scalar_subquery() + _PRUNED.scalar_subquery())
 
 
 class Tally(Record):

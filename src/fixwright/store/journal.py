@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import bindparam, func, insert, select, update
 
 from fixwright.domain.errors import Problem
 from fixwright.domain.plan import Plan
@@ -59,6 +59,15 @@ class Event(Record):
     execution: str | None
 
 
+_NEW_PLAN, _NEW_ATTEMPT, _NEW_EVENT = insert(phases), insert(attempts), insert(events)
+_ATTEMPTS = (
+    select(*attempts.c[*Attempt.model_fields])
+    .where(attempts.c.execution == bindparam("execution"))
+    .order_by(attempts.c.seq)
+)
+_ATTEMPTS_OF_PHASE = _ATTEMPTS.where(attempts.c.phase == bindparam("phase"))
+
+
 class Journal:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -106,25 +115,24 @@ class Journal:
 
     def add_plan(self, execution_id: str, number: int, plan: Plan) -> None:
         values = {"execution": execution_id, "number": number, "plan": plan.plain()}
-        self._database.change(insert(phases).values(at=time.time(), **values))
+        with self._database.write(flush=False) as connection:  # its reply is saved, and gives it
+            connection.execute(_NEW_PLAN, {"at": time.time(), **values})
 
     def attempts(self, execution_id: str, phase: int | None = None) -> list[Attempt]:
-        query = select(*attempts.c[*Attempt.model_fields]).order_by(attempts.c.seq)
-        query = query.where(attempts.c.execution == execution_id)
-        if phase is not None:
-            query = query.where(attempts.c.phase == phase)
-        return [Attempt(**row._mapping) for row in self._database.rows(query)]
+        query = _ATTEMPTS if phase is None else _ATTEMPTS_OF_PHASE
+        rows = self._database.rows(query, execution=execution_id, phase=phase)
+        return [Attempt(**row._mapping) for row in rows]
 
     def add_attempt(self, attempt: Attempt) -> None:
-        self._database.change(insert(attempts).values(**attempt.plain()))
+        self._database.change(_NEW_ATTEMPT, **attempt.plain())
 
     def note(
         self, case_id: str, component: str, kind: str, text: str, execution: str | None = None
     ) -> None:
         values = {"case_id": case_id, "component": component, "kind": kind, "text": text}
         # One at a time, so that a reader who has seen an event has seen all before it.
-        with self._database.write(lock="events") as connection:
-            connection.execute(insert(events).values(at=time.time(), execution=execution, **values))
+        with self._database.write(lock="events", flush=False) as connection:
+            connection.execute(_NEW_EVENT, {"at": time.time(), "execution": execution, **values})
 
     def events(self, *, case_id: str | None = None, after: int = 0) -> list[Event]:
         query = select(events).where(events.c.seq > after).order_by(events.c.seq)

@@ -2,11 +2,13 @@
 
 import time
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select, update
 
 from fixwright.domain.record import Record
 from fixwright.store.database import Database
 from fixwright.store.tables import activities, episodes
+
+_RENEW = update(activities).where(activities.c.execution == bindparam("own"))
 
 
 class Episode(Record):
@@ -45,7 +47,10 @@ class Memory:
         return [Episode(**row._mapping) for row in self._database.rows(query.limit(limit))]
 
     def announce(self, activity: Activity) -> None:
-        self._database.change(self._database.upsert(activities, **activity.plain()))
+        values = activity.plain()
+        with self._database.write(flush=False) as connection:
+            if not connection.execute(_RENEW, {"own": activity.execution, **values}).rowcount:
+                connection.execute(self._database.upsert(activities, **values))
 
     def withdraw(self, execution: str) -> None:
         over = (activities.c.execution == execution) | (activities.c.expires_at <= time.time())

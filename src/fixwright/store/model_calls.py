@@ -1,5 +1,6 @@
 """Every prompt and reply. A call's row is also its reservation, so spend cannot go unrecorded."""
 
+import math
 import time
 
 from sqlalchemy import bindparam, func, insert, select, update
@@ -21,6 +22,14 @@ _SPEND = (
 )
 _CALLS = func.count().label("calls"), func.count(_COLUMNS.usd).label("priced")
 _USAGE = select(*_SPEND, *_CALLS).where(_COLUMNS.case_id == bindparam("case"), _COLUMNS.billed)
+_OF_CASE = select(*_SPEND).where(_COLUMNS.case_id == bindparam("case"))
+_REPLY = select(_COLUMNS.reply).where(
+    _COLUMNS.execution == bindparam("execution"),
+    _COLUMNS.name == bindparam("name"),
+    _COLUMNS.reply.is_not(None),
+)
+_NEW = insert(model_calls).returning(_COLUMNS.seq)
+_SETTLE = update(model_calls).where(_COLUMNS.seq == bindparam("call"))
 _DAY = select(_SPEND[-1], *_CALLS).where(
     _COLUMNS.service == bindparam("service"),
     _COLUMNS.at >= bindparam("start"),
@@ -55,12 +64,7 @@ class ModelCalls:
         self._database = database
 
     def saved_reply(self, execution: str, name: str) -> Reply | None:
-        answered = (
-            _COLUMNS.execution == execution,
-            _COLUMNS.name == name,
-            _COLUMNS.reply.is_not(None),
-        )
-        row = self._database.row(select(_COLUMNS.reply).where(*answered))
+        row = self._database.row(_REPLY, execution=execution, name=name)
         return Reply(**row.reply) if row else None
 
     def reserve(
@@ -79,23 +83,23 @@ class ModelCalls:
         announced = Milestones(self._database).reserving(case)
         with announced, self._database.write(lock=case.service) as connection:
             if wanted:
-                spent = connection.execute(select(*_SPEND).where(_COLUMNS.case_id == case.id)).one()
-                today = _COLUMNS.service == case.service, _COLUMNS.at >= start_of_day(now)
-                usd_today = connection.execute(select(*_SPEND).where(*today)).one().usd
+                spent = connection.execute(_OF_CASE, {"case": case.id}).one()
+                today = {"service": case.service, "start": start_of_day(now), "end": math.inf}
+                usd_today = connection.execute(_DAY, today).one().usd
                 require_room(budget, wanted, Cost(**spent._mapping), usd_today, now)
 
-            row = insert(model_calls).values(
-                case_id=case.id,
-                service=case.service,
-                execution=execution,
-                name=name,
-                model=model,
-                prompt=prompt,
-                billed=wanted is not None,
-                at=now,
+            row = {
+                "case_id": case.id,
+                "service": case.service,
+                "execution": execution,
+                "name": name,
+                "model": model,
+                "prompt": prompt,
+                "billed": wanted is not None,
+                "at": now,
                 **(wanted or Cost()).plain(),
-            )
-            return int(connection.execute(row.returning(_COLUMNS.seq)).scalar_one())
+            }
+            return int(connection.execute(_NEW, row).scalar_one())
 
     def settle(
         self, call: int, cost: Cost | None, reply: Reply | None, problem: Problem | None = None
@@ -108,7 +112,7 @@ class ModelCalls:
             **(cost.plain() if cost else {}),
         }
         with self._database.write() as connection:
-            connection.execute(update(model_calls).where(_COLUMNS.seq == call).values(**values))
+            connection.execute(_SETTLE, {"call": call, **values})
             Milestones(self._database).settled(connection, call)
 
     def usage(self, case_id: str) -> Usage:

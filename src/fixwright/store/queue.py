@@ -27,6 +27,10 @@ _DUE = (
     jobs.c.state.in_(("queued", "running", "parked")),
     jobs.c.available_at <= bindparam("now"),
 )
+_HELD = jobs.c.id == bindparam("job"), jobs.c.fence == bindparam("claim"), jobs.c.state == "running"
+_STILL_HELD = select(jobs.c.id).where(*_HELD).with_for_update(read=True)
+_MOVE = update(jobs).where(*_HELD)
+_BY_ID = select(jobs).where(jobs.c.id == bindparam("job"))
 _WAITING = (
     select(jobs.c.service)
     .where(*_DUE)
@@ -87,7 +91,7 @@ class Queue:
         connection.execute(self._database.insert_new(jobs, **values))
 
     def get(self, job_id: str) -> Job | None:
-        row = self._database.row(select(jobs).where(jobs.c.id == job_id))
+        row = self._database.row(_BY_ID, job=job_id)
         return _job(row) if row else None
 
     def claim(self, component: str, lease_s: float) -> Job | None:
@@ -129,14 +133,13 @@ class Queue:
         """The database as that claim's holder may use it: writable only while it holds."""
 
         def still_held(connection: Connection) -> None:
-            held = select(jobs.c.id).where(_held(job)).with_for_update(read=True)
-            if connection.execute(held).first() is None:
+            if connection.execute(_STILL_HELD, _claim_of(job)).first() is None:
                 raise LeaseLost(job.work.id)
 
         return self._database.guarded(still_held)
 
     def _move(self, job: Job, **values: Any) -> None:
-        if not self._database.change(update(jobs).where(_held(job)).values(**values)):
+        if not self._database.change(_MOVE, **_claim_of(job), **values):
             raise LeaseLost(job.work.id)
 
 
@@ -172,8 +175,8 @@ def _of(service: str | None) -> ColumnElement[bool]:
     return jobs.c.service == service
 
 
-def _held(job: Job) -> ColumnElement[bool]:
-    return (jobs.c.id == job.work.id) & (jobs.c.fence == job.fence) & (jobs.c.state == "running")
+def _claim_of(job: Job) -> JsonObject:
+    return {"job": job.work.id, "claim": job.fence}
 
 
 def _job(row: AnyRow) -> Job:
