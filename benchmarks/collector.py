@@ -7,6 +7,7 @@ the first page until each observation is stored and each violation belongs to a 
 model takes one call to give up on the case, so any further call would show.
 """
 
+import itertools
 import json
 import random
 import sys
@@ -26,10 +27,8 @@ GIVES_UP = plan(conclusion="needs_human", reason="A person should look.")
 def templates(all_wrong: bool) -> list[str]:
     """Observations with a gap for the id, since making each anew would cost as much as judging."""
     chance = random.Random(0)
-    kinds = [triage.observation(number, chance) for number in range(KINDS)]
-    if all_wrong:
-        kinds = [triage.observation(0, chance) for _ in range(10 * KINDS)]
-        kinds = [each for each in kinds if "promotion_code" in each["request"]][:KINDS]
+    made = (triage.observation(0 if all_wrong else number, chance) for number in itertools.count())
+    kinds = itertools.islice((each for each in made if "promotion_code" in each["request"]), KINDS)
     return [json.dumps(each | {"id": "o-%d", "revision": "serving"}) for each in kinds]
 
 

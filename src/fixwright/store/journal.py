@@ -115,8 +115,7 @@ class Journal:
 
     def add_plan(self, execution_id: str, number: int, plan: Plan) -> None:
         values = {"execution": execution_id, "number": number, "plan": plan.plain()}
-        with self._database.write(flush=False) as connection:  # its reply is saved, and gives it
-            connection.execute(_NEW_PLAN, {"at": time.time(), **values})
+        self._database.change(_NEW_PLAN, at=time.time(), **values)
 
     def attempts(self, execution_id: str, phase: int | None = None) -> list[Attempt]:
         query = _ATTEMPTS if phase is None else _ATTEMPTS_OF_PHASE
