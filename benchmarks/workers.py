@@ -3,9 +3,9 @@
     python benchmarks/workers.py [--cases N] [--postgresql URL]
 
 Each coordinator is a process with one worker, and the cases come from the feeds of 4 services. In
-each, a stand-in model asks the evidence tool for the rules and then gives up, taking MODEL_S over each
-reply. No sandbox runs: a real repair would measure the repository's tests. Exit status 1 if a case
-is lost, is claimed twice or asks the model anything twice.
+each, a stand-in model asks a tool for the rules and then gives up, taking MODEL_S over each reply.
+No sandbox runs: a real repair would measure the repository's tests. Exit status 1 if a case is
+lost, is claimed twice or asks the model anything twice.
 """
 
 import json
