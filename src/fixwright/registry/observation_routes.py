@@ -11,12 +11,13 @@ from fastapi import APIRouter, Request, Response
 
 from fixwright.adapters.files import decoded
 from fixwright.adapters.observation_file import observations_in
-from fixwright.domain.errors import BadInput, Parked, Problem, Refusal
+from fixwright.domain.errors import BadInput, Parked, Refusal
 from fixwright.domain.observation import Malformed, Observation
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import Record, canonical
 from fixwright.domain.schemas import schema_of
 from fixwright.domain.sorting import sort_observations
+from fixwright.mesh.description import bearer_token, json_body, refusals
 from fixwright.mesh.host import read_body, refusal_response
 from fixwright.mesh.node import Node
 from fixwright.mesh.workers import as_refusal
@@ -37,8 +38,11 @@ class Posted(Record):
 
 
 def routes(node: Node) -> APIRouter:
-    router, door = APIRouter(responses={"default": {"model": Problem}}), Doorkeeper(node)
-    content = {"application/json": {"schema": {"type": "array", "items": schema_of(Observation)}}}
+    token = bearer_token("observer_token", "From `fixwright token create SERVICE --role observer`.")
+    router, door = APIRouter(responses=refusals(), dependencies=[token]), Doorkeeper(node)
+    one = schema_of(Observation)
+    # An invalid item stops no other, so an array may hold anything.
+    schema = {"anyOf": [one, {"type": "array", "items": {"anyOf": [one, {}]}}]}
 
     def profile_of(token: str) -> Profile:
         service = door.observer_of(token)
@@ -51,7 +55,7 @@ def routes(node: Node) -> APIRouter:
         "/observations",
         response_model=Posted,
         status_code=HTTPStatus.ACCEPTED,
-        openapi_extra={"requestBody": {"content": content}},
+        openapi_extra=json_body(schema),
     )
     async def post_observations(request: Request) -> Response:
         """Take one observation, an array of them or JSON Lines, with an observer's token."""
@@ -79,7 +83,7 @@ def _records(profile: Profile, body: bytes) -> Iterator[tuple[int, Observation |
 def _take(node: Node, profile: Profile, body: bytes) -> Posted:
     intake, service = node.store.intake, profile.service
     records = _records(profile, body)
-    new, valid, faults = 0, 0, list[str]()
+    new, valid, spoilt, faults = 0, 0, 0, list[str]()
     while page := list(islice(records, PAGE)):
         seen = [each for _, each in page if isinstance(each, Observation)]
         invalid = [f"line {line}: {each}" for line, each in page if isinstance(each, Malformed)]
@@ -88,8 +92,9 @@ def _take(node: Node, profile: Profile, body: bytes) -> Posted:
         credit = intake.feed(service).sample_credit
         new += intake.add(service, sort_observations(profile, unknown, invalid, credit))
         valid += len(seen)
-        faults += invalid
+        spoilt += len(invalid)
+        faults += invalid[: FAULTS_SHOWN - len(faults)]
 
     if faults and not valid:
         raise Refusal("invalid_arguments", f"The body holds no observation: {faults[0]}")
-    return Posted(new=new, repeated=valid - new, invalid=len(faults), faults=faults[:FAULTS_SHOWN])
+    return Posted(new=new, repeated=valid - new, invalid=spoilt, faults=faults)
