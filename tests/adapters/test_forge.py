@@ -1,4 +1,6 @@
 import os
+import random
+import resource
 
 import pytest
 
@@ -126,6 +128,24 @@ def test_a_lock_that_a_killed_git_left_in_the_mirror_is_dropped_once_it_is_old(r
 
     mirror.fetch()
     assert mirror.commit_of("trunk") == run(repository, "rev-parse", "HEAD")
+
+
+def test_a_fetch_that_was_cut_off_leaves_no_commit_without_its_files(repository):
+    mirror, data = forge_of(repository).mirror, random.Random(0).randbytes(200_000)
+    (repository / "large").write_bytes(data)
+    run(repository, "add", ".")
+    run(repository, "commit", "--no-gpg-sign", "-m", "More")
+    head, limits = run(repository, "rev-parse", "HEAD"), resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(Refusal):
+            mirror.ensure(head)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    mirror.ensure(head)
+    assert mirror.read(head, "large") == data
 
 
 def test_a_lock_in_the_remote_is_waited_for_and_left_alone(repository):

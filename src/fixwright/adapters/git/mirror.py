@@ -21,6 +21,8 @@ from fixwright.domain.tree import SUBMODULE, Patch
 ABANDONED_S = 60
 
 _FETCH = ("fetch", "--update-shallow", "--quiet")
+_WHOLE = {"fetch.unpackLimit": "1"}
+"""A pack arrives whole or not at all. Loose objects can leave a commit without its files."""
 _HEARD_AND_REFUSED = re.compile(r"rejected\]|Permission to \S+ denied|access to \w+ not granted")
 _LOCKED = re.compile(r"\.lock': File exists")
 _MAY_PASS = re.compile(
@@ -45,7 +47,7 @@ class Mirror(Repository):
     def _remotely(self, *arguments: str, allow: tuple[int, ...] = (0,)) -> str:
         """A token goes by the environment, so it is in no file and on no command line."""
         first, env = int(os.environ.get("GIT_CONFIG_COUNT") or 0), dict[str, str]()
-        for number, (key, value) in enumerate(self._login().items(), first):
+        for number, (key, value) in enumerate({**_WHOLE, **self._login()}.items(), first):
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
             env["GIT_CONFIG_COUNT"] = str(number + 1)
         return git(self._folder, *arguments, env=env, allow=allow).decode(errors="replace")
