@@ -35,6 +35,12 @@ def test_values_are_read_as_the_owner_meant_them(tmp_path):
     assert profile.rules[0].expect == {"result.a": "true", "result.b": "null"}
 
 
+def test_a_tab_that_does_not_indent_is_a_space(tmp_path):
+    text = "version:\t1\nservice: shop\t# ours\n\t\nhide: [\n\ta,\tb]\t\n"
+
+    assert load(tmp_path, text) == load(tmp_path, text.replace("\t", " "))
+
+
 @pytest.mark.parametrize(
     ("text", "line", "said"),
     [
@@ -48,7 +54,11 @@ def test_values_are_read_as_the_owner_meant_them(tmp_path):
         ("root:\xa0billing", 3, "no-break space"),
         ("contract:\n  text: |\n    \xa0Prose.\nbudget:\n\tx: 1", 7, "Indent with spaces"),
         ("evidence:\n  record: http://shop/{id}", 4, "{record_id}"),
-        ("evidence:\n  private: request.a,request.b", 4, "such as request.email"),
+        ("evidence:\n  private: request.a request.b", 4, "such as request.email"),
+        ("budget:\n  usd_per_day: $10", 4, "no unit"),
+        ("rules:\n  name: r", 3, "start each item with `- `"),
+        ("tests:\n  env:\n    - A=1", 4, "`name: value`"),
+        ("```", 3, "Markdown"),
         ("changes:\n  allow: [*.py]", 4, "single quotes"),
         ("changes:\n  allow: ['!']", 4, "changes.allow"),
         (RULE, 4, "checks nothing"),

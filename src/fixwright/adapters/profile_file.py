@@ -1,7 +1,9 @@
 """Reads `fixwright.yaml`, and names the line of whatever is wrong with it."""
 
+import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +12,39 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from fixwright.adapters.files import read_text
+from fixwright.adapters.profile_slips import mend
 from fixwright.domain.errors import BadInput, did_you_mean
 from fixwright.domain.profile import Profile
 from fixwright.domain.schemas import schema_of
 
+log = logging.getLogger(__name__)
+
 _REMOTE = re.compile(r"[^/]+:")  # as git has it: a colon before any slash
 _NO_BREAK_SPACE = re.compile(r"[ -]*(?:[\w.]+:)?\xa0")
+_TABS_AT_THE_END = re.compile(r"[ \t]*(#|$)", re.MULTILINE)
 _QUOTE_IT = " If the value is an expression or a pattern, put all of it in 'single quotes'."
+_PLAIN_NUMBER = "must be a valid number, such as {}, with no unit and no comma."
+_EXPECTED = {
+    "int_parsing": _PLAIN_NUMBER.format(1000),
+    "float_parsing": _PLAIN_NUMBER.format("1000 or 0.5"),
+    "list_type": "must be a list: start each item with `- `.",
+    "dict_type": "must be lines of `name: value`, with no `- ` before them.",
+    "string_type": f"must be one piece of text.{_QUOTE_IT}",
+}
 
 
 class _TextLoader(yaml.SafeLoader):
     """Leaves scalars as text, for the profile's own types to read: `revision: 1.10` is not 1.1."""
+
+    def scan_to_next_token(self) -> None:
+        """YAML forbids only the tabs that indent, but PyYAML takes none at all."""
+        while True:
+            super().scan_to_next_token()
+            indents = self.allow_simple_key and not self.flow_level
+            trails = _TABS_AT_THE_END.match(self.buffer, self.pointer)
+            if self.buffer[self.pointer] != "\t" or (indents and not trails):
+                return
+            self.forward()
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         """YAML would take the `!` of `! has(x)` for a tag, and so turn the condition around."""
@@ -42,10 +66,14 @@ for _tag in ("bool", "int", "float", "timestamp"):
     _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
-def load_yaml(path: Path) -> Any:
+def load_yaml(path: Path, review: Callable[[yaml.Node], None] = lambda _: None) -> Any:
+    """`review` sees the document as it was written, and may change it."""
     text = read_text(path)
     try:
-        documents = [each for each in yaml.load_all(text, _TextLoader) if each]
+        roots = list(yaml.compose_all(text, _TextLoader))
+        for root in roots:
+            review(root)
+        documents = [*filter(None, map(_TextLoader("").construct_document, roots))]
     except yaml.MarkedYAMLError as error:
         fault = _pasted_space(text, error) or _syntax_fault(error)
         raise BadInput(f"{path}:{fault}") from None
@@ -74,6 +102,8 @@ def _syntax_fault(error: yaml.MarkedYAMLError) -> str:
     problem = str(error.problem)
     if "'\\t'" in problem:
         return f"{line}: {problem}. Indent with spaces, not tabs."
+    if "'`'" in problem:
+        return f"{line}: {problem}. Remove Markdown's backticks."
     if error.context_mark and re.search("quoted|flow", str(error.context)):
         problem += f", in what opens on line {error.context_mark.line + 1}"
     cut_by_yaml = re.search("as a tag|mapping values|alias|<scalar>|alphabetic", problem)
@@ -86,7 +116,12 @@ def is_remote(repository: str) -> bool:
 
 def load_profile(path: Path) -> Profile:
     """The profile at `path`, with a relative `repository` resolved against the file's folder."""
-    data = load_yaml(path)
+
+    def review(root: yaml.Node) -> None:
+        for line, doubt in mend(root):
+            _warn_once(f"{path}:{line}: warning: {doubt}")
+
+    data = load_yaml(path, review)
     if not isinstance(data, dict):
         raise BadInput(f"{path}:1: a profile starts with `version: 1` and `service: NAME`.")
     try:
@@ -104,6 +139,11 @@ def load_profile(path: Path) -> Profile:
     if profile.repository is None and root and folder.parts[-len(root) :] == root:
         folder = folder.parents[len(root) - 1]  # the profile lies in the service's folder
     return profile.model_copy(update={"repository": str(folder)})
+
+
+@cache
+def _warn_once(text: str) -> None:
+    log.warning("%s", text)
 
 
 def _without_blanks(value: Any) -> Any:
@@ -144,6 +184,8 @@ def _describe(fault: ErrorDetails) -> str:
         return f"{field} is not a setting.{hint}"
     if fault["type"] == "missing":
         return f"{field} is required."
+    if fault["type"] in _EXPECTED:
+        return f"{field} {_EXPECTED[fault['type']]}"
     if fault["type"] == "model_type":
         return f"{field} takes these keys: {', '.join(_fields_at(location))}."
     return f"{field}: {fault['msg'].removeprefix('Value error, ')}"

@@ -21,6 +21,13 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|map|filter)\s*\(\s*(\w+)")
+_PYTHONS = {"True": "true", "False": "false", "None": "null"}
+_HABITS = {
+    "[\u2013\u2014\u2018\u2019\u201c\u201d\u00a0]": "Retype its typographic quote, dash or space.",
+    r"\b(and|or|not)\b": "Write && for `and`, || for `or` and ! for `not`.",
+    r"(?<![=!<>])=(?!=)|===": "Compare with == or !=.",
+    r"""["']""": "A quote is left open. YAML ends a value at ` #`, outside 'single quotes'.",
+}
 
 
 class Expression:
@@ -30,13 +37,14 @@ class Expression:
         except ValueError as error:
             column = re.search(r"<input>:\d+:(\d+)", str(error))
             where = f" near column {column[1]}" if column else ""
-            raise ValueError(f"{source!r} is not valid CEL{where}") from None
+            raise ValueError(f"{source!r} is not valid CEL{where}{_advice(source)}") from None
 
         self.variables = set(self._program.variables())
         types = _TYPES if re.search(r"\btype\s*\(", source) else ()
         for name in sorted(self.variables - {*VARIABLES, *types, *_BOUND.findall(source)}):
             quote = f""" If it is text, write '"{name}"': YAML takes off one pair of quotes."""
             hint = did_you_mean(name, VARIABLES, cutoff=0.75) or quote
+            hint = f" Write {_PYTHONS[name]}." if name in _PYTHONS else hint
             raise ValueError(f"{source!r} reads {name}, which observations do not have.{hint}")
 
         self.source = source
@@ -62,6 +70,11 @@ class Expression:
             if root == "result" and not excused and _explains(error, result, path):
                 return ".".join([root, *path])
         return None
+
+
+def _advice(source: str) -> str:
+    code = re.sub(r""" "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' """, "", source, flags=re.VERBOSE)
+    return next((f". {advice}" for habit, advice in _HABITS.items() if re.search(habit, code)), "")
 
 
 def _explains(error: Exception, value: Any, path: list[str]) -> bool:

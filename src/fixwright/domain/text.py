@@ -3,6 +3,9 @@
 import json
 import re
 
+INVISIBLE = " \u00a0\u200b\u200e\u200f\u2060\ufeff"
+"""What copying from a page, or joining files, leaves around a word."""
+
 
 def excerpt(text: str, limit: int) -> str:
     """The start and end of `text`, with a mark that says how much lies between."""

@@ -1,0 +1,104 @@
+"""What is valid YAML in a profile, and yet not what its writer meant.
+
+A slip that can mean only one thing is mended. One that could be meant is left, and named.
+"""
+
+import re
+from collections.abc import Iterator
+
+from yaml import Node, ScalarNode, SequenceNode
+
+from fixwright.domain.redaction import redact
+from fixwright.domain.text import INVISIBLE
+
+_PATTERNS = {"allow", "protect", "hide"}
+_PATHS = _PATTERNS | {"include", "select", "fixtures"}
+_LISTS = _PATHS | {"must_pass", "private", "labels", "reviewers", "deployments", "services"}
+_MCP_LISTS = {"env", "tools", "roles"}
+_COMMANDS = {"command", "setup"}
+_ADDRESSES = {"repository", "feed", "record", "release", "url", "prometheus"}
+_OWN_KEYS = {"env", "expect", "match", "revisions"}
+"""The owner names what is under these."""
+_NUMBERS = re.compile(r"\w+_(s|days|bytes|mib|per_\w+)")
+
+Keys = tuple[str, ...]
+Doubt = tuple[int, str]
+
+
+def mend(root: Node) -> Iterator[Doubt]:
+    """Change `root` in place, and yield each doubt that remains with its line."""
+    return _visit(root, (), set())
+
+
+def _visit(node: Node, keys: Keys, seen: set[int], *, in_list: bool = False) -> Iterator[Doubt]:
+    if id(node) in seen:  # through an alias
+        return
+    seen.add(id(node))
+    if isinstance(node, ScalarNode):
+        _trim(node, keys)
+        if doubt := _doubt(node, keys, in_list):
+            yield node.start_mark.line + 1, f"{'.'.join(keys)}: {doubt}"
+    elif isinstance(node, SequenceNode):
+        for item in node.value:
+            yield from _visit(item, keys, seen, in_list=True)
+    else:
+        for index, (key, value) in enumerate(node.value):
+            if index and value.end_mark.index == key.end_mark.index:  # so it has no colon
+                cut = f"between braces a comma ends the value, so {key.value!r} is passed over."
+                yield key.start_mark.line + 1, cut
+            elif isinstance(key, ScalarNode):
+                node.value[index] = key, (value := _listed(value, inner := (*keys, key.value)))
+                yield from _visit(value, inner, seen)
+
+
+def _setting(keys: Keys) -> str:
+    return keys[-1] if keys and _OWN_KEYS.isdisjoint(keys[:-1]) else ""
+
+
+def _listed(node: Node, keys: Keys) -> Node:
+    """`a, b` without its brackets, or a block with an item on each line."""
+    takes_list = _setting(keys) in _LISTS or (keys[0] == "mcp" and keys[-1] in _MCP_LISTS)
+    if not takes_list or not isinstance(node, ScalarNode) or node.style in ("'", '"'):
+        return node
+    parts = re.split(r"\n" if node.style == "|" else r",(?![^\[]*\])|\n", node.value)
+    if len(parts) == 1:
+        return node
+    marks = node.start_mark, node.end_mark
+    items = [
+        ScalarNode(node.tag, part.strip(), *marks, node.style) for part in parts if part.strip()
+    ]
+    return SequenceNode("tag:yaml.org,2002:seq", items, *marks)
+
+
+def _trim(node: ScalarNode, keys: Keys) -> None:
+    if node.style is None:
+        node.value = node.value.strip(INVISIBLE)
+    elif node.style in "|>" and _setting(keys) in _ADDRESSES:
+        node.value = node.value.strip()
+
+
+def _doubt(node: ScalarNode, keys: Keys, in_list: bool) -> str | None:
+    text, setting, parent = node.value, _setting(keys), "".join(keys[-2:-1])
+    if setting.endswith("_env") and redact(text) != text:
+        return "this looks like the secret itself. Give the name of a variable that holds it."
+    if parent == "env" and node.tag.endswith(":null"):
+        return "it has no value, so it is left unset. For an empty one, write ''."
+    if parent == "expect" and re.fullmatch(r"0\d+|\d+(-\d+){2,}", text):
+        return f"{text} is read as arithmetic. If it is text, write '\"{text}\"'."
+    if _NUMBERS.fullmatch(setting) and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
+        return f"{text} is read as {float(text):g}. Write a thousand as 1000."
+    return _doubt_of_text(text, setting, in_list) if node.style is None else None
+
+
+def _doubt_of_text(text: str, setting: str, in_list: bool) -> str | None:
+    """Quotes say that it is meant as it stands."""
+    retyped = r"(^|[ =])[\u2018\u201c\u201e]| [\u2013\u2014]\w"
+    if (re.search if setting in _COMMANDS else re.match)(retyped, text):
+        return "a typographic quote or dash is taken as a letter. Retype it."
+    if setting in _PATHS and (", " if in_list else " ") in text:
+        return f"{text!r} is read as one path. Write several as [a, b], and put one in quotes."
+    if setting in _PATTERNS and re.search(r"\\[\w*]", text):
+        return f"a backslash does not separate folders in {text!r}. Write / instead."
+    if setting not in _COMMANDS and (variable := re.search(r"\$\{\w+\}", text)):
+        return f"{variable[0]} is taken as it is written: a profile expands no variable."
+    return None
