@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 from unittest import mock
 
@@ -34,6 +35,9 @@ def settings_from(text, encoding="utf-8", **flags):
         ("OPENROUTER_API_KEY=ab$c#d\r\n", "utf-16"),
         ("# key\nexport OPENROUTER_API_KEY = 'ab$c#d' # mine", "utf-8"),
         ('FIXWRIGHT_MODEL_API_KEY=\nOPENROUTER_API_KEY="ab$c#d "', "utf-8"),
+        ("OPENROUTER_API_KEY=\u201cab$c#d\u201d", "utf-8"),
+        ("A=1\n\ufeffOPENROUTER_API_KEY=ab$c#d\u200b", "utf-8"),
+        ('A="open\nOPENROUTER_API_KEY=ab$c#d\nB="closed"', "utf-8"),
     ],
 )
 def test_each_way_to_write_a_key_gives_the_same_concealed_key(text, encoding):
@@ -51,12 +55,43 @@ def test_a_flag_beats_the_environment_which_beats_the_file(tmp_path):
     assert settings.planner_name == "offline"
 
 
-@pytest.mark.parametrize("bad", ["NAME: secret-value", "secret-value", 'NAME="secret-value'])
+@pytest.mark.parametrize(
+    "bad", ["NAME: secret-value", "secret-value", 'NAME="secret-value', '$env:NAME="secret-value"']
+)
 def test_a_bad_line_is_named_but_not_shown_and_the_rest_are_read(bad, capsys):
     assert settings_from(f"# mine\n\n{bad}\nFIXWRIGHT_WORKERS=3\n").workers == 3
     assert capsys.readouterr().err == (
         "warning: .env:3: this is not NAME=value, so it is passed over.\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("GITHUB_TOKEN=hidden\nGITHUB_TOKEN=", ":2: GITHUB_TOKEN is set again"),
+        ("GITHUB_TOKEN=$(cat hidden)", "no shell reads it"),
+        ('SHOP_TOKEN="${hidden}"', "no shell reads it"),
+        ("FIXWRIGHT_HOME=$HOME/hidden", "no shell reads it"),
+        ("export GITHUB_TOKEN=hidden SHOP_TOKEN=hidden", "no shell reads it"),
+        ("FIXWRIGHT_MODEL_MAX_TOKENS=8.000", "a thousand as 1000"),
+        ("FIXWRIGHT_WORKER=3", "Did you mean FIXWRIGHT_WORKERS?"),
+        ("OPEN_ROUTER_API_KEY=hidden", "Did you mean OPENROUTER_API_KEY?"),
+    ],
+)
+def test_a_line_that_may_not_do_what_it_seems_to_is_named_but_not_shown(text, said, capsys):
+    settings_from(text)
+    warning = capsys.readouterr().err
+
+    assert said in warning
+    assert "hidden" not in warning
+
+
+def test_the_example_and_other_programs_variables_get_no_warning(capsys):
+    example = (Path(__file__).parents[2] / ".env.example").read_text()
+    everything = re.sub(r"(?m)^# (?=[A-Z_]+=)", "", example)
+    settings_from(f"{everything}\nGITHUB_TOKEN=a\nAPP_URL=${{HOST}}/a\nSHOP_KEY='${{a}};'")
+
+    assert (os.environ["SHOP_KEY"], capsys.readouterr().err) == ("${a};", "")
 
 
 def test_a_file_that_git_tracks_is_not_read(capsys):
