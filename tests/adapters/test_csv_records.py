@@ -1,6 +1,11 @@
+import io
+from pathlib import Path
+
 import pytest
 
+from fixwright.adapters.observation_file import observations_in
 from fixwright.domain.errors import BadInput
+from fixwright.domain.profile import Limits
 from tests.support.projects import observed
 
 ENVELOPE = "2026-01-01T00:00:00Z,r1,order"
@@ -41,9 +46,11 @@ def test_each_way_to_save_a_table_gives_the_same_observations(read, content):
         (B.replace("TEA", "x" * 200_000), "observation_bytes"),
         (B.replace("TEA", "\udce9"), "not UTF-8"),
         (B.replace("650", '"1,650"'), "write 1650 or 1.6500"),
+        (B.replace("650", "$650"), "no unit or sign of a currency"),
+        (B.replace("650", "650 ct"), "take result.total for a number"),
         (B.replace("2026-01-01T", "01/02/2026 "), "more than one day"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 @pytest.mark.parametrize("last", [C, C.replace("TEA", '"TEA"')])
 def test_a_bad_row_is_reported_by_line_and_spoils_no_other(read, row, said, last):
@@ -84,6 +91,12 @@ NUMBER, TEXT = {"holds": "result.v > 0"}, {"holds": 'result.v == "x"'}
         ("1,234,567", NUMBER, 1234567),
         ("1\u00a0000", NUMBER, 1000),
         ("\u22125", NUMBER, -5),
+        ("\uff11\uff0e\uff15", NUMBER, 1.5),
+        ('="007"', TEXT, "007"),
+        ("$10", TEXT, "$10"),
+        ("$10", {"expect": {"result.v": "request.v"}}, "$10"),
+        ('"""$10"""', NUMBER, "$10"),
+        ("n/a", NUMBER, "n/a"),
         ("", NUMBER, "absent"),
         ("", {"expect": {"result.v": "has(request.v) ? request.v : null"}}, None),
     ],
@@ -107,6 +120,20 @@ def test_dotted_columns_build_objects_and_lists(read):
     [(_, seen)] = read(f'{header}\n007,{ENVELOPE},1,2,"{{""ok"": true}}"')
 
     assert seen == observed("007", {"lines": [{"n": 1}, {"n": 2}]}, {"ok": True})
+
+
+def test_a_private_column_is_known_in_any_spelling():
+    header = "ID,AT,REVISION,OPERATION,REQUEST.E Mail,Request.Cards.0.Number,request.Other"
+    table, private = f"{header}\na,{ENVELOPE},x,y,z", ["request.e_mail", "request.cards.*.number"]
+    [(_, seen)] = observations_in(io.StringIO(table), Path("o.csv"), Limits(), private=private)
+
+    assert seen.request == {"e_mail": "x", "cards": [{"number": "y"}], "Other": "z"}
+
+
+def test_a_whole_part_that_is_not_json_is_named(read):
+    [(_, fault)] = read(f"id,at,revision,operation,request\na,{ENVELOPE},{{'n': True}}")
+
+    assert "request must be a JSON object" in str(fault)
 
 
 @pytest.mark.parametrize(

@@ -43,8 +43,12 @@ def outline(records):
         "\n".join(json.dumps(each, indent=2) for each in PLAIN),
         json.dumps({"next": "3", "observations": PLAIN}, indent=2),
         f'{{"observations": [{A}], "next": "1"}}\n{{"observations": [{B}, {C}], "next": null}}',
+        f"{A}{B} {C}",
+        f"{A}\n{B}\ufeff{C}",
+        json.dumps({"meta": {"n": 3}, "observations": PLAIN, "links": {"next": "/4"}}),
+        f'{{"observations": [{A}, {B}, {C}], "next": "3",}}',
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_each_layout_gives_the_same_observations(read, content):
     assert [each for _, each in read(content)] == SEEN
@@ -75,6 +79,24 @@ def test_a_comment_above_an_indented_array_spoils_none_of_it(read):
 
     assert (line, str(fault)) == (1, "not JSON: Expecting value")
     assert [each for _, each in rest] == SEEN
+
+
+def test_a_page_saved_with_its_headers_is_read(read):
+    saved = f'HTTP/1.1 200 OK\r\nServer: x\r\n\r\n{{"observations": [{A}, {B}], "next": "2"}}'
+
+    assert outline(read(saved)) == [(1, "!"), (4, "a"), (4, "b")]
+
+
+def test_a_list_under_another_name_is_refused_with_the_right_one(read):
+    [(_, fault)] = read(f'{{"data": [{A}]}}')
+
+    assert 'under "observations"' in str(fault)
+
+
+def test_half_a_surrogate_pair_spoils_only_its_own_letter(read):
+    [(_, seen)] = read(A.replace("é", "\\ud83d"))
+
+    assert seen.result == {"note": "? ]}"}
 
 
 def test_an_array_cut_short_says_so(read):

@@ -101,6 +101,11 @@ def test_only_the_exact_total_is_healthy(price, quantity, off):
         ("accepted", "write '\"accepted\"'"),
         ("list", "reads list"),
         ("1 +", "not valid CEL"),
+        ("result.a == 1 and result.b", "Write && for `and`"),
+        ('result.a = "x and y"', "Compare with =="),
+        ("result.a == None", "Write null"),
+        ("result.a \u2013 1", "typographic"),
+        ('result.a == "order', "YAML ends a value at ` #`"),
     ],
 )
 def test_a_bad_expression_is_refused_with_advice(source, said):
@@ -133,3 +138,19 @@ def test_cel_is_loaded_without_its_shell():
     script = "import sys, fixwright.domain.rules; sys.exit('prompt_toolkit' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("rule", "numbers"),
+    [
+        ({"expect": {"result.t": "request.a * (request.b - 1)"}}, "request.a request.b result.t"),
+        (
+            {"holds": "request.a >= 1 && 0.5 < result.b && result.c == request.c"},
+            "request.a result.b",
+        ),
+        ({"expect": {"result.t": "request.a + request.b", "result.u": "request.v2"}}, ""),
+        ({"expect": {"result.t": 'request.a + "-1"'}}, ""),
+    ],
+)
+def test_the_rules_show_which_fields_are_numbers(rule, numbers):
+    assert field_use([Rule(name="r", **rule)]).numbers == set(numbers.split())

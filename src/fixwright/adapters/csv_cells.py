@@ -16,6 +16,8 @@ _GROUPED = re.compile(
     r"(?P<whole>[+-]?[1-9][0-9]{0,2}(?P<mark>[., '\u2019\u00a0\u202f])[0-9]{3}"
     r"(?:(?P=mark)[0-9]{3})*)(?:(?!(?P=mark))[.,](?P<fraction>[0-9]+))?"
 )
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how an export stops a spreadsheet from reading 007 as 7
+_FULL_WIDTH = {code + 0xFEE0: code for code in b"0123456789+-.,"}
 _DECIMAL_COMMA = re.compile(r"[+-]?(0|[1-9][0-9]*),[0-9]+")
 
 
@@ -24,6 +26,7 @@ class Column:
     name: str
     read: bool
     text: bool
+    number: bool
     nullable: bool
     decimal_comma: bool
     """Spreadsheets separate cells with semicolons where 1.000 is a thousand."""
@@ -31,7 +34,8 @@ class Column:
     @classmethod
     def of(cls, name: str, use: FieldUse, delimiter: str) -> "Column":
         path = unindexed(name)
-        return cls(name, use.reads(path), path in use.text, path in use.nullable, delimiter == ";")
+        kinds = path in use.text, path in use.numbers, path in use.nullable
+        return cls(name, use.reads(path), *kinds, delimiter == ";")
 
     def value(self, cell: str) -> Any:
         """A cell that is JSON is that value. A leading zero, as in `007`, marks text."""
@@ -39,6 +43,8 @@ class Column:
             return None
         if cell[0] in '[{"':
             return _json_or_text(cell)
+        if kept := _KEPT_AS_TEXT.fullmatch(cell):
+            return kept[1]
         if self.text:
             return cell
         if cell.lower() in ("true", "false"):
@@ -46,6 +52,11 @@ class Column:
 
         number = self._plainly(cell.replace("\u2212", "-")) if self.read else cell
         if not _NUMBER.fullmatch(number):
+            if self.number and any(map(str.isdigit, cell)) and not cell.isdecimal():
+                raise Malformed(
+                    f"the rules take {self.name} for a number; write it with no unit or sign of "
+                    "a currency, or as a JSON string if the service really gave text"
+                )
             return cell
         value = _json_or_text(number.removeprefix("+"))
         too_long = isinstance(value, int) and abs(value) > LARGEST_INTEGER  # so an identifier
@@ -53,6 +64,8 @@ class Column:
 
     def _plainly(self, cell: str) -> str:
         """A number in a local spelling as JSON spells it, if it can mean only one thing."""
+        if self.number and not cell.isascii():
+            cell = cell.translate(_FULL_WIDTH)
         if (either := _EITHER_WAY.fullmatch(cell)) and (either[1] == "," or self.decimal_comma):
             raise Malformed(
                 f"{self.name} is {cell}, which could be more than one number; write "

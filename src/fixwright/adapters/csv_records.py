@@ -12,7 +12,7 @@ from fixwright.adapters.csv_cells import Column
 from fixwright.adapters.csv_rows import Line, cells_of, csv_rows
 from fixwright.adapters.json_records import Located, bounded_lines, too_deep, undecoded
 from fixwright.domain.errors import BadInput
-from fixwright.domain.field_use import field_use
+from fixwright.domain.field_use import field_use, unindexed
 from fixwright.domain.instants import normalise
 from fixwright.domain.observation import Malformed, Observation
 from fixwright.domain.profile import Rule
@@ -26,15 +26,15 @@ _EXAMPLE = f"{','.join(_REQUIRED)},request.quantity,result.total"
 
 
 def csv_records(
-    path: Path, stream: TextIO, limit: int, rules: Sequence[Rule] = ()
+    path: Path, stream: TextIO, limit: int, rules: Sequence[Rule] = (), private: Sequence[str] = ()
 ) -> Iterator[Located]:
+    """A column that the `rules` read, or that is `private`, gets the profile's spelling."""
     csv.field_size_limit(max(csv.field_size_limit(), limit + 2))
     lines = enumerate(bounded_lines(stream, limit), 1)
     number, delimiter, header = _find_header(path, lines)
 
     use = field_use(rules)
-    spelt = {_loosely(field): field for field in use.read}
-    names = [name if name in use.read else spelt.get(_loosely(name), name) for name in header]
+    names = [_as_spelt(name, {*use.read, *private}) for name in header]
     _check_header(f"{path}:{number}", names)
     columns = [Column.of(name, use, delimiter) for name in names]
     while not columns[-1].name:
@@ -79,6 +79,19 @@ def _name(cell: str) -> str:
     return re.sub(r"\[(\d+)\]", r".\1", part + dot + rest) if known else ""
 
 
+def _as_spelt(name: str, fields: set[str]) -> str:
+    """Each step of `name` in the letter case, and with the underscores, that a field has there."""
+    paths = [unindexed(field).split(".") for field in sorted(fields)]
+    spelt = []
+    for step in name.split("."):
+        if not step.isdecimal():
+            alike = [path[0] for path in paths if path and _loosely(path[0]) == _loosely(step)]
+            step = alike[0] if alike and step not in alike else step
+            paths = [path[1:] for path in paths if path[:1] == [step]]
+        spelt.append(step)
+    return ".".join(spelt)
+
+
 def _loosely(name: str) -> str:
     return re.sub(r"[\s-]", "_", name.lower())
 
@@ -111,6 +124,8 @@ def _record(columns: list[Column], cells: list[str], width: int) -> dict[str, An
     for column, cell in zip(columns, cells, strict=False):
         if column.name and (cell or column.nullable):  # else the observation has no such field
             value = column.value(cell) if column.name.startswith(_PARTS) else cell
+            if column.name in _PARTS and not isinstance(value, dict):
+                raise Malformed(f'{column.name} must be a JSON object, such as {{"n": 1}}')
             _place(record, column.name, value)
     return {part: {} for part in _PARTS} | {name: _lists(item) for name, item in record.items()}
 

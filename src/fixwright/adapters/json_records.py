@@ -14,13 +14,15 @@ Located: TypeAlias = tuple[int, Any, int | None]
 
 _DECODER = json.JSONDecoder()
 _GAP = re.compile(r"[\s,\ufeff\x1a]*")
+_BETWEEN = re.compile(r"[\s,\ufeff]*(?=\{)")
 _SCALAR = r'(?:"(?:\\.|[^"\\])*"|[\w.+-]+)'
 _ENVELOPE_KEY = rf'"(?:{"|".join(Observation.model_fields)})"\s*:\s*'
 _ENVELOPE_START = re.compile(rf"\{{\s*{_ENVELOPE_KEY}{_SCALAR}\s*,\s*{_ENVELOPE_KEY}")
 _MEMBER = re.compile(r'\s*,\s*"[^"\n]*"\s*:')
-_LIST_END = re.compile(rf'\](?:(?:\s*,\s*"\w+"\s*:\s*{_SCALAR})*\s*\}})?')
+_BESIDE_LIST = rf'"(?!request"|result")\w+"\s*:\s*(?:{_SCALAR}|\{{[^{{}}]*\}})'
+_LIST_END = re.compile(rf"\](?:(?:\s*,\s*{_BESIDE_LIST})*[\s,]*\}})?")
 LIST_START = re.compile(
-    rf'\s*(?:\{{\s*(?:"\w+"\s*:\s*{_SCALAR}\s*,\s*)*"observations"\s*:\s*)?\[(?=\s*[{{\]])'
+    rf'\s*(?:\{{\s*(?:{_BESIDE_LIST}\s*,\s*)*"observations"\s*:\s*)?\[(?=\s*[{{\]])'
 )
 """An array of objects opens, by itself or as a page of a feed."""
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -57,16 +59,30 @@ def json_lines(stream: TextIO, limit: int) -> Iterator[Located]:
             yield number, too_large(limit), None
         elif text := line.strip().strip("\ufeff\x1a,"):
             try:
-                yield number, undecoded(text) or _loads(text), _size(text)
-            except (ValueError, RecursionError) as error:
-                yield number, _not_json(error), None
+                value = from_json(text)  # twice as fast as `json`, and stricter
+            except (ValueError, TypeError):
+                yield from _awkward_line(number, text)
+            else:
+                yield number, value, _size(text)
 
 
-def _loads(text: str) -> Any:
-    try:
-        return from_json(text)  # twice as fast
-    except ValueError:
-        return json.loads(text)  # it also takes half a surrogate pair, and words the fault
+def _awkward_line(number: int, text: str) -> Iterator[Located]:
+    """It may hold several objects, as when files that lack a last line break were joined."""
+    if fault := undecoded(text):
+        yield number, fault, None
+        return
+    start = 0
+    while start < len(text):
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+            following = _BETWEEN.match(text, end) if isinstance(value, dict) else None
+            if end < len(text) and not following:
+                raise json.JSONDecodeError("Extra data", text, end)
+        except (ValueError, RecursionError) as error:
+            yield number, _not_json(error), None
+            return
+        yield number, value, _size(text[start:end])
+        start = following.end() if following else end
 
 
 def json_sequence(stream: TextIO, skip: int, limit: int, *, bracketed: bool) -> Iterator[Located]:

@@ -32,9 +32,13 @@ def read_observations(
 
 
 def observations_in(
-    stream: TextIO, name: Path, limits: Limits, rules: Sequence[Rule] = ()
+    stream: TextIO,
+    name: Path,
+    limits: Limits,
+    rules: Sequence[Rule] = (),
+    private: Sequence[str] = (),
 ) -> Iterator[tuple[int, Observation | Malformed]]:
-    for line, raw, size in _records(name, stream, limits.observation_bytes, rules):
+    for line, raw, size in _records(name, stream, limits.observation_bytes, rules, private):
         try:
             yield line, raw if isinstance(raw, Malformed) else read_observation(raw, limits, size)
         except Malformed as fault:
@@ -52,7 +56,9 @@ def read_sample(
     return [each for _, each in records if isinstance(each, Observation)], faults
 
 
-def _records(path: Path, stream: TextIO, limit: int, rules: Sequence[Rule]) -> Iterator[Located]:
+def _records(
+    path: Path, stream: TextIO, limit: int, rules: Sequence[Rule], private: Sequence[str]
+) -> Iterator[Located]:
     head = stream.read(HEAD_CHARACTERS)
     whole: Any = _Rewound(head, stream)
     if "\0" in head[:100]:
@@ -65,11 +71,11 @@ def _records(path: Path, stream: TextIO, limit: int, rules: Sequence[Rule]) -> I
     found = _FIRST_JSON.search(first_line if path.suffix.lower() == ".csv" else head)
     if (start := _ANY_ARRAY.match(head)) and (not found or found.start() < start.end()):
         return json_sequence(whole, start.end(), limit, bracketed=True)
-    if found and found["spread"]:
+    if found and (found["spread"] or LIST_START.match(head, found.start())):
         return json_sequence(whole, 0, limit, bracketed=False)
     if found or not first_line:
         return json_lines(whole, limit)
-    return csv_records(path, whole, limit, rules)
+    return csv_records(path, whole, limit, rules, private)
 
 
 class _Rewound:

@@ -22,6 +22,8 @@ def run_triage(terminal: Terminal, profile_file: Path, file: Path) -> None:
             triage.add(line, record)
 
     report = triage.report()
+    if not report.total:
+        terminal.warn(f"{file} holds no observation.")
     unsure = Status.COULD_NOT_TELL if report.errored or report.invalid else Status.DONE
     terminal.answer(report.plain(), _lines(report), Status.NEGATIVE if report.groups else unsure)
 

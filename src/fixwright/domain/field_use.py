@@ -20,6 +20,14 @@ _AS_TEXT = [
         rf'\{{\s*""[^{{}}]*\}}\s*\[\s*{_FIELD}\s*\]',
     )
 ]
+_AS_NUMBER = [
+    re.compile(pattern)
+    for pattern in (
+        rf"{_FIELD}(?:\s*[-*/%]|{_JOINED}-?\d)",
+        rf"(?:[-*/%]\s*|(?<![\w.])\d[\d.]*{_JOINED}){_FIELD}",
+    )
+]
+_ARITHMETIC = re.compile(r"[\d.\s()+*/%-]*[\d*/%-][\d.\s()+*/%-]*")
 _ALIKE = re.compile(rf"{_FIELD}\s*[=!]=\s*{_FIELD}")
 _OUTCOME = re.compile(rf"(?:^|[?:])\s*(?:{_FIELD}|\"\")\s*(?=$|:)")
 _MACRO = re.compile(r"([\w.*]+)\.(?:all|exists|exists_one|map|filter)\(\s*(\w+)\s*,")
@@ -34,6 +42,8 @@ class FieldUse:
     """Compared with text, used as text, or expected to equal a field that is."""
     nullable: frozenset[str] = frozenset()
     """Expected to be null in some cases."""
+    numbers: frozenset[str] = frozenset()
+    """Used in arithmetic, compared with a number, or expected to be the result of a sum."""
 
     def reads(self, path: str) -> bool:
         return any(f"{path}.".startswith(f"{field}.") for field in self.read)
@@ -47,12 +57,14 @@ def field_use(rules: Sequence[Rule]) -> FieldUse:
     read: set[str] = set()
     text: set[str] = set()
     nullable: set[str] = set()
+    numbers: set[str] = set()
     alike: list[tuple[str, str]] = []
     for rule in rules:
         for source in filter(None, (rule.when, rule.holds, *rule.expect.values())):
             read.update(unindexed(".".join(path)) for path in Expression(source).paths)
             bare = _bare(source)
             text.update(field for pattern in _AS_TEXT for field in pattern.findall(bare))
+            numbers.update(field for pattern in _AS_NUMBER for field in pattern.findall(bare))
             alike += _ALIKE.findall(bare)
             nullable.update(re.findall(rf"{_FIELD}\s*[=!]=\s*null\b", bare))
 
@@ -62,11 +74,15 @@ def field_use(rules: Sequence[Rule]) -> FieldUse:
             alike += [(field, other or '""') for other in _OUTCOME.findall(bare)]
             if re.search(r"\bnull\b", bare):
                 nullable.add(field)
+            if _ARITHMETIC.fullmatch(re.sub(_FIELD, "", bare)):
+                numbers.add(field)
 
     text.add('""')
     while linked := {field for pair in alike if text & set(pair) for field in pair} - text:
         text |= linked
-    return FieldUse(frozenset(read), frozenset(text - {'""'}), frozenset(nullable))
+    return FieldUse(
+        frozenset(read), frozenset(text - {'""'}), frozenset(nullable), frozenset(numbers)
+    )
 
 
 def _bare(source: str) -> str:

@@ -12,6 +12,10 @@ from fixwright.domain.profile import Limits
 from fixwright.domain.record import JsonObject, Record, compact, explain
 
 LARGEST_EXACT_FLOAT = 2**53
+_NO_ENVELOPE = (
+    "it has none of id, at, revision, operation, request and result; "
+    'a list of observations stands alone, or under "observations"'
+)
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
 
@@ -46,6 +50,8 @@ def read_observation(raw: Any, limits: Limits, size: int | None = None) -> Obser
     try:
         return Observation.model_validate(raw)
     except ValidationError as error:
+        if raw.keys().isdisjoint(Observation.model_fields):
+            raise Malformed(_NO_ENVELOPE) from None
         raise Malformed(explain(error)) from None
 
 
