@@ -1,5 +1,6 @@
 """A case: one group of observations, looked into once, with one outcome."""
 
+from functools import lru_cache
 from typing import Literal
 
 from fixwright.domain.record import Record, digest_of
@@ -39,7 +40,7 @@ class Group(Record):
 
     @property
     def key(self) -> str:
-        return digest_of([self.service, self.operation, self.rules])[:24]
+        return _key_of(self.service, self.operation, *self.rules)
 
     @property
     def sampled(self) -> bool:
@@ -49,6 +50,11 @@ class Group(Record):
         if self.sampled:
             return f"{self.operation}, sampled"
         return f"{self.operation} breaks {', '.join(self.rules)}"
+
+
+@lru_cache(maxsize=1024)
+def _key_of(service: str, operation: str, *rules: str) -> str:
+    return digest_of([service, operation, rules])[:24]
 
 
 class Usage(Record):

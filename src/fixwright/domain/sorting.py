@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from fixwright.domain.admission import sample
 from fixwright.domain.case import Group
 from fixwright.domain.expressions import Expression
+from fixwright.domain.flattening import Flattening
 from fixwright.domain.observation import Observation
 from fixwright.domain.privacy import without_private
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import digest_of
-from fixwright.domain.rules import RuleBook, Standing, context_of
+from fixwright.domain.rules import RuleBook, Standing
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,15 +43,15 @@ def sort_observations(
         [each.standing for each in judgements], profile.evidence.sample, credit
     )
     related_by = profile.replay and profile.replay.related_by
-    relation = Expression(related_by) if related_by else None
+    relation = _Relation(related_by) if related_by else None
+    group_of = cache(partial(_group, profile.service))
 
     page = Page(None, credit, faults=[("standing", "invalid", message) for message in invalid])
     for index, (observation, judgement) in enumerate(zip(new, judgements, strict=True)):
         group = None
         if judgement.breaches or index in sampled:
-            broken = judgement.broken_rules
-            group = Group(service=profile.service, operation=observation.operation, rules=broken)
-        related = _related(relation, observation)
+            group = group_of(observation.operation, *judgement.broken_rules)
+        related = relation.of(observation) if relation else None
         page.judged.append(Judged(observation, judgement.standing, related, group))
         for rule, why in judgement.errors.items():
             shown = without_private(why, [observation], profile.evidence.private)
@@ -57,9 +59,18 @@ def sort_observations(
     return page
 
 
-def _related(relation: Expression | None, observation: Observation) -> str | None:
-    try:
-        value = relation.evaluate(context_of(observation)) if relation else None
-        return None if value is None else digest_of(value)[:24]
-    except Exception:  # an observation without that field is related to none
-        return None
+def _group(service: str, operation: str, *rules: str) -> Group:
+    return Group(service=service, operation=operation, rules=[*rules])
+
+
+class _Relation:
+    def __init__(self, related_by: str) -> None:
+        self._flattening = Flattening()
+        self._program = self._flattening.compile(Expression(related_by))
+
+    def of(self, observation: Observation) -> str | None:
+        try:
+            value = self._program(self._flattening.context(vars(observation)))
+            return None if value is None else digest_of(value)[:24]
+        except Exception:  # an observation without that field is related to none
+            return None

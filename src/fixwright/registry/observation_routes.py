@@ -75,7 +75,9 @@ def routes(node: Node) -> APIRouter:
 def _records(profile: Profile, body: bytes) -> Iterator[tuple[int, Observation | Malformed]]:
     stream = io.StringIO(decoded(body))
     try:
-        yield from observations_in(stream, Path("body"), profile.limits, profile.rules)
+        yield from observations_in(
+            stream, Path("body"), profile.limits, profile.rules, profile.evidence.private
+        )
     except BadInput as fault:
         raise Refusal("invalid_arguments", str(fault)) from None
 
