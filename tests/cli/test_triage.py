@@ -64,6 +64,10 @@ def test_every_record_is_counted_once_and_violations_group_by_rule():
     assert done.stderr.startswith("seen:3: not JSON")
 
 
+def test_an_empty_file_does_not_pass_in_silence():
+    assert "holds no observation" in triage("").stderr
+
+
 def test_a_rule_that_reads_an_absent_field_gets_a_suggestion():
     assert "Did you mean request.quantty?" in triage(line(quantity="quantty")).stdout
 

@@ -16,6 +16,8 @@ RAW = observed("o", {}, {}).plain()
     "text",
     [
         "2026-03-14T09:30:00Z",
+        "2026-03-14T09:30:00.000+00:00",
+        "2026-03-14T09:30:00",
         "2026-03-14t09:30:00z",
         "2026-03-14 09:30",
         "2026-03-14T10:30:00+01:00",
@@ -30,6 +32,11 @@ RAW = observed("o", {}, {}).plain()
 )
 def test_each_spelling_of_a_time_gives_the_same_instant(text):
     assert normalise(text) == instant(1773480600) == "2026-03-14T09:30:00.000000000Z"
+
+
+def test_a_day_that_no_month_has_is_refused():
+    with pytest.raises(ValueError, match="day"):
+        normalise("2026-02-30T09:30:00Z")
 
 
 def test_nanoseconds_and_leap_seconds_are_read():

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from decimal import Decimal
 
-_NORMAL = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}Z")
+_IN_UTC = re.compile(r"(\d{4}-\d\d-\d\dT(?!24)\d\d:\d\d:\d\d)(?:\.([0-9]{1,9}))?(?:Z|\+00:00)?")
 _FRACTION = re.compile(r"(?<=\d:\d\d:\d\d)[.,](\d+)")
 _EPOCH = re.compile(r"(\d{10}|\d{13}|\d{16}|\d{19})(\.\d+)?")
 _YEAR_FIRST = re.compile(r"\d{4}")
@@ -33,9 +33,9 @@ def normalise(text: str) -> str:
     text = text.strip()
     if ":60" in text:
         text = _LEAP_SECOND.sub("59", text)
-    if _NORMAL.fullmatch(text):
-        datetime.fromisoformat(text)
-        return text
+    if usual := _IN_UTC.fullmatch(text):
+        datetime.fromisoformat(usual[1])
+        return f"{usual[1]}.{(usual[2] or '').ljust(9, '0')}Z"
 
     if epoch := _EPOCH.fullmatch(text):
         seconds, rest = divmod(int(Decimal(text).scaleb(19 - len(epoch[1]))), NANOSECONDS)
