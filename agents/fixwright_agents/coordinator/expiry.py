@@ -1,27 +1,36 @@
-"""Lets raw observations go when their time is up, whether or not their service is collected."""
+"""Retention on a timer, whether or not a service is collected."""
 
 import logging
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from fixwright.domain.errors import Refusal
-from fixwright.domain.profile import Evidence
 from fixwright.mesh.node import Node
+from fixwright.mesh.pruning import Pruning
 
 log = logging.getLogger(__name__)
 
 EXPIRY_S = 60
+HISTORY_S = 3_600
 DAY_S = 86_400
 
 
 def expire(node: Node) -> None:
-    """A service whose profile was taken away gets the default. A broken profile deletes nothing."""
+    """One replica at a time does each part. A broken profile deletes none of its observations."""
+    pruning, duties = Pruning(node.settings, node.store), node.store.duties
+    with suppress(Refusal):  # the collector reports an outage
+        for service in (feed.name for feed in node.store.intake.feeds()):
+            with duties.holding(f"prune {service}") as is_ours, _reported(service):
+                if is_ours:
+                    pruning.observations(node.trust, service)
+        with duties.holding("prune old cases", every_s=HISTORY_S) as is_ours, _reported("cases"):
+            if is_ours:
+                pruning.history()
+
+
+@contextmanager
+def _reported(what: str) -> Iterator[None]:
     try:
-        feeds, installed = node.store.intake.feeds(), node.trust.services()
-    except Refusal:
-        return  # the collector reports the outage
-    for service in (feed.name for feed in feeds):
-        try:
-            evidence = node.trust.profile(service).evidence if service in installed else Evidence()
-            node.store.erasure.expire(service, time.time() - evidence.keep_days * DAY_S)
-        except Refusal as refusal:
-            log.warning("expiring the observations of %s: %s", service, refusal)
+        yield
+    except (Refusal, OSError) as error:
+        log.warning("pruning %s: %s", what, error)

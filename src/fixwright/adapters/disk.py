@@ -44,7 +44,7 @@ def size_of(path: Path) -> int:
     """In bytes, following no link."""
     total = 0
     within = () if path.is_symlink() else os.walk(path)
-    for each in (path, *(f"{parent}/{name}" for parent, _, names in within for name in names)):
+    for each in (str(path), *(f"{parent}/{name}" for parent, _, names in within for name in names)):
         with suppress(OSError):
             total += os.lstat(each).st_size
     return total

@@ -7,7 +7,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from fixwright.cli import cluster_commands, key_commands, onboarding_commands, token_commands
+from fixwright.cli import (
+    cluster_commands,
+    key_commands,
+    onboarding_commands,
+    token_commands,
+    upkeep_commands,
+)
 from fixwright.cli.options import (
     DEFAULT_PROFILE,
     AllowTestChanges,
@@ -42,6 +48,7 @@ app.add_typer(skills, name="skills")
 evidence = typer.Typer(help="Export a case as a signed bundle, or check one.", no_args_is_help=True)
 app.add_typer(evidence, name="evidence")
 app.add_typer(onboarding_commands.commands)
+app.add_typer(upkeep_commands.commands)
 app.add_typer(token_commands.token, name="token")
 app.add_typer(key_commands.keys, name="keys")
 app.add_typer(cluster_commands.forge, name="forge")

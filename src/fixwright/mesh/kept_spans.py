@@ -18,9 +18,9 @@ from fixwright.adapters.disk import held, size_of
 from fixwright.domain.errors import Refusal
 from fixwright.domain.record import JsonObject, Record, digest_of
 from fixwright.mesh.logs import CASE
+from fixwright.store.resting import SPANS as SPANS
 from fixwright.store.store import Store
 
-SPANS = "spans"
 MOST_WAITING_BATCHES = 256
 FILE_BYTES = 1024 * 1024
 LINES_AT_ONCE = 1_000

@@ -40,12 +40,7 @@ class Erasure:
             stamp = update(observations).where(_row.seq.in_(batch)).values(stored_at=time.time())
             self._database.change(stamp)
 
-        at_work = select(cases.c.id).where(cases.c.closed_at.is_(None))
-        due = (
-            kept
-            & (_row.stored_at < before)
-            & or_(_row.case_id.is_(None), _row.case_id.not_in(at_work))
-        )
+        due = _due(service, before)
         # SQLite would hand out the newest row's number again, and a cursor may have passed it.
         newest = select(func.max(observations.alias().c.seq)).scalar_subquery()
         total = 0
@@ -59,10 +54,21 @@ class Erasure:
             self._database.drop_old_pages()
         return total
 
+    def due(self, service: str, before: float) -> int:
+        """How many `expire` would take."""
+        ((count,),) = self._database.rows(select(func.count()).where(_due(service, before)))
+        return int(count)
+
     def _batch(self, condition: ColumnElement[bool]) -> list[int]:
         return [
             row.seq for row in self._database.rows(select(_row.seq).where(condition).limit(AT_ONCE))
         ]
+
+
+def _due(service: str, before: float) -> ColumnElement[bool]:
+    at_work = select(cases.c.id).where(cases.c.closed_at.is_(None))
+    is_free = or_(_row.case_id.is_(None), _row.case_id.not_in(at_work))
+    return (_row.service == service) & ~_row.gone & (_row.stored_at < before) & is_free
 
 
 def _blank(which: ColumnElement[bool]) -> Executable:

@@ -1,0 +1,86 @@
+"""One round of retention, as the coordinator's timer and `fixwright prune` both run it."""
+
+import fcntl
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from fixwright.adapters.disk import held, remove
+from fixwright.domain.profile import Evidence
+from fixwright.domain.spend import DAY_S
+from fixwright.mesh.kept_spans import file_grown
+from fixwright.mesh.trust import Trust
+from fixwright.settings import Settings
+from fixwright.store.old_cases import OldCases
+from fixwright.store.resting import batches, upgrade_of
+from fixwright.store.store import Store
+from fixwright.store.strays import Strays
+from fixwright.store.thinning import Thinning
+
+
+class Pruning:
+    """`counts` says what went, or in a dry run what would."""
+
+    def __init__(self, settings: Settings, store: Store, *, dry_run: bool = False) -> None:
+        self._settings, self._store, self._dry_run = settings, store, dry_run
+        self._before = time.time() - settings.keep_detail_days * DAY_S
+        self.counts = Counter[str]()
+
+    def observations(self, trust: Trust, service: str) -> None:
+        """A service whose profile was taken away gets the default. A broken profile refuses."""
+        evidence = trust.profile(service).evidence if service in trust.services() else Evidence()
+        settings, erasure = self._settings, self._store.erasure
+        before = time.time() - evidence.keep_days * DAY_S
+        expire = erasure.due if self._dry_run else erasure.expire
+        self.counts["expired_observations"] += expire(service, before)
+
+        thinning = Thinning(self._store.database, service, dry_run=self._dry_run)
+        self.counts["surplus_observations"] += thinning.cap(
+            loose=settings.keep_observations,
+            grouped=settings.keep_violations,
+            expired_before=before,
+        )
+        thinning.drop_blanks(before)
+
+    def history(self) -> None:
+        if not self._dry_run and (traces := self._settings.home / "traces").is_dir():
+            file_grown(traces, self._store)
+        strays = Strays(self._store.database, self._before, dry_run=self._dry_run)
+        self.counts["stray_rows"] += strays.drop_rows()
+
+        old, days = OldCases(self._store.database), self._settings.keep_case_days
+        to_delete = old.to_delete(time.time() - days * DAY_S) if days else []
+        to_trim = sorted({*old.to_trim(self._before)} - {*to_delete})
+        if self._dry_run:
+            self.counts.update(deleted_cases=len(to_delete), trimmed_cases=len(to_trim))
+            self.counts["blobs"] += strays.drop_blobs(trimmed=to_trim, deleted=to_delete)
+        else:
+            self.counts["deleted_cases"] += sum(
+                self._delete(old, *each) for each in batches(to_delete, 1)
+            )
+            self.counts["trimmed_cases"] += old.trim(to_trim)
+            self.counts["blobs"] += strays.drop_blobs()
+
+        if upgrade_of(self._store.database).began_at < self._before:
+            locks = list(self._settings.home.glob("demos/*/up.lock"))
+            self.counts["demos"] += sum(map(self._drop_demo, locks))
+
+    def _delete(self, old: OldCases, case_id: str) -> bool:
+        """With it goes the local forge's page of its pull request."""
+        published = self._store.pull_requests.published(case_id)
+        service = old.delete(case_id)
+        if service and published:
+            page = f"{published.pull_request.number}.md"
+            remove(self._settings.home / "pull-requests" / service / page)
+        return service is not None
+
+    def _drop_demo(self, lock: Path) -> bool:
+        """A home that `demo` made for itself, if nothing has run in it for long, nor runs now."""
+        with suppress(BlockingIOError, FileNotFoundError):
+            if max(each.lstat().st_mtime for each in lock.parent.iterdir()) < self._before:
+                with held(lock, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    if not self._dry_run:
+                        remove(lock.parent)
+                return True
+        return False

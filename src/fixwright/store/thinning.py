@@ -1,0 +1,157 @@
+"""Bounds a service's observations by their number, as erasure does by their age.
+
+One that belongs to a case is counted, once it goes, on the first row of the same case and revision.
+That row stays, so the case's count stands and admission knows which revisions it has seen.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, or_, select, update
+
+from fixwright.capabilities.evidence import Sample
+from fixwright.store.database import Database
+from fixwright.store.resting import GOES_ON, batches, upgrade_of
+from fixwright.store.tables import cases, files, groups, observations, tallies
+
+EARLIER = 20
+"""How many related observations a replay sends before each of its own."""
+IDS_KEPT = 1_000
+"""The newest ids stay though their content has gone, since a feed's last page is read again."""
+
+_row = observations.c
+_its_case = cases.c.id == _row.case_id
+_OF_AN_ENDED_CASE = exists().where(_its_case, cases.c.closed_at.is_not(None))
+_HAD_BY_AN_OPEN_MATTER = exists().where(_its_case, GOES_ON, _row.stored_at <= cases.c.closed_at)
+
+
+class Thinning:
+    def __init__(self, database: Database, service: str, *, dry_run: bool = False) -> None:
+        self._database, self._service, self._dry_run = database, service, dry_run
+        self._own, self._upgrade = _row.service == service, upgrade_of(database)
+
+    def cap(self, *, loose: int, grouped: int, expired_before: float) -> int:
+        """Keep the newest so many of each standing, and of each group. Returns how many went.
+
+        Those that wait for a case are not pruned: past their own limit, the feed waits instead.
+        """
+        may_go = (
+            ~_row.gone
+            & (_row.seq > self._upgrade.last_observation)
+            & (_row.stored_at >= expired_before)
+        )
+        crowds = [*self._standings(loose), *self._groups(grouped)]
+        needed = self._needed() if crowds else set()  # after, so it has any sample taken before
+        return sum(self._remove(may_go & crowd, needed) for crowd in crowds)
+
+    def drop_blanks(self, before: float) -> int:
+        """The rows that erasure has left, once they are as old as any that it would remove."""
+        is_old = func.coalesce(_row.stored_at, 0) < before
+        blank = self._own & _row.gone & is_old & (_row.case_id.is_(None) | _OF_AN_ENDED_CASE)
+        if self._upgrade.began_at >= before:
+            blank &= _row.seq > self._upgrade.last_observation
+        if not self._database.row(select(_row.seq).where(blank).limit(1)):
+            return 0
+        past = self._past(self._own, IDS_KEPT)
+        return self._remove(blank & (_row.seq <= past), set()) if past else 0
+
+    def _standings(self, most: int) -> Iterator[ColumnElement[bool]]:
+        seen = tallies.c.service == self._service, tallies.c.kind == "standing"
+        names = select(tallies.c.name).where(*seen, tallies.c.total > most)
+        for (standing,) in self._database.rows(names):
+            alike = self._own & (_row.standing == standing)
+            if past := self._past(alike, most):
+                is_loose = _row.group_key.concat("").is_(None)  # so that its index is not chosen
+                yield alike & (_row.seq <= past) & is_loose & ~_precedes_a_suspect()
+
+    def _groups(self, most: int) -> Iterator[ColumnElement[bool]]:
+        own = _row.group_key.in_(select(groups.c.key).where(groups.c.service == self._service))
+        crowded = select(_row.group_key).where(own).group_by(_row.group_key)
+        for (key,) in self._database.rows(crowded.having(func.count() > most)):
+            if past := self._past(_row.group_key == key, most):
+                older = (_row.group_key == key) & (_row.seq <= past)
+                yield older & _OF_AN_ENDED_CASE & ~_HAD_BY_AN_OPEN_MATTER & ~_precedes_a_suspect()
+
+    def _past(self, among: ColumnElement[bool], newest: int) -> int | None:
+        """The number of the newest row that is not one of those."""
+        query = select(_row.seq).where(among).order_by(_row.seq.desc()).offset(newest).limit(1)
+        row = self._database.row(query)
+        return row.seq if row else None
+
+    def _needed(self) -> set[int]:
+        """What a case that may still replay has chosen, and what is sent before those."""
+        going = select(cases.c.id).where(cases.c.service == self._service, GOES_ON)
+        filed = select(files.c.body).where(files.c.case_id.in_(going), files.c.kind == "sample")
+        needed = set[int]()
+        for sample in (Sample(**row.body) for row in self._database.rows(filed)):
+            named = self._own & _row.id.in_([*sample.suspects, *sample.healthy])
+            for seq, related in self._database.rows(select(*_row["seq", "related"]).where(named)):
+                needed.add(seq)
+                if related is not None:
+                    earlier = self._own & (_row.related == related) & (_row.seq < seq) & ~_row.gone
+                    query = select(_row.seq).where(earlier).order_by(_row.seq).limit(EARLIER)
+                    needed.update(row.seq for row in self._database.rows(query))
+        return needed
+
+    def _remove(self, which: ColumnElement[bool], needed: set[int]) -> int:
+        with self._database.read() as connection:
+            due = set(connection.scalars(select(_row.seq).where(which))) - needed
+            owners = select(_row.case_id).where(which, _row.case_id.is_not(None))
+            if due:
+                due -= set(_firsts(connection, _row.case_id.in_(owners.correlate(None))).values())
+        if self._dry_run:
+            return len(due)
+
+        total = 0
+        for batch in batches(sorted(due)):
+            with self._database.write(lock=self._service) as connection:
+                total += _fold(connection, batch)
+        return total
+
+
+def _precedes_a_suspect() -> ColumnElement[bool]:
+    """Whether a replay would send it before one that waits for a case, or has one at work."""
+    later, sooner = observations.alias().c, observations.alias().c
+    at_work = select(cases.c.id).where(cases.c.closed_at.is_(None))
+    waits = later.group_key.is_not(None) & later.case_id.is_(None)
+    of_suspects = select(later.related).where(or_(waits, later.case_id.in_(at_work)))
+    alike = sooner.service == _row.service, sooner.related == _row.related, ~sooner.gone
+    last = select(sooner.seq).where(*alike).order_by(sooner.seq).offset(EARLIER - 1).limit(1)
+    return (
+        _row.related.is_not(None)
+        & _row.related.in_(of_suspects.where(later.related.is_not(None)))
+        & (_row.seq <= func.coalesce(last.scalar_subquery(), _row.seq))
+    )
+
+
+def _firsts(connection: Connection, among: ColumnElement[bool]) -> dict[tuple[str, str], int]:
+    by = _row.case_id, _row.revision
+    rows = connection.execute(select(*by, func.min(_row.seq)).where(among).group_by(*by))
+    return {(case, revision): seq for case, revision, seq in rows}
+
+
+def _fold(connection: Connection, batch: list[int]) -> int:
+    """A retry may have given some to another case since they were chosen, so look again."""
+    is_free = _row.group_key.concat("").is_(None) | _OF_AN_ENDED_CASE
+    columns = _row["seq", "group_key", "case_id", "revision", "folded"]
+    rows = connection.execute(select(*columns).where(_row.seq.in_(batch), is_free)).all()
+    firsts = {
+        (key, case, revision): connection.scalar(
+            select(func.min(_row.seq)).where(
+                _row.group_key == key, _row.case_id == case, _row.revision == revision
+            )
+        )
+        for key, case, revision in {tuple(row[1:4]) for row in rows if row.case_id}
+    }
+    going, counts = [], Counter[int]()
+    for row in rows:
+        first = firsts.get(tuple(row[1:4]))
+        if first != row.seq:
+            going.append(row.seq)
+            if first:
+                counts[first] += 1 + (row.folded or 0)
+
+    for first, more in counts.items():
+        folded = func.coalesce(_row.folded, 0) + more
+        connection.execute(update(observations).where(_row.seq == first).values(folded=folded))
+    return connection.execute(delete(observations).where(_row.seq.in_(going))).rowcount

@@ -1,0 +1,166 @@
+import time
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from sqlalchemy import text, update
+
+from fixwright.capabilities.evidence import Sample
+from fixwright.domain.case import Ending, Group
+from fixwright.store import resting, thinning
+from fixwright.store.intake import Page
+from fixwright.store.store import Store
+from fixwright.store.tables import retention
+from fixwright.store.thinning import Thinning
+from fixwright_tools.evidence import exhibits
+from tests.store.records import (
+    GAVE_UP,
+    case,
+    collect,
+    members,
+    older_schema,
+    opened,
+    together,
+    violation,
+    work,
+)
+
+
+@pytest.fixture(autouse=True)
+def _small_batches(monkeypatch):
+    monkeypatch.setattr(resting, "AT_ONCE", 2)
+    monkeypatch.setattr(resting, "PAUSE_S", 0)
+
+
+def healthy(name, related=None):
+    return replace(violation(name, related=related), standing="healthy", group=None)
+
+
+def cap(store, most=2, **flags):
+    return Thinning(store.database, "shop", **flags).cap(loose=most, grouped=most, expired_before=0)
+
+
+def kept(store, service="shop"):
+    return "".join(each.id for each in store.intake.newest(service, 100))
+
+
+def ended(store, ids, ending=GAVE_UP):
+    """As when its job has finished too."""
+    store.cases.close(opened(store, "case", *ids), ending)
+    store.queue.finish(store.queue.claim("coordinator", 30), {})
+    return store.cases.get("case")
+
+
+def joined(store, *judged):
+    collect(store, *judged)
+    store.cases.join(*store.cases.backlogs("shop"))
+
+
+def test_the_newest_of_each_standing_stay_and_the_totals_stand(store):
+    collect(store, replace(healthy("U"), standing="uncovered"), *map(healthy, "abcdefg"))
+    store.intake.add("depot", Page(None, 0, [*map(healthy, "abc")]))
+
+    assert (cap(store, dry_run=True), kept(store)) == (5, "Uabcdefg")
+    assert (cap(store), kept(store), kept(store, "depot")) == (5, "Ufg", "abc")
+    assert [each.total for each in store.intake.tallies("shop")] == [7, 1]
+
+
+def test_an_ended_case_keeps_its_count_and_knows_its_revisions(store):
+    opened(store, "case", "a", "b")
+    joined(store, *(violation(name, "r2") for name in "cde"))
+    joined(store, *(violation(name, "r3") for name in "fgh"))
+    store.cases.close(store.cases.get("case"), GAVE_UP)
+    store.queue.finish(store.queue.claim("coordinator", 30), {})
+
+    assert (cap(store, dry_run=True), cap(store), cap(store)) == (3, 3, 0)
+
+    assert (kept(store), store.intake.count("case")) == ("acfgh", 8)
+    collect(store, violation("i", "r1"), violation("j", "r2"))
+    assert [each.new_revision for each in store.cases.backlogs("shop")] == [False]
+
+
+def test_a_retry_takes_the_whole_count_to_the_new_case(store):
+    old = ended(store, "abcdef")
+    cap(store)
+
+    store.cases.retry(old)
+    store.cases.open(*store.cases.backlogs("shop"), case("again"), "coordinator", work("again"))
+
+    assert (store.intake.count("case"), store.intake.count("again")) == (0, 6)
+
+
+def test_replicas_that_prune_at_once_count_each_observation_once(store):
+    ended(store, map(str, range(40)))
+
+    assert sum(together(3, lambda _: cap(store))) == 37
+    assert store.intake.count("case") == 40
+
+
+def test_nothing_goes_that_waits_for_a_case_or_has_one_at_work(store):
+    opened(store, "case", *"abcd")
+    rare = Group(service="shop", operation="refund", rules=[])
+    collect(store, *(replace(healthy(name), group=rare) for name in "efgh"))
+
+    assert (cap(store), kept(store)) == (0, "abcdefgh")
+
+
+@pytest.mark.parametrize("outcome", ["awaiting_approval", "draft_pr_opened", "merged"])
+def test_a_case_that_goes_on_keeps_all_that_it_had_and_only_counts_later_ones(store, outcome):
+    ended(store, "abc", Ending(outcome=outcome, reason="It goes on."))
+    joined(store, *map(violation, "defgh"))
+
+    assert (cap(store), kept(store), store.intake.count("case")) == (3, "abcgh", 8)
+
+
+def test_what_a_replay_needs_outlasts_a_flood(store, monkeypatch):
+    assert thinning.EARLIER == exhibits.EARLIER
+    monkeypatch.setattr(thinning, "EARLIER", 2)
+    collect(store, *(healthy(name, "cart") for name in "abc"), healthy("d", "other"))
+    collect(store, healthy("e", "other"), healthy("f", "nobody's"), violation("V", related="cart"))
+    assert (cap(store, 3), kept(store)) == (1, "abdefV")
+
+    at_work = opened(store, "case")
+    store.dossier("case").file("sample", "", Sample(suspects=["V"], healthy=["e"], through="V"))
+    collect(store, *map(healthy, "ghij"))
+    cap(store)
+    assert kept(store) == "abdeVij"
+
+    store.cases.close(at_work, GAVE_UP)
+    store.queue.finish(store.queue.claim("coordinator", 30), {})
+    cap(store)
+    assert kept(store) == "Vij"
+
+
+def test_blank_rows_go_but_the_count_and_the_newest_ids_stay(store, monkeypatch):
+    monkeypatch.setattr(thinning, "IDS_KEPT", 2)
+    collect(store, healthy("x"))
+    store.erasure.erase("shop", {"x"})
+    ended(store, "abcdef")
+    assert Thinning(store.database, "shop").drop_blanks(time.time() - 60) == 0
+
+    store.erasure.expire("shop", time.time() + 1)
+    Thinning(store.database, "shop").drop_blanks(time.time() + 1)
+
+    assert store.intake.known("shop", [*"xabcdef"]) == {*"aef"}
+    assert (store.intake.count("case"), members(store, "case")) == (6, [])
+
+
+def test_an_upgrade_prunes_nothing_that_was_stored_before_it_for_its_number(address, monkeypatch):
+    monkeypatch.setattr(thinning, "IDS_KEPT", 1)
+    insert = text(
+        "INSERT INTO observations (service, id, revision, standing, body, stored_at, gone) "
+        "VALUES ('shop', :id, 'r1', 'healthy', :body, 1, :gone)"
+    )
+    with older_schema(address, "0008") as connection:
+        for name in "xabc":
+            body = healthy(name).observation.model_dump_json()
+            connection.execute(insert, {"id": name, "body": body, "gone": name == "x"})
+
+    store = Store.open(address)
+    with closing(store.database):
+        collect(store, *map(healthy, "defg"))
+        assert (cap(store), kept(store)) == (2, "abcfg")
+        assert Thinning(store.database, "shop").drop_blanks(time.time() - 60) == 0
+
+        store.database.change(update(retention).values(began_at=1))
+        assert Thinning(store.database, "shop").drop_blanks(time.time() - 60) == 1
