@@ -109,3 +109,15 @@ def test_edits_neither_meet_a_hidden_file_nor_lose_it():
     for path in ("vault/key", "vault/ke"):
         with pytest.raises(Refusal, match=f"^{path} does not exist.$"):
             apply_edits(base, [], delete=[path])
+
+
+@pytest.mark.parametrize("paths", [("new/a/b", "new/a"), ("new/a", "new/a/b")])
+def test_a_file_and_a_folder_that_are_both_new_cannot_share_a_name(paths):
+    with pytest.raises(Refusal, match=f"{paths[1]} cannot be made while {paths[0]} exists"):
+        apply_edits({}, [Edit(path=path, search="", replace="") for path in paths])
+
+
+def test_a_file_may_take_the_name_of_a_folder_that_was_emptied():
+    edit = Edit(path="old", search="", replace="b")
+
+    assert apply_edits({"old/a": Entry(b"a")}, [edit], ["old/a"]) == {"old": Entry(b"b")}

@@ -140,3 +140,14 @@ def test_an_alert_that_may_be_of_an_unreadable_profile_is_asked_for_again(door):
 
     broken.write_text(yaml.safe_dump({"version": 1, "service": "search", "incidents": INCIDENTS}))
     assert door.post(json=body).json()["new"] == 1
+
+
+def test_an_alert_about_fixwright_itself_opens_no_incident(door):
+    assert door.fire(alert("Stalled", about="fixwright"), alert())["new"] == 1
+    assert door.cases() == [["Slow"]]
+
+
+def test_past_a_hundred_the_alerts_that_cannot_be_read_are_only_counted(door):
+    taken = door.fire(*[{}] * 103, alert())
+
+    assert (taken["new"], len(taken["invalid"]), taken["invalid"][-1]) == (1, 101, "and 3 more")

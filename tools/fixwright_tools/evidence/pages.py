@@ -17,6 +17,8 @@ SPELLING = 4
 
 _LEFT_OUT = "\0left out: "
 _MARK = re.compile(rb"[][{},]")
+_SQUARE = bytes.maketrans(b"{}", b"[]")
+_ALL_BUT_BRACKETS = bytes(each for each in range(256) if each not in b"[]{}")
 _ITEMS = 2
 """The depth within the page's object and its array."""
 
@@ -25,6 +27,9 @@ def thinned(chunks: Iterable[bytes], limits: Limits) -> Iterator[bytes]:
     """The same JSON, with a note for `left_out` in place of each such observation."""
     depth, item = 0, None
     for data, outline in _outlined(chunks):
+        if item is not None and item.is_lost and (deeper := _passed_over(outline, depth)):
+            depth = deeper
+            continue
         start = 0
         for mark in _MARK.finditer(outline):
             sign, at = mark[0], mark.start()
@@ -50,10 +55,23 @@ def left_out(raw: object) -> str | None:
     return str(raw).removeprefix(_LEFT_OUT) if is_note else None
 
 
+def _passed_over(outline: bytes, depth: int) -> int | None:
+    """The depth after this piece, if it is plain to see that the observation does not end in it."""
+    brackets = outline.translate(_SQUARE, _ALL_BUT_BRACKETS)
+    for _ in range(8):
+        brackets = brackets.replace(b"[]", b"")
+    closed = brackets.count(b"]")
+    return depth + len(brackets) - 2 * closed if depth - closed > _ITEMS else None
+
+
 class _Item:
     def __init__(self, limits: Limits) -> None:
         self._limits, self._kept = limits, bytearray()
         self._fault: Malformed | None = None
+
+    @property
+    def is_lost(self) -> bool:
+        return self._fault is not None
 
     def add(self, data: bytes) -> None:
         if self._fault is None:
