@@ -1,10 +1,16 @@
 import json
+import os
 
 import pytest
 
 from fixwright.adapters.chat_webhook import webhook_check
 from fixwright.adapters.profile_file import load_profile
+from fixwright.mesh.component import load_component
+from fixwright.mesh.trust import enrol, install_profiles
+from fixwright.registry.submission_routes import submit_token
+from tests.cli.test_pod import serving, status_of
 from tests.support.chat import KEY, channel, links
+from tests.support.loopback import eventually
 
 
 @pytest.fixture
@@ -55,3 +61,24 @@ def test_preflight_says_where_messages_go_and_sends_none(garage, slack, monkeypa
     assert checked().startswith("ok: Off")
     garage.write_profile(credentials={"notify_url_env": "OWN"})
     assert (checked().startswith("failed: OWN is not set"), slack.tries) == (True, 0)
+
+
+@pytest.mark.slow
+def test_on_a_cluster_the_coordinator_checks_and_sends(fixwright, garage, monkeypatch):
+    maker = garage.settings()
+    install_profiles(maker, [garage.profile])
+    for name in "registry", "coordinator":
+        enrol(maker, name, load_component(name).registers)
+    enrol(maker, "operator")
+    submit_token(maker)
+    monkeypatch.setenv("FIXWRIGHT_KEYS_DIR", str(maker.keys))
+    monkeypatch.setenv("FIXWRIGHT_HOME", str(garage.home))
+
+    with channel() as slack, serving(os.environ, "registry") as registry:
+        monkeypatch.setenv("FIXWRIGHT_REGISTRY_URL", registry)
+        with serving(os.environ | {"FIXWRIGHT_NOTIFY_URL": slack.url}, "coordinator") as url:
+            eventually(lambda: status_of(f"{url}/readyz") == 200)
+            checks = {each["name"]: each["detail"] for each in fixwright(0, "preflight")["checks"]}
+            assert fixwright(0, "notify", "test")["sent"]
+
+    assert ("FIXWRIGHT_VIEWER_URL" in checks["messages"], len(slack.messages)) == (True, 1)
