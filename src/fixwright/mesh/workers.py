@@ -105,7 +105,7 @@ class Workers:
             self._changed.notify_all()
 
     def _dispatch(self) -> None:
-        lease_s, renewed_at = self._settings.lease_s, time.monotonic()
+        lease_s, renewed_at, complaint = self._settings.lease_s, time.monotonic(), ""
         while not self._stopping:
             try:
                 if time.monotonic() - renewed_at > lease_s / 3:
@@ -115,8 +115,11 @@ class Workers:
                     self._held[job.work.id, job.fence] = job
                     threading.Thread(target=self._work, args=[job], daemon=True).start()
                     continue
-            except Exception:
-                log.exception("cannot reach the queue")
+                complaint = ""
+            except Exception as error:
+                if str(error) != complaint:  # or an outage would fill the log
+                    log.warning("cannot reach the queue: %s", as_refusal(error))
+                complaint = str(error)
             with self._changed:
                 self._changed.wait(min(IDLE_POLL_S, lease_s / 6))
 
