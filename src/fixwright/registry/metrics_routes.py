@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import anyio
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse
 from prometheus_client.core import Metric
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from fixwright.domain.errors import Problem, Refusal
+from fixwright.domain.errors import Refusal
+from fixwright.mesh.description import bearer_token, refusals
 from fixwright.mesh.host import refusal_response
 from fixwright.mesh.node import Node
 from fixwright.mesh.workers import as_refusal
@@ -34,10 +34,12 @@ class _Scrape:
 
 
 def routes(node: Node) -> APIRouter:
-    router = APIRouter()
-    refused = {"description": "A refusal", "content": {"application/json": {}}, "model": Problem}
+    token = bearer_token("metrics_token", f"The value of {METRICS_TOKEN}.")
+    router = APIRouter(responses=refusals(), dependencies=[token])
 
-    @router.get("/metrics", response_class=PlainTextResponse, responses={"default": refused})
+    @router.get(
+        "/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}}
+    )
     async def metrics(request: Request) -> Response:
         """The installation's metrics for Prometheus, with FIXWRIGHT_METRICS_TOKEN as the bearer."""
         try:

@@ -2,34 +2,43 @@
 
 import json
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing, suppress
 from functools import cache
 from http import HTTPStatus
+from itertools import chain
 from typing import Any
 from urllib.parse import quote
 
-import httpx
+import httpx2 as httpx  # it inflates a compressed answer a bounded piece at a time
 
+from fixwright.adapters.json_records import too_deep
 from fixwright.capabilities.evidence import FeedPage
 from fixwright.domain.errors import Refusal
 from fixwright.domain.observation import Malformed, read_observation, whole_numbers
 from fixwright.domain.profile import Profile
 from fixwright.domain.redaction import conceal, redact_document
+from fixwright_tools.evidence.pages import SPELLING, left_out, thinned
 
 TIMEOUT_S = 20
+WHOLE_ANSWER_S = 300
+PAGE_BYTES = 32 * 1024 * 1024
+PIECE = 64 * 1024
 UNAVAILABLE = "service_unavailable"
 
 
 def read_feed(profile: Profile, after: str | None, limit: int) -> FeedPage:
-    query = {"limit": str(limit)} | ({"after": after} if after else {})
     url = _configured(profile.evidence.feed, "feed")
-    page = _get(profile, url, query, most_bytes=2 * limit * profile.limits.observation_bytes)
+    page = _page(profile, url, after, limit)
     if not isinstance(page, dict) or not isinstance(page.get("observations"), list):
         raise Refusal("bad_evidence", f"{url} did not answer with {{observations, next}}.")
 
     observations, invalid = [], []
     for raw in page["observations"]:
         try:
+            if why := left_out(raw):
+                raise Malformed(why)
             observations.append(read_observation(raw, profile.limits))
         except Malformed as fault:
             name = raw.get("id") if isinstance(raw, dict) else None
@@ -60,32 +69,72 @@ def _configured(url: str | None, name: str) -> str:
     return url
 
 
-def _document(profile: Profile, url: str) -> Any:
-    document = _get(profile, url, {}, profile.limits.observation_bytes)
+def _page(profile: Profile, url: str, after: str | None, limit: int) -> Any:
+    """One that is too much to hold is asked for again, with few enough observations to fit."""
+    size = profile.limits.observation_bytes
+    room = max(PAGE_BYTES, 2 * SPELLING * size)
+    for count in limit, min(limit, room // (SPELLING * size) - 1):
+        query = {"limit": str(count)} | ({"after": after} if after else {})
+        with closing(_get(profile, url, query, 2 * limit * size)) as chunks:
+            if len(body := _head(chunks, room)) <= room:
+                with suppress(RecursionError):
+                    return _parsed(url, body)
+            held = (bytes(body[at : at + PIECE]) for at in range(0, len(body), PIECE))
+            if len(kept := _head(thinned(chain(held, chunks), profile.limits), room)) <= room:
+                with suppress(RecursionError):
+                    return _parsed(url, kept)
+                raise Refusal("bad_evidence", f"{url}: {too_deep()}")
+    message = f"{url} sent more than {room:,} bytes when its `limit` was {count}."
+    raise Refusal("too_large", message)
+
+
+def _head(chunks: Iterable[bytes], size: int) -> bytearray:
+    """All of it, or else a little more than `size`."""
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if len(body) > size:
+            break
+    return body
+
+
+def _parsed(url: str, body: bytes | bytearray) -> Any:
     try:
-        return redact_document(whole_numbers(document, profile.limits.observation_depth))
+        return json.loads(body)
+    except ValueError:
+        raise Refusal("bad_evidence", f"{url} did not answer with JSON.") from None
+
+
+def _document(profile: Profile, url: str) -> Any:
+    body = b"".join(_get(profile, url, {}, profile.limits.observation_bytes))
+    try:
+        return redact_document(whole_numbers(_parsed(url, body), profile.limits.observation_depth))
+    except RecursionError:
+        raise Refusal("bad_evidence", f"{url}: {too_deep()}") from None
     except Malformed as fault:
         raise Refusal("bad_evidence", f"{url}: {fault}") from None
 
 
-def _get(profile: Profile, url: str, query: Mapping[str, str], most_bytes: int) -> Any:
-    body = bytearray()
+def _get(
+    profile: Profile, url: str, query: Mapping[str, str], most_bytes: int
+) -> Generator[bytes, None, None]:
+    size, deadline = 0, time.monotonic() + WHOLE_ANSWER_S
     try:
         address = httpx.URL(url).copy_merge_params(query) if query else url
         with _client().stream("GET", address, headers=_credentials(profile)) as response:
             _check_status(profile, url, response.status_code)
             for chunk in response.iter_bytes():
-                body += chunk
-                if len(body) > most_bytes:
-                    raise Refusal("too_large", f"{url} sent more than {most_bytes:,} bytes.")
+                if (size := size + len(chunk)) > most_bytes:
+                    most = (
+                        f"{most_bytes:,} bytes, which is all that limits.observation_bytes allows"
+                    )
+                    raise Refusal("too_large", f"{url} sent more than {most}.")
+                if time.monotonic() > deadline:
+                    raise httpx.ReadTimeout(f"its answer had not ended after {WHOLE_ANSWER_S} s")
+                yield chunk
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         why = str(error) or type(error).__name__
         raise Refusal(UNAVAILABLE, f"Cannot reach {url}: {why}", retryable=True) from None
-
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError):
-        raise Refusal("bad_evidence", f"{url} did not answer with JSON.") from None
 
 
 @cache
