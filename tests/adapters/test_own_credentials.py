@@ -93,7 +93,7 @@ def test_a_plain_remote_takes_the_services_token_and_never_gits_own(
     garage, settings, tmp_path, monkeypatch
 ):
     import_bundle(tmp_path / "forge", "shop", "main", io.BytesIO(bundle_of(garage.repository)))
-    for name, value in credential_helper(TOKEN).items():
+    for name, value in credential_helper(f"{TOKEN}; touch {tmp_path}/asked").items():
         monkeypatch.setenv(name, value)
 
     with forge_process(tmp_path / "forge") as (_, url):
@@ -101,6 +101,7 @@ def test_a_plain_remote_takes_the_services_token_and_never_gits_own(
         for token, status in ((TOKEN, "ok"), (f"me:{TOKEN}", "ok"), ("stale-token", "failed")):
             monkeypatch.setenv("GIT_SHOP", token)
             assert [each.status for each in forge_for(own, settings).checks("model")] == [status]
+        assert not (tmp_path / "asked").exists()
 
         with pytest.raises(Refusal, match="READS is not set"):
             mirror_for(profile(own.repository, git_read_token_env="READS"), settings.cache).fetch()

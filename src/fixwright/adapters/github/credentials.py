@@ -17,7 +17,7 @@ from fixwright.domain.redaction import conceal, conceal_for_a_day
 
 RETRY_S = 0.5
 NO_HELPER = {"credential.helper": ""}
-"""Or git would answer a refusal of a service's token with the installation's login."""
+"""Or, when a service's token is refused, git would fetch the installation's login and erase it."""
 
 _WRITE, _READ = GITHUB
 
