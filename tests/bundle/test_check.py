@@ -121,12 +121,12 @@ def test_a_signed_manifest_cannot_name_a_path_outside(bundle, path):
 
 
 def test_a_later_format_asks_for_an_upgrade(evidence, bundle):
-    sign_again(bundle, format=2, novelty=True)
+    sign_again(bundle, format=3, novelty=True)
 
     status, answer = evidence("check", bundle)
 
     assert status == 2
-    assert "format 2, and this release reads 1" in answer["error"]["message"]
+    assert "format 3, and this release reads up to 2" in answer["error"]["message"]
 
 
 def test_the_key_may_be_given_in_any_of_its_spellings(evidence, bundle, tmp_path):

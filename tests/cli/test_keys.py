@@ -109,7 +109,7 @@ def test_tokens_and_sessions_outlast_a_rotation_and_end_with_a_revocation(run, s
     assert submit_token(settings) == submit
 
 
-@pytest.mark.slow
+@pytest.mark.slow(sampled=False)
 def test_a_case_goes_on_through_rotations_and_its_proofs_verify_until_one_is_revoked(
     run, garage, provider, tmp_path, monkeypatch
 ):
@@ -136,6 +136,8 @@ def test_a_case_goes_on_through_rotations_and_its_proofs_verify_until_one_is_rev
         retired = {key["id"] for key in keys_of(run, "workspace") if key["state"] == "retired"}
         assert len({first, last} & retired) == 2
         assert run("evidence", "export", case["id"], tmp_path / "after")["proofs"] == len(marks)
+        manifest = json.loads((tmp_path / "after/manifest.json").read_text())["manifest"]
+        assert (manifest["format"], f"workspace {last}" in manifest["keys"]) == (2, True)
         trusted = garage.home / "config/identities/operator.json"
         assert run("evidence", "check", tmp_path / "before", "--key", trusted)["key_matched"]
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from fixwright.adapters.signing import SigningKey
 from fixwright.bundle.keys import fingerprint
-from fixwright.bundle.manifest import MANIFEST, PAGE, Listed, Manifest, sign
+from fixwright.bundle.manifest import FORMAT, MANIFEST, PAGE, ROTATED_FORMAT, Listed, Manifest, sign
 from fixwright.bundle.page import render_page
 from fixwright.bundle.statements import exportable, kind_at
 from fixwright.domain.errors import BadInput
@@ -39,6 +39,7 @@ def assemble(
 
     files = {path: _bytes(value) for path, value in exported.items()}
     manifest = Manifest(
+        format=ROTATED_FORMAT if any(" " in name for name in keys) else FORMAT,
         case=case_id,
         exported_at=instant(time.time()),
         exported_by=f"fixwright {version('fixwright')}",

@@ -18,6 +18,8 @@ from fixwright.domain.record import Record, canonical, explain
 from fixwright.domain.tree import checked_path
 
 FORMAT = 1
+ROTATED_FORMAT = 2
+"""Only where a component signed with several keys, which an older release would call forged."""
 MANIFEST, CASE, CANDIDATES, PAGE = "manifest.json", "case.json", "candidates.json", "index.html"
 ACTIONS, EFFECTS = "actions", "effects.json"
 PAYLOAD_TYPE = "application/vnd.fixwright.manifest+json"
@@ -78,9 +80,11 @@ def read(data: bytes) -> Manifest:
     if data != _framed(body, signature):
         raise Damaged("was changed: these are not the bytes that were exported")
 
-    if body.get("format") != FORMAT:
+    if body.get("format") not in (FORMAT, ROTATED_FORMAT):
         found = f"The bundle has format {body.get('format')!r:.20}"
-        raise BadInput(f"{found}, and this release reads {FORMAT}. Upgrade fixwright.")
+        raise BadInput(
+            f"{found}, and this release reads up to {ROTATED_FORMAT}. Upgrade fixwright."
+        )
     try:
         return Manifest.model_validate(body)
     except ValidationError as error:
