@@ -5,7 +5,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
-from pydantic import AfterValidator, AliasChoices, Field, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from fixwright.domain.errors import BadInput
@@ -20,6 +27,7 @@ Days = Annotated[float, Field(ge=1, allow_inf_nan=False)]
 Rows = Annotated[int, Field(ge=1_000, lt=2**63)]
 """A feed's last page is read again and again, and is known only by its stored rows."""
 
+_IN_ANY_CASE = BeforeValidator(lambda name: str(name).strip().lower())
 _SECRETS = (
     *("GITHUB_TOKEN", "GITHUB_READ_TOKEN", "GITHUB_WEBHOOK_SECRET"),
     *("FIXWRIGHT_ALERT_TOKEN", "FIXWRIGHT_METRICS_TOKEN"),
@@ -43,7 +51,7 @@ class Settings(BaseSettings):
     """Where a cluster mounts this component's key. With it, nothing here makes keys."""
     config_dir: Folder | None = None
 
-    planner: PlannerName | None = None
+    planner: Annotated[PlannerName, _IN_ANY_CASE] | None = None
     recording: Folder | None = None
     model_api_key: SecretStr | None = Field(
         None, validation_alias=AliasChoices("FIXWRIGHT_MODEL_API_KEY", "OPENROUTER_API_KEY")

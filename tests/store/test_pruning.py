@@ -164,6 +164,14 @@ def test_nothing_goes_of_a_case_that_has_not_come_to_rest(months, store):
     assert (months.prune(keep_case_days=1), months.text()) == ({}, before)
 
 
+def test_the_jobs_that_a_killed_command_left_do_not_keep_its_case_from_resting(months, store):
+    months.case("killed", origin="verify")
+    store.queue.put("its own realm", work("gate").model_copy(update={"case": "killed"}))
+    months.wait(31)
+
+    assert (months.prune()["trimmed_cases"], store.queue.get("gate")) == (1, None)
+
+
 def test_age_counts_from_the_last_event_and_from_the_upgrade(months, store):
     months.case("merged late")
     months.case("quiet")

@@ -21,7 +21,7 @@ from fixwright.store import tables
 from fixwright.store.database import Database
 from fixwright.store.schema import MIGRATIONS
 
-ROWS_AT_ONCE = 500
+ROWS_AT_ONCE = 200
 BYTES_AT_ONCE = 4 * 1024 * 1024
 
 _VERSION = "alembic_version"

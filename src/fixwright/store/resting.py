@@ -23,7 +23,8 @@ GOES_ON: ColumnElement[bool] = or_(
     _outcome.in_(("awaiting_approval", "draft_pr_opened")),
     exists().where(_its_life, ~lives.c.over),
     ((_outcome == "merged") | (cases.c.origin == "issue")) & ~exists().where(_its_life),
-    exists().where(jobs.c.case_id == cases.c.id, jobs.c.state != "done"),
+    cases.c.origin.not_in(("verify", "fix"))  # nobody takes over a killed command's jobs
+    & exists().where(jobs.c.case_id == cases.c.id, jobs.c.state != "done"),
 )
 """A case that is at work, waits for a person, is followed, or has a job left."""
 

@@ -7,7 +7,8 @@ That row stays, so the case's count stands and admission knows which revisions i
 from collections import Counter
 from collections.abc import Iterator
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, false, func, select, update
+from sqlalchemy import case as when
 
 from fixwright.capabilities.evidence import Sample
 from fixwright.store.database import Database
@@ -111,16 +112,20 @@ class Thinning:
 
 def _precedes_a_suspect() -> ColumnElement[bool]:
     """Whether a replay would send it before one that waits for a case, or has one at work."""
-    later, sooner = observations.alias().c, observations.alias().c
-    at_work = select(cases.c.id).where(cases.c.closed_at.is_(None))
-    waits = later.group_key.is_not(None) & later.case_id.is_(None)
-    of_suspects = select(later.related).where(or_(waits, later.case_id.in_(at_work)))
+    sooner, later = observations.alias().c, observations.alias().c
     alike = sooner.service == _row.service, sooner.related == _row.related, ~sooner.gone
     last = select(sooner.seq).where(*alike).order_by(sooner.seq).offset(EARLIER - 1).limit(1)
-    return (
-        _row.related.is_not(None)
-        & _row.related.in_(of_suspects.where(later.related.is_not(None)))
-        & (_row.seq <= func.coalesce(last.scalar_subquery(), _row.seq))
+    at_work = select(cases.c.id).where(cases.c.closed_at.is_(None))
+    its_case = later.case_id.concat("")
+    is_suspect = later.group_key.concat("").is_not(None) & (
+        its_case.is_(None) | its_case.in_(at_work)
+    )
+    follows = later.service == _row.service, later.related == _row.related, later.seq > _row.seq
+    # In this order, or a value that all of them share would be searched once for each.
+    return when(
+        (_row.related.is_(None), false()),
+        (_row.seq > last.scalar_subquery(), false()),
+        else_=exists().where(*follows, is_suspect),
     )
 
 
