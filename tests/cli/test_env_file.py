@@ -103,6 +103,10 @@ def test_a_file_that_git_tracks_is_not_read(capsys):
     assert "tracked by git" in capsys.readouterr().err
 
 
+def test_a_keyword_may_be_in_any_case():
+    assert settings_from("FIXWRIGHT_PLANNER=Offline").planner == "offline"
+
+
 def test_no_variable_turns_the_sandbox_off():
     assert settings_from("FIXWRIGHT_SANDBOX=none").sandbox == "auto"
 
