@@ -59,6 +59,6 @@ def caller_of(module: str) -> str:
     while frame:
         is_between = frame.f_globals["__name__"] in (module, "contextlib")
         if not is_between and not frame.f_code.co_name.startswith(("_", "<")):
-            return frame.f_code.co_qualname
+            return frame.f_code.co_qualname.partition(".<locals>")[0]
         frame = frame.f_back
     return ""

@@ -1,4 +1,7 @@
-"""Connections and transactions. Every difference between SQLite and PostgreSQL is in this file."""
+"""Connections and transactions.
+
+Every difference between SQLite and PostgreSQL is in this file, or for backups in copying.py.
+"""
 
 import copy
 import json
