@@ -113,6 +113,7 @@ def test_a_backup_is_of_one_moment_though_others_write_meanwhile(store, tmp_path
     assert (counts["observations"], counts["cases"]) == (3, 1)
 
 
+@pytest.mark.slow
 def test_an_older_database_is_saved_as_it_is_and_migrates_when_restored(
     address, target, home, tmp_path
 ):
@@ -134,6 +135,7 @@ def test_an_older_database_is_saved_as_it_is_and_migrates_when_restored(
     assert [row.last_observation for row in everything(target)["retention"]] == [1]
 
 
+@pytest.mark.slow
 def test_a_database_with_anything_in_it_is_refused(saved, store, address, tmp_path):
     collect(store, violation("mine"))
     before = everything(address)
@@ -155,6 +157,7 @@ def test_a_home_with_keys_of_its_own_or_that_is_running_is_refused(saved, tmp_pa
     assert files_of(settings.home) == before
 
 
+@pytest.mark.slow
 def test_a_restore_that_fails_leaves_nothing_and_can_be_run_again(
     saved, target, home, tmp_path, monkeypatch
 ):
@@ -232,6 +235,7 @@ def test_a_profile_that_is_gone_is_installed_from_the_archive_with_a_warning(sav
     assert f"set `repository` to {tmp_path / 'code'}" in relative
 
 
+@pytest.mark.slow
 def test_on_a_cluster_only_the_database_is_restored(saved, target, tmp_path):
     mounted = {"FIXWRIGHT_KEYS_DIR": str(tmp_path / "mounted")}
 

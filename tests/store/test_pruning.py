@@ -164,6 +164,7 @@ def test_nothing_goes_of_a_case_that_has_not_come_to_rest(months, store):
     assert (months.prune(keep_case_days=1), months.text()) == ({}, before)
 
 
+@pytest.mark.slow
 def test_the_jobs_that_a_killed_command_left_do_not_keep_its_case_from_resting(months, store):
     months.case("killed", origin="verify")
     store.queue.put("its own realm", work("gate").model_copy(update={"case": "killed"}))
@@ -213,6 +214,7 @@ def publish(months, name):
     return page
 
 
+@pytest.mark.slow
 def test_whole_cases_go_only_when_asked_and_never_one_that_prevents_a_repeat(months, store):
     months.case("plain", changes=True, seen=3)
     pages = [publish(months, name) for name in ("first", "last")]
@@ -233,6 +235,7 @@ def test_whole_cases_go_only_when_asked_and_never_one_that_prevents_a_repeat(mon
     assert "'plain'" not in months.text()
 
 
+@pytest.mark.slow
 def test_rows_of_no_case_go_unless_they_still_wait(months, store):
     store.dossier("never admitted").file("complaint", "", Done())
     store.queue.put("lane", work("preflight"))
@@ -249,6 +252,7 @@ def test_rows_of_no_case_go_unless_they_still_wait(months, store):
     assert (len(store.alerts.waiting("shop")), store.queue.get("queued").state) == (1, "queued")
 
 
+@pytest.mark.slow
 def test_replicas_that_prune_at_once_trim_each_case_once(months, store):
     for name in "abc":
         months.case(name)
@@ -259,6 +263,7 @@ def test_replicas_that_prune_at_once_trim_each_case_once(months, store):
     assert sum(counts, Counter()) == {"trimmed_cases": 3, "blobs": 6}
 
 
+@pytest.mark.slow
 def test_a_demos_home_goes_once_it_is_old_unless_it_is_running(months):
     homes = [months.home / "demos" / name for name in ("old", "running", "recent")]
     for home in homes:

@@ -89,6 +89,7 @@ def test_a_retry_takes_the_whole_count_to_the_new_case(store):
     assert (store.intake.count("case"), store.intake.count("again")) == (0, 6)
 
 
+@pytest.mark.slow
 def test_replicas_that_prune_at_once_count_each_observation_once(store):
     ended(store, map(str, range(40)))
 
