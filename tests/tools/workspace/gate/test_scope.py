@@ -110,3 +110,7 @@ def test_nothing_hidden_may_be_changed_or_displaced(files):
 
     assert note.code == "protected_path"
     assert note.message.startswith(f"{min(files)} is listed in hide")
+
+
+def test_a_change_far_past_the_limit_is_refused_for_that_alone():
+    assert codes({f".github/{number}": "" for number in range(1_021)}) == ["too_large"]

@@ -52,6 +52,8 @@ def out_of_bounds(base: Tree, candidate: Tree, profile: Profile) -> list[Note]:
         patch = {**patch_between(base.withheld, candidate.withheld), **patch}
     if not patch:
         return [Note(code="empty_change", message="The candidate changes nothing.")]
+    if len(patch) > profile.limits.candidate_files + 1_000:  # each would take time, and get a note
+        return list(_oversize(patch, profile.limits))
     return [
         *_oversize(patch, profile.limits),
         *_forbidden(base, patch, profile),
