@@ -10,8 +10,10 @@ from fixwright.mesh.node import Node
 from fixwright.mesh.trust import enrol, install_profiles
 from fixwright.store.store import Store
 from fixwright.store.tables import watches
+from fixwright_agents.coordinator import collector
 from fixwright_agents.coordinator.admission import admit_backlogs
 from fixwright_agents.coordinator.collector import tick
+from fixwright_tools.evidence import service
 from tests.support.loopback import eventually
 
 
@@ -117,6 +119,37 @@ def test_a_problem_passes_even_where_there_is_no_feed_to_read(garage):
     tick(node, "garage")
 
     assert node.store.intake.feed("garage").problem is None
+
+
+def test_a_backlog_is_read_without_waiting_for_polls(garage, monkeypatch):
+    monkeypatch.setattr(collector, "READING_S", 0)
+    monkeypatch.setattr(collector, "PAGE", 8)
+    garage.write_profile(replay=None, evidence={"poll_s": 3_600})
+    for _ in range(38):
+        garage.park(hours=1)
+
+    with garage.maintained():
+        eventually(lambda: garage.store.intake.feed("garage").caught_up_at)
+
+    assert garage.store.intake.feed("garage").cursor == "40"
+
+
+def test_a_feed_that_is_never_empty_is_still_caught_up_with(garage, monkeypatch):
+    monkeypatch.setattr(collector, "PAGE", 8)
+    garage.write_profile(replay=None, evidence={"poll_s": 3_600})
+    for _ in range(17):
+        garage.park(hours=1)
+    read_feed = service.read_feed
+
+    def busy(*asked):
+        garage.park(hours=1)
+        return read_feed(*asked)
+
+    monkeypatch.setattr(service, "read_feed", busy)
+    with garage.maintained():
+        eventually(lambda: garage.store.intake.feed("garage").caught_up_at)
+
+    assert garage.store.intake.feed("garage").cursor == "23"
 
 
 def test_only_one_coordinator_collects_a_service_at_a_time(garage):

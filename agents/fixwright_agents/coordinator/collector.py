@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from concurrent import futures
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -74,25 +75,27 @@ def tick(node: Node, service: str) -> None:
         every_s = node.trust.profile(service).evidence.poll_s * EARLY
         turn = {"lease_s": node.settings.lease_s, "every_s": every_s}
         with node.store.duties.holding(f"feed {service}", **turn) as is_ours:
-            if is_ours:
-                _collect(node, service)
+            is_behind = is_ours
+            while is_behind:
+                is_behind = _collect(node, service)
 
 
-def _collect(node: Node, service: str) -> None:
-    """Pausing stops reading and admitting. The cursor stays, so nothing is lost by it."""
+def _collect(node: Node, service: str) -> bool:
+    """Returns whether the feed has more. Pausing stops reading and admitting, and loses nothing."""
     with _reported(node, service):
         close_abandoned(node, service)
     feed, profile = node.store.intake.feed(service), node.trust.profile(service)
     if not feed.collects(node.settings.collect):
-        return
+        return False
 
-    is_read = profile.evidence.feed and not feed.held_back
+    is_read, has_more = profile.evidence.feed and not feed.held_back, False
     if is_read:
         with _reported(node, service):
-            _read(node, profile)
+            has_more = _read(node, profile)
     admit_backlogs(node, profile)
     if feed.problem and not is_read:
         node.store.intake.report_problem(service, None)  # no page of a feed will clear it
+    return has_more
 
 
 @contextmanager
@@ -107,18 +110,33 @@ def _reported(node: Node, service: str) -> Iterator[None]:
                 node.store.intake.report_problem(service, str(error))
 
 
-def _read(node: Node, profile: Profile) -> None:
-    intake, deadline = node.store.intake, time.monotonic() + READING_S
-    while time.monotonic() < deadline:
-        feed = intake.feed(profile.service)
-        page = node.mesh.ask(
-            ReadFeed(after=feed.cursor, limit=PAGE), Scope(service=profile.service)
-        )
-        known = intake.known(profile.service, [each.id for each in page.observations])
-        sorted_page = sort_page(profile, feed, page, known)
-        is_last = sorted_page.cursor == feed.cursor or not (page.observations or page.invalid)
-        if not intake.save(feed, sorted_page, is_last=is_last) or is_last:
-            return
+def _read(node: Node, profile: Profile) -> bool:
+    """Each page is fetched while the one before is judged and saved. False at the feed's end."""
+    intake, service = node.store.intake, profile.service
+    deadline = time.monotonic() + READING_S
+
+    def fetch(cursor: str | None) -> FeedPage:
+        return node.mesh.ask(ReadFeed(after=cursor, limit=PAGE), Scope(service=service))
+
+    feed = intake.feed(service)
+    page, largest = fetch(feed.cursor), 0
+    with futures.ThreadPoolExecutor(1) as ahead:
+        while True:
+            # A busy service's feed is never empty, and any feed may give less than is asked for.
+            size = len(page.observations) + len(page.invalid)
+            largest = max(largest, size)
+            is_last = page.next in (None, feed.cursor) or size <= largest // 4
+            goes_on = not is_last and time.monotonic() < deadline
+            following = ahead.submit(fetch, page.next) if goes_on else None
+
+            known = intake.known(service, [each.id for each in page.observations])
+            sorted_page = sort_page(profile, feed, page, known)
+            if not intake.save(feed, sorted_page, is_last=is_last):
+                return False
+            if following is None:
+                return not is_last
+            moved = {"cursor": sorted_page.cursor, "sample_credit": sorted_page.sample_credit}
+            feed, page = feed.model_copy(update=moved), following.result()
 
 
 def sort_page(profile: Profile, feed: Feed, page: FeedPage, known: set[str]) -> Page:

@@ -10,13 +10,20 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import Double, bindparam, select, update
 
 from fixwright.domain.errors import Refusal
 from fixwright.store.database import Database
 from fixwright.store.tables import watches
 
 LEASE_S = 30
+
+_NAMED, _NOW = watches.c.service == bindparam("name"), bindparam("now", type_=Double)
+_OVERDUE = (watches.c.due_at <= _NOW) | (watches.c.due_at > bindparam("next"))
+_DUE = (watches.c.held_until.is_(None) & _OVERDUE) | (watches.c.held_until < _NOW)
+_IS_DUE = select(_DUE.label("is_due")).where(_NAMED)
+_TAKE = update(watches).where(_NAMED, _DUE)
+_HOLD = update(watches).where(_NAMED, watches.c.holder == bindparam("own"))
 
 
 class Duties:
@@ -41,29 +48,22 @@ class Duties:
 
     def take(self, name: str, holder: str, *, lease_s: float, every_s: float) -> bool:
         """False unless it is due. One whose holder died is due again."""
-        now, own, until = time.time(), watches.c.service == name, watches.c.held_until
-        overdue = (watches.c.due_at <= now) | (watches.c.due_at > now + every_s)
-        due = (until.is_(None) & overdue) | (until < now)
-        known = self._database.row(select(due.label("is_due")).where(own))
+        now = time.time()
+        asked = {"name": name, "now": now, "next": now + every_s}
+        known = self._database.row(_IS_DUE, **asked)
         if known and not known.is_due:  # an idle timer takes no write lock
             return False
-        with self._database.write() as connection:
+        with self._database.write(flush=False) as connection:
             if not known:
                 connection.execute(self._database.insert_new(watches, service=name, due_at=0))
             taken = {"holder": holder, "held_until": now + lease_s, "due_at": now + every_s}
-            return bool(connection.execute(update(watches).where(own, due).values(taken)).rowcount)
+            return bool(connection.execute(_TAKE, asked | taken).rowcount)
 
     def renew(self, name: str, holder: str, lease_s: float) -> None:
-        held = update(watches).where(_held(name, holder))
-        self._database.change(held.values(held_until=time.time() + lease_s))
+        self._database.change(_HOLD, name=name, own=holder, held_until=time.time() + lease_s)
 
     def release(self, name: str, holder: str) -> None:
-        held = update(watches).where(_held(name, holder))
-        self._database.change(held.values(holder=None, held_until=None))
-
-
-def _held(name: str, holder: str) -> ColumnElement[bool]:
-    return (watches.c.service == name) & (watches.c.holder == holder)
+        self._database.change(_HOLD, name=name, own=holder, holder=None, held_until=None)
 
 
 @contextmanager
