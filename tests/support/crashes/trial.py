@@ -135,7 +135,7 @@ class Trial(ExitStack):
         while True:
             if self.up is None or self.up.poll() is not None:
                 self._start_again()
-            assert not self.model.complaints
+            assert not self.model.complaints, self.model.complaints
             with suppress(Refusal):
                 if found := condition():
                     return found
