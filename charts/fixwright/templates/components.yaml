@@ -62,7 +62,7 @@ spec:
             - name: FIXWRIGHT_ALERT_TOKEN
               valueFrom: {secretKeyRef: {name: {{ $.Values.alertSecret }}, key: token, optional: true}}
             - name: FIXWRIGHT_METRICS_TOKEN
-              valueFrom: {secretKeyRef: {name: {{ $.Values.monitoring.secret }}, key: token, optional: true}}
+              valueFrom: {secretKeyRef: {name: {{ include "fixwright.metricsSecret" $ }}, key: token, optional: true}}
             {{- include "fixwright.viewer.env" $ | nindent 12 }}
             {{- end }}
             {{- if eq $name "coordinator" }}
