@@ -61,7 +61,8 @@ def _listed(node: Node, keys: Keys) -> Node:
     if not takes_list or not isinstance(node, ScalarNode) or node.style in ("'", '"'):
         return node
     parts = re.split(r"\n" if node.style == "|" else r",(?![^\[]*\])|\n", node.value)
-    if len(parts) == 1:
+    has_title = node.style != "|" and len({"::" in part for part in parts}) == 2
+    if len(parts) == 1 or has_title:  # as in `cart.test.js::adds 1, 2 and 3`
         return node
     marks = node.start_mark, node.end_mark
     items = [
