@@ -53,7 +53,7 @@ class ModelPlanner:
             return configured[0] / MILLION, configured[1] / MILLION
         is_stale = time.monotonic() - self._listed_at > PRICES_FRESH_S
         if is_stale and (listed := self._list_prices()) is not None:
-            self._listed, self._listed_at = listed, time.monotonic()
+            self._listed, self._listed_at = self._listed | listed, time.monotonic()
         return self._listed.get(model)
 
     def _list_prices(self) -> dict[str, Price] | None:

@@ -1,0 +1,51 @@
+"""The provider's price list, in a process that runs for weeks."""
+
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from fixwright.planners import openai_compatible
+from fixwright.planners.openai_compatible import PRICES_FRESH_S, ModelPlanner
+from fixwright.settings import Settings
+from tests.support.loopback import Response, http_server
+from tests.support.provider import KEY, fails
+
+
+def lists(price):
+    return Response({"data": [{"id": "m", "pricing": {"prompt": price, "completion": price}}]})
+
+
+@pytest.fixture
+def price_after(tmp_path, monkeypatch):
+    """The price some seconds later, when the provider would give that reply if it were asked."""
+    now, replies = [time.monotonic()], []
+    monkeypatch.setattr(openai_compatible, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    with http_server(lambda *_: replies[-1]) as url:
+        planner = ModelPlanner(Settings(home=tmp_path, model_base_url=url, OPENROUTER_API_KEY=KEY))
+
+        def price(seconds, reply):
+            now[0] += seconds
+            replies.append(reply)
+            return planner.price("m")
+
+        yield price
+
+
+def test_prices_are_asked_for_again_after_a_day_and_no_sooner(price_after):
+    assert price_after(0, lists("1")) == (1, 1)
+    assert price_after(PRICES_FRESH_S - 1, lists("2")) == (1, 1)
+    assert price_after(2, lists("2")) == (2, 2)
+    assert price_after(1, lists("3")) == (2, 2)
+
+
+def test_after_a_passing_fault_the_next_call_asks_again(price_after):
+    assert price_after(0, lists("1")) == (1, 1)
+    assert price_after(PRICES_FRESH_S + 1, fails(503, "Away")) == (1, 1)
+    assert price_after(1, lists("2")) == (2, 2)
+
+
+@pytest.mark.parametrize("reply", [fails(404, "No route"), Response({"maintenance": True})])
+def test_a_known_price_outlasts_a_list_without_it_so_budgets_in_dollars_hold(price_after, reply):
+    assert price_after(0, lists("1")) == (1, 1)
+    assert price_after(PRICES_FRESH_S + 1, reply) == (1, 1)
