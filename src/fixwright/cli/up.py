@@ -12,7 +12,7 @@ from fixwright.cli.fleet import Fleet, sole_fleet
 from fixwright.cli.pod import as_pod
 from fixwright.cli.progress import Progress
 from fixwright.cli.terminal import NO_SANDBOX, Terminal
-from fixwright.cli.tokens import own_link
+from fixwright.cli.tokens import OWN_LINK_DAYS, own_link
 from fixwright.domain.errors import Refusal
 from fixwright.harness.choice import planner_for
 from fixwright.mesh.client import REGISTRY
@@ -48,6 +48,8 @@ def run_up(settings: Settings, terminal: Terminal, profiles: list[Path], port: i
                 f"Maintaining {', '.join(services) or 'nothing'} with the {planner} planner.",
                 *(f"{name} has a key of its own, and the model planner." for name in own_key),
                 f"The viewer: {viewer}",
+                f"That link lasts {OWN_LINK_DAYS} days. For one that stays, run "
+                "`fixwright token create NAME --role approver`.",
                 f"State and logs are in {settings.home}. Ctrl-C stops.",
             ]
             terminal.answer(data | {"components": fleet.components, "planners": planners}, lines)

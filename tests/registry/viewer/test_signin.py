@@ -142,7 +142,9 @@ def test_a_session_ends_when_its_token_is_revoked_or_expires(viewer, client):
     viewer.node.store.viewer_tokens.revoke(token.split("_")[1])
     assert client.get("/memory").status_code == 401
     assert "was revoked" in client.get("/signin", params={"token": token}).text
-    assert status_with(client, Doorkeeper(viewer.node).issue("A", "reader", time.time() - 1)) == 401
+    expired = Doorkeeper(viewer.node).issue("A", "reader", time.time() - 1)
+    refused = client.get("/api/memory", headers={"Authorization": f"Bearer {expired}"})
+    assert (refused.status_code, "fixwright token create" in refused.text) == (401, True)
 
 
 def test_an_altered_token_is_no_token(viewer, client):

@@ -75,7 +75,8 @@ class Doorkeeper:
         if token is None or not hmac.compare_digest(text.encode(), self._text_of(token).encode()):
             raise _Unknown("unauthenticated", "Sign in with a token from `fixwright token create`.")
         if token.state(time.time()) != "active":
-            raise Refusal("unauthenticated", "That token has expired, or was revoked.")
+            advice = "`fixwright token create` makes another."
+            raise Refusal("unauthenticated", f"That token has expired, or was revoked. {advice}")
         return Person(name=token.name, role=token.role)
 
     def session(self, request: Request) -> Session:
