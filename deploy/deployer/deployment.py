@@ -49,6 +49,7 @@ def full_deploy(target: Target, terminal: Terminal, only: str | None) -> None:
     values |= {name: before.get(name, {}) for name in ("services", "restarts")}
     if api := before.get("env", {}).get("GITHUB_API_URL"):
         values["env"]["GITHUB_API_URL"] = api
+    services.choose_planner(values, os.environ)
     terminal.say(f"Deploying to {cluster.context}, with the {values['planner']} planner.")
     if only and "image" in before:
         values |= {name: before.get(name, {}) for name in ("image", "imageTags")}
@@ -96,6 +97,7 @@ def add_service(cluster: Cluster, terminal: Terminal, path: Path) -> str:
         terminal.say(f"Copying the commits of {service.local} into the cluster's forge.")
         services.copy_to_forge(service, cluster)
     services.add_to(values, service, cluster)
+    services.choose_planner(values, os.environ)
     _roll_out(release, None, values, terminal)
     variable = service.profile.credentials.model_key_env
     if variable and release.required_values()["planner"] == "per-service":
@@ -190,10 +192,9 @@ def _apply(release: Release, values: JsonObject, terminal: Terminal) -> None:
     cluster, own = release.cluster, _choices(values).get("own", {})
     values = merged(values, own)
     services.open_flows(values)
-    services.choose_planner(values, os.environ)
     profiles = services.profiles_in(values)
     if services.uses_github(values):
-        github.store_credentials(cluster, values, profiles, os.environ)
+        github.store_credentials(cluster, values, os.environ, profiles)
     reporting.store(cluster, values, profiles, os.environ)
     incidents.store_alert_token(cluster, values, os.environ)
     terminal.say("Applying the chart...")

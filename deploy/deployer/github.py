@@ -1,7 +1,7 @@
 """GitHub from a cluster: who gets which credential, and the example's branch in a repository."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -57,7 +57,10 @@ def name_the_api(values: JsonObject) -> None:
 
 
 def store_credentials(
-    cluster: Cluster, values: JsonObject, profiles: list[Profile], environment: Mapping[str, str]
+    cluster: Cluster,
+    values: JsonObject,
+    environment: Mapping[str, str],
+    profiles: Sequence[Profile] = (),
 ) -> None:
     """A shell that has none leaves the cluster's as they are. The services' own always stay."""
     held = credentials(environment)

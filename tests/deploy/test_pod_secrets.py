@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 import yaml
 
-from deployer import github, reporting
+from deployer import deployment, github, reporting
 from deployer.services import add_to, choose_planner, profiles_in, read_service
+from fixwright.cli.terminal import Terminal
 from fixwright.domain.errors import BadInput
 
 ON_GITHUB, ELSEWHERE = "https://github.com/acme/shop", "https://git.example/shop.git"
@@ -108,7 +111,7 @@ def test_a_later_deployment_keeps_the_services_own_beside_the_installations(add,
     given = {"GITHUB_TOKEN": "t", "FIXWRIGHT_NOTIFY_URL": "https://chat.example/all"}
 
     for environment in (given | {"FIXWRIGHT_METRICS_TOKEN": "s"}, {}):
-        github.store_credentials(cluster, values, profiles_in(values), environment)
+        github.store_credentials(cluster, values, environment, profiles_in(values))
         reporting.store(cluster, values, profiles_in(values), environment)
 
     assert cluster["publication"] == {"GITHUB_TOKEN": "t", "W": "w", "R": "r"}
@@ -128,3 +131,26 @@ def test_a_services_key_opens_the_way_to_a_model_unless_the_owner_says_offline(a
     add("shop", OWN)
     assert [planner(FIXWRIGHT_PLANNER="offline"), planner()] == ["offline", "per-service"]
     assert values["network"]["model"] == [{"ports": [{"port": 8000}]}]
+
+
+@pytest.mark.parametrize(("deployed", "shell"), [("offline", ""), ("per-service", "offline")])
+def test_a_rebuild_keeps_the_planner_whatever_the_shell_says(
+    add, cluster, values, monkeypatch, deployed, shell
+):
+    add("shop", OWN)
+    image, applied = SimpleNamespace(repository="r", tag="t"), {}
+    values |= {"planner": deployed, "image": vars(image), "imagePullSecrets": []}
+    release = SimpleNamespace(
+        cluster=cluster,
+        required_values=lambda **_: values | {"sandbox": {"imagePullSecrets": []}},
+        apply=applied.update,
+        wait=lambda _: None,
+    )
+    cluster.target = None
+    monkeypatch.setattr(deployment, "Release", lambda _: release)
+    monkeypatch.setattr(deployment, "Images", lambda *_: SimpleNamespace(fixwright=lambda: image))
+    monkeypatch.setenv("FIXWRIGHT_PLANNER", shell)
+
+    deployment.rebuild(cluster, Terminal(as_json=False), "repair")
+
+    assert applied["planner"] == deployed
