@@ -28,6 +28,7 @@ Rows = Annotated[int, Field(ge=1_000, lt=2**63)]
 """A feed's last page is read again and again, and is known only by its stored rows."""
 
 _IN_ANY_CASE = BeforeValidator(lambda name: str(name).strip().lower())
+_OR_A_HOST = BeforeValidator(lambda url: url if not url or "://" in url else f"https://{url}")
 _SECRETS = (
     *("GITHUB_TOKEN", "GITHUB_READ_TOKEN", "GITHUB_WEBHOOK_SECRET"),
     *("FIXWRIGHT_ALERT_TOKEN", "FIXWRIGHT_METRICS_TOKEN"),
@@ -81,7 +82,7 @@ class Settings(BaseSettings):
     most_waiting: Count = 100_000
     """Violations of one service that may wait for a case. Past it, its feed waits in turn."""
     request_bytes: Count = 8 * 1024 * 1024
-    viewer_url: Url | None = None
+    viewer_url: Annotated[Url, _OR_A_HOST] | None = None
     """The viewer's public address, for links."""
     notify_url: SecretStr | None = None
     """A Slack-compatible incoming webhook."""

@@ -1,7 +1,6 @@
 """`fixwright token`, and the link that `up` and `demo --keep` print."""
 
 import getpass
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -99,7 +98,7 @@ def sign_in_link(url: str, token: str) -> str:
 
 def _where_to_sign_in(settings: Settings, token: str) -> str | None:
     """Whatever serves a public address logs what is asked for, so that link carries no token."""
-    if public := os.environ.get("FIXWRIGHT_VIEWER_URL"):
+    if public := settings.viewer_url:
         return f"{public.rstrip('/')}/signin"
     if not settings.provisioned:
         with suppress(FileNotFoundError):

@@ -51,6 +51,11 @@ class Expression:
         self.paths = sorted({path for path, tested in _paths(source) if not tested})
         self._tested = {path for path, tested in _paths(source) if tested}
 
+    def keys_of(self, variable: str) -> set[str] | None:
+        """The only keys of `variable` that it can touch, or None if it may touch any."""
+        keys = re.findall(rf"\b{variable}\b(?:\.([A-Za-z_]\w*)\b(?!\s*[(/]))?", self.source)
+        return set(keys) if all(keys) else None
+
     def evaluate(self, context: cel.Context) -> Any:
         return self._program.execute(context)
 

@@ -98,6 +98,10 @@ class RuleBook:
         return {rule.name: rule.fields() for rule in self._rules}
 
 
+def context_of(observation: Observation) -> cel.Context:
+    return cel.Context(vars(observation))
+
+
 class _CompiledRule:
     def __init__(self, rule: Rule, flattening: Flattening) -> None:
         self.name = rule.name
