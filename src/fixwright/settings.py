@@ -29,6 +29,8 @@ Rows = Annotated[int, Field(ge=1_000, lt=2**63)]
 
 _IN_ANY_CASE = BeforeValidator(lambda name: str(name).strip().lower())
 _OR_A_HOST = BeforeValidator(lambda url: url if not url or "://" in url else f"https://{url}")
+MOST_LAPSES = 5
+
 _SECRETS = (
     *("GITHUB_TOKEN", "GITHUB_READ_TOKEN", "GITHUB_WEBHOOK_SECRET"),
     *("FIXWRIGHT_ALERT_TOKEN", "FIXWRIGHT_METRICS_TOKEN"),
@@ -75,7 +77,7 @@ class Settings(BaseSettings):
     """The wait before a first retry; each later one waits twice as long."""
     park_s: Seconds = 30
     workers: Count = 4
-    most_lapses: Count = 5
+    most_lapses: Count = MOST_LAPSES
     """A job is given up when this many holders in a row have died with it."""
     most_open_cases: Count = 20
     """For each service. Past it, violations wait for a case."""

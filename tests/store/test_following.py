@@ -7,15 +7,14 @@ from tests.store.test_database import together
 
 
 def take(store, holder, lease_s=600):
-    return store.duties.take("shop", holder, lease_s=lease_s, every_s=600)
+    return store.watches.take("shop", holder, lease_s=lease_s, every_s=600)
 
 
 def test_one_holder_at_a_time_looks_and_only_when_a_look_is_due(store):
     taken = together(6, lambda number: take(store, str(number)))
     assert taken.count(True) == 1
 
-    store.watches.report("shop", "It went wrong.")
-    store.duties.release("shop", str(taken.index(True)))
+    store.watches.release("shop", str(taken.index(True)), "It went wrong.")
 
     assert (take(store, "next"), store.watches.problem("shop")) == (False, "It went wrong.")
 
@@ -24,9 +23,9 @@ def test_a_delivery_during_a_look_calls_for_another_but_only_the_first_time(stor
     assert take(store, "a")
     assert store.watches.deliver("1", "issues", "acme/shop", ["shop"])
     assert not take(store, "b")
-    store.duties.release("shop", "a")
+    store.watches.release("shop", "a", None)
     assert take(store, "b")
-    store.duties.release("shop", "b")
+    store.watches.release("shop", "b", None)
 
     assert not store.watches.deliver("1", "issues", "acme/shop", ["shop"])
     assert not take(store, "c")
@@ -36,7 +35,7 @@ def test_a_look_whose_holder_died_is_due_again(store):
     assert take(store, "dead", lease_s=-1)
 
     assert take(store, "alive")
-    store.duties.release("shop", "dead")
+    store.watches.release("shop", "dead", None)
     store.watches.wake("shop")
     assert not take(store, "third")
 

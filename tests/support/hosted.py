@@ -54,11 +54,11 @@ def becomes(garage, outcome, number=1):
 
 def looked_twice(garage, monkeypatch):
     """Wait until the forge has been looked at from start to finish."""
-    duties, looks = type(garage.store.duties), []
-    release = duties.release
+    watches, looks = type(garage.store.watches), []
+    release = watches.release
     with monkeypatch.context() as patch:
-        patch.setattr(duties, "release", lambda *given: release(*given) or looks.append(given[1]))
-        eventually(lambda: looks.count("garage") >= 2)
+        patch.setattr(watches, "release", lambda *given: looks.append(release(*given)))
+        eventually(lambda: len(looks) >= 2)
 
 
 def script_a_repair(provider, account=ACCOUNT):

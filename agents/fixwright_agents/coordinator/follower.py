@@ -26,7 +26,7 @@ def follow(node: Node, service: str) -> None:
     with suppress(Refusal):  # the collector reports a bad profile, and a database that is away
         profile = node.trust.profile(service)
         every_s = profile.publication.poll_s
-        with store.duties.holding(service, lease_s=lease_s, every_s=every_s) as is_ours:
+        with store.watches.holding(service, lease_s=lease_s, every_s=every_s) as is_ours:
             if is_ours:
                 _report(node, service, [*filter(None, _look(node, profile))])
 

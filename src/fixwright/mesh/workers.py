@@ -17,6 +17,7 @@ from fixwright.mesh.node import Call, Node
 from fixwright.mesh.repertoire import Repertoire
 from fixwright.mesh.telemetry import mark_failed
 from fixwright.mesh.tokens import Scope
+from fixwright.settings import MOST_LAPSES as MOST_LAPSES
 from fixwright.store.actions import waiting
 from fixwright.store.queue import Job, LeaseLost, Work
 from fixwright.store.store import Store

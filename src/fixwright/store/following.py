@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, select, update
 
 from fixwright.domain.life import Life
 from fixwright.store.database import Database
+from fixwright.store.duties import Duties
 from fixwright.store.tables import cases, deliveries, lives, watches
 
 DELIVERIES_KEPT_S = 7 * 86_400
@@ -14,11 +15,13 @@ DELIVERIES_KEPT_S = 7 * 86_400
 _GOES_ON = "draft_pr_opened", "merged", "awaiting_approval"
 
 
-class Watches:
+class Watches(Duties):
     """The looks at each service's forge. Each is a duty, so that nothing is said twice."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def release(self, name: str, holder: str, problem: str | None = None) -> None:
+        if problem:
+            self.report(name, problem)
+        super().release(name, holder)
 
     def report(self, service: str, problem: str | None) -> None:
         own = update(watches).where(watches.c.service == service)
