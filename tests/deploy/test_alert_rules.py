@@ -94,8 +94,9 @@ STORIES = {
     "no worker": ({"queue_age_seconds component=repair": NOW}, "QueueStuck"),
     "case parked": (OLD_CASE, "CaseStuck"),
     "budget spent": (OLD_CASE | {"daily_budget_spent service=shop": 1}, "DailyBudgetSpent"),
+    "one parked, another held": (OLD_CASE | {"approvals_waiting service=shop": 1}, "CaseStuck"),
     "nobody answers": (
-        OLD_CASE | {"approvals_waiting service=shop": 1, "approval_age_seconds service=shop": 1e5},
+        {"approvals_waiting service=shop": 1, "approval_age_seconds service=shop": 1e5},
         "ApprovalWaiting",
     ),
     "cases fail": ({"case_outcomes_total service=shop outcome=failed": LATELY}, "CasesFailing"),

@@ -98,7 +98,10 @@ def test_whatever_waits_grows_older(registry, monkeypatch):
     store = registry.node.store
     collect(store, violation("o1"))
     a_case(store, "a", outcome=None)
-    store.dossier("a").file("deferred", "c1 held", Deferred(candidate="c1", why="held"))
+    a_case(store, "b", outcome="awaiting_approval")
+    a_case(store, "c", "till", outcome=None)
+    for name in "bc":
+        store.dossier(name).file("deferred", "c1 held", Deferred(candidate="c1", why="held"))
     store.queue.put("coordinator", work("due"))
     store.intake.add("shop", Page(None, 0))
     later = time.time() + 1_000
@@ -110,7 +113,7 @@ def test_whatever_waits_grows_older(registry, monkeypatch):
     for name in *ages, "queue_age_seconds coordinator", "feed_lag_seconds shop":
         assert 1_000 <= found[name] < 1_500, name
     assert found["jobs coordinator queued"] == found["observations_total shop violating"] == 1
-    assert found["case_age_seconds till"] == 0
+    assert (found["case_age_seconds till"], found["approvals_waiting till"]) == (0, 1)
 
 
 @pytest.mark.parametrize(("ago_s", "lag"), [(7_200, 2), (-7_200, None)])

@@ -156,7 +156,6 @@ groups:
         expr: |
           max without (instance, pod) (fixwright_case_age_seconds) > 4 * 3600
           unless max without (instance, pod) (fixwright_daily_budget_spent) == 1
-          unless max without (instance, pod) (fixwright_approvals_waiting) > 0
         for: 1h
         labels: {about: fixwright, severity: warning}
         annotations:

@@ -130,12 +130,12 @@ class Reading:
             for service, outcome in product(services, [None, *get_args(Outcome)])
         }
         yield _gauge("cases", "Stored cases, by present outcome.", counts, "service", "outcome")
-        since = self._vitals.at_work_since()
-        ages = {name: self._age([since.get(name, self._now)]) for name in services}
-        yield _gauge("case_age_seconds", "Of the oldest case that is at work.", ages)
-
         asked = self._vitals.approvals_asked()
-        times = {name: [at for whose, at in asked if whose == name] for name in services}
+        since = self._vitals.at_work_since(but_for=[case for _, case, _ in asked])
+        ages = {name: self._age([since.get(name, self._now)]) for name in services}
+        yield _gauge("case_age_seconds", "Of the oldest at work that awaits no approval.", ages)
+
+        times = {name: [at for whose, _, at in asked if whose == name] for name in services}
         waiting = {name: len(each) for name, each in times.items()}
         yield _gauge("approvals_waiting", "Held pushes and destructive calls.", waiting)
         ages = {name: self._age(each) for name, each in times.items()}

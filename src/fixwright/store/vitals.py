@@ -22,21 +22,21 @@ class Vitals:
         rows = self._database.rows(select(*by, func.count()).group_by(*by))
         return {(service, outcome): count for outcome, service, count in rows}
 
-    def at_work_since(self) -> dict[str, float]:
+    def at_work_since(self, but_for: Collection[str]) -> dict[str, float]:
         """By service. A command's or a submitter's case moves at its caller's pace."""
-        ours = cases.c.origin.not_in(("verify", "fix", "submission"))
+        ours = cases.c.origin.not_in(("verify", "fix", "submission")) & cases.c.id.not_in(but_for)
         query = select(cases.c.service, func.min(cases.c.opened_at).label("since"))
         query = query.where(cases.c.closed_at.is_(None), ours).group_by(cases.c.service)
         return {row.service: row.since for row in self._database.rows(query)}
 
-    def approvals_asked(self) -> list[tuple[str, float]]:
-        """The service and the time of each that a person can still answer."""
+    def approvals_asked(self) -> list[tuple[str, str, float]]:
+        """The service, the case and the time of each that a person can still answer."""
         browsing = Browsing(self._database)
         asked = [(each.case_id, each.at) for each in browsing.held(Span(0, OLDEST_HELD))]
         asked += [(each.case_id, each.action.asked_at) for each in browsing.waiting_actions()]
         whose = select(*cases.c["id", "service"]).where(cases.c.id.in_([name for name, _ in asked]))
         services = {row.id: row.service for row in self._database.rows(whose)}
-        return [(services[name], at) for name, at in asked if name in services]
+        return [(services[name], name, at) for name, at in asked if name in services]
 
     def jobs(self, component: str) -> dict[str, tuple[int, float]]:
         """By state, how many are unfinished and when the first is due."""
