@@ -21,12 +21,14 @@ from fixwright.store.intake import Page
 from fixwright.store.store import Store
 from fixwright_agents.coordinator.expiry import expire
 from tests.store.records import GAVE_UP, case, violation
+from tests.support.installation import installed
 
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
     """Two services with five observations too many each, and a case that ended long ago."""
-    monkeypatch.setenv("FIXWRIGHT_HOME", str(tmp_path))
+    installed(tmp_path, {"shop": {"evidence": {"keep_days": 365}}})
+    monkeypatch.setenv("FIXWRIGHT_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("FIXWRIGHT_KEEP_OBSERVATIONS", "1000")
     store, long_ago = Store.open(load_settings().database), time.time() - 31 * DAY_S
     with closing(store.database):
@@ -61,14 +63,22 @@ def test_the_timer_leaves_nothing_for_the_command(store):
 
 
 def test_a_broken_profile_spares_only_its_own_services_observations(store, tmp_path):
-    (tmp_path / "config/profiles").mkdir(parents=True)
-    (tmp_path / "config/profiles/depot.yaml").write_text("version: 1\nservice: [")
+    (tmp_path / "home/config/profiles/depot.yaml").write_text("version: 1\nservice: [")
 
     done = prune("--json")
 
     answer = json.loads(done.stdout)
     assert (done.exit_code, list(answer["skipped"])) == (3, ["depot"])
     assert [answer["removed"][kind] for kind in ("surplus_observations", "trimmed_cases")] == [5, 1]
+
+
+def test_a_home_without_the_profiles_does_not_guess_how_long_observations_are_kept(store, tmp_path):
+    store.database.change(update(tables.observations).values(stored_at=time.time() - 40 * DAY_S))
+
+    done = prune("--home", str(tmp_path / "other"), FIXWRIGHT_DATABASE_URL=load_settings().database)
+
+    assert (len(store.intake.newest("shop", 2_000)), done.exit_code) == (1_005, 3)
+    assert "No profile is installed" in done.stderr
 
 
 @pytest.mark.parametrize("name", ["FIXWRIGHT_KEEP_CASE_DAYS", "FIXWRIGHT_KEEP_VIOLATIONS"])

@@ -28,6 +28,8 @@ def run_prune(settings: Settings, terminal: Terminal, *, dry_run: bool) -> None:
     with closing(store.database):
         for service in (feed.name for feed in store.intake.feeds()):
             try:
+                if not trust.services():  # the database may be another home's
+                    raise BadInput(f"No profile is installed in {settings.home} to give keep_days.")
                 pruning.observations(trust, service)
             except BadInput as error:
                 skipped[service] = str(error)
