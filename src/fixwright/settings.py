@@ -94,7 +94,7 @@ class Settings(BaseSettings):
     keep_observations: Rows = 100_000
     """For each service and standing, of those that are in no group."""
     keep_violations: Rows = 10_000
-    """For each group, of those whose case has ended."""
+    """For each group. Violations that wait for a case are spared."""
     keep_detail_days: Days = 30
     """How long a case at rest keeps its prompts and spans, and the disk what nobody uses."""
     keep_case_days: Days | None = None

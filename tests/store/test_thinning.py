@@ -12,7 +12,6 @@ from fixwright.store.intake import Page
 from fixwright.store.store import Store
 from fixwright.store.tables import retention
 from fixwright.store.thinning import Thinning
-from fixwright_tools.evidence import exhibits
 from tests.store.records import (
     GAVE_UP,
     case,
@@ -36,8 +35,9 @@ def healthy(name, related=None):
     return replace(violation(name, related=related), standing="healthy", group=None)
 
 
-def cap(store, most=2, **flags):
-    return Thinning(store.database, "shop", **flags).cap(loose=most, grouped=most, expired_before=0)
+def cap(store, most=2, expired_before=0, **flags):
+    thin = Thinning(store.database, "shop", **flags)
+    return thin.cap(loose=most, grouped=most, expired_before=expired_before)
 
 
 def kept(store, service="shop"):
@@ -97,12 +97,58 @@ def test_replicas_that_prune_at_once_count_each_observation_once(store):
     assert store.intake.count("case") == 40
 
 
-def test_nothing_goes_that_waits_for_a_case_or_has_one_at_work(store):
-    opened(store, "case", *"abcd")
-    rare = Group(service="shop", operation="refund", rules=[])
-    collect(store, *(replace(healthy(name), group=rare) for name in "efgh"))
+def test_violations_that_wait_for_a_case_stay_and_only_the_newest_samples_do(store):
+    sampled = Group(service="shop", operation="refund", rules=[])
+    collect(store, *map(violation, "abcd"))
+    collect(store, *(replace(healthy(name), group=sampled) for name in "efgh"))
 
-    assert (cap(store), kept(store)) == (0, "abcdefgh")
+    assert (cap(store), kept(store)) == (2, "abcdgh")
+
+
+@pytest.mark.parametrize("outlives_keep_days", [False, True])
+def test_a_parked_case_levels_off_and_would_choose_from_the_same_pool(
+    store, monkeypatch, outlives_keep_days
+):
+    monkeypatch.setattr(thinning, "POOL", 4)
+    opened(store, "case", *"abc")
+    store.erasure.erase("shop", {"a"})
+    for flood in ("defg", "hijk"):
+        joined(store, *map(violation, flood))
+        pool = store.intake.of_case("case", 4)
+        cap(store, expired_before=outlives_keep_days * (time.time() + 1))
+        assert store.intake.of_case("case", 4) == pool
+
+    assert (kept(store), store.intake.count("case")) == ("bcjk", 11)
+
+
+def test_a_flooded_case_keeps_its_sample_and_still_hands_on_what_came_after(store, monkeypatch):
+    monkeypatch.setattr(thinning, "POOL", 2)
+    collect(store, violation("a"), violation("b", related="cart"), violation("c"))
+    at_work = opened(store, "case")
+    joined(store, violation("S", related="cart"), violation("T"))
+    store.dossier("case").file("sample", "", Sample(suspects=["S"], healthy=[], through="T"))
+    joined(store, *map(violation, "defg"))
+
+    assert (cap(store, dry_run=True), cap(store), kept(store)) == (3, 3, "abSTfg")
+
+    store.cases.close(at_work, GAVE_UP, keep_through="T")
+    assert (members(store, "case"), store.intake.waiting("shop")) == ([*"abST"], 2)
+
+
+@pytest.mark.parametrize("is_opened", [False, True])
+def test_those_that_a_retry_takes_after_they_were_chosen_stay(store, monkeypatch, is_opened):
+    old = ended(store, "abcdef")
+
+    def retried_first(items):
+        if items:
+            store.cases.retry(old)
+            if is_opened:
+                opened(store, "again")
+        return resting.batches(items)
+
+    monkeypatch.setattr(thinning, "batches", retried_first)
+
+    assert (cap(store), kept(store)) == (0, "abcdef")
 
 
 @pytest.mark.parametrize("outcome", ["awaiting_approval", "draft_pr_opened", "merged"])
@@ -114,7 +160,6 @@ def test_a_case_that_goes_on_keeps_all_that_it_had_and_only_counts_later_ones(st
 
 
 def test_what_a_replay_needs_outlasts_a_flood(store, monkeypatch):
-    assert thinning.EARLIER == exhibits.EARLIER
     monkeypatch.setattr(thinning, "EARLIER", 2)
     collect(store, *(healthy(name, "cart") for name in "abc"), healthy("d", "other"))
     collect(store, healthy("e", "other"), healthy("f", "nobody's"), violation("V", related="cart"))

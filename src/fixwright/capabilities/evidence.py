@@ -10,6 +10,11 @@ from fixwright.domain.record import JsonObject, Record
 from fixwright.domain.rules import Breach
 from fixwright.domain.suspects import CONTRACT_READING, Finding, ReplaySet
 
+POOL = 200
+"""A case's sample is drawn from so many of its observations: half the oldest, half the newest."""
+EARLIER = 20
+"""How many related observations a replay sends before each of its own."""
+
 
 class FeedPage(Record):
     observations: list[Observation]

@@ -5,18 +5,17 @@ That row stays, so the case's count stands and admission knows which revisions i
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from sqlalchemy import ColumnElement, Connection, delete, exists, false, func, select, update
 from sqlalchemy import case as when
 
-from fixwright.capabilities.evidence import Sample
+from fixwright.capabilities.evidence import EARLIER, POOL, Sample
+from fixwright.domain.case import Group
 from fixwright.store.database import Database
 from fixwright.store.resting import GOES_ON, batches, upgrade_of
 from fixwright.store.tables import cases, files, groups, observations, tallies
 
-EARLIER = 20
-"""How many related observations a replay sends before each of its own."""
 IDS_KEPT = 1_000
 """The newest ids stay though their content has gone, since a feed's last page is read again."""
 
@@ -34,16 +33,18 @@ class Thinning:
     def cap(self, *, loose: int, grouped: int, expired_before: float) -> int:
         """Keep the newest so many of each standing, and of each group. Returns how many went.
 
-        Those that wait for a case are not pruned: past their own limit, the feed waits instead.
+        Violations that wait for a case are not pruned: past their own limit, the feed waits.
         """
-        may_go = (
-            ~_row.gone
-            & (_row.seq > self._upgrade.last_observation)
-            & (_row.stored_at >= expired_before)
-        )
-        crowds = [*self._standings(loose), *self._groups(grouped)]
+        unexpired = _row.stored_at >= expired_before  # or a dry run would count them twice
+        crowds = [unexpired & alike for alike in self._standings(loose)]
+        for group, older in self._groups(grouped):
+            at_rest = _OF_AN_ENDED_CASE & ~_HAD_BY_AN_OPEN_MATTER
+            is_spare = at_rest | _row.case_id.is_(None) if group.sampled else at_rest
+            crowds.append(older & ((unexpired & is_spare) | self._past_the_pool(group)))
+
+        may_go = ~_row.gone & (_row.seq > self._upgrade.last_observation)
         needed = self._needed() if crowds else set()  # after, so it has any sample taken before
-        return sum(self._remove(may_go & crowd, needed) for crowd in crowds)
+        return sum(self._remove(may_go & each & ~_precedes_a_suspect(), needed) for each in crowds)
 
     def drop_blanks(self, before: float) -> int:
         """The rows that erasure has left, once they are as old as any that it would remove."""
@@ -63,15 +64,25 @@ class Thinning:
             alike = self._own & (_row.standing == standing)
             if past := self._past(alike, most):
                 is_loose = _row.group_key.concat("").is_(None)  # so that its index is not chosen
-                yield alike & (_row.seq <= past) & is_loose & ~_precedes_a_suspect()
+                yield alike & (_row.seq <= past) & is_loose
 
-    def _groups(self, most: int) -> Iterator[ColumnElement[bool]]:
+    def _groups(self, most: int) -> Iterator[tuple[Group, ColumnElement[bool]]]:
         own = _row.group_key.in_(select(groups.c.key).where(groups.c.service == self._service))
         crowded = select(_row.group_key).where(own).group_by(_row.group_key)
-        for (key,) in self._database.rows(crowded.having(func.count() > most)):
-            if past := self._past(_row.group_key == key, most):
-                older = (_row.group_key == key) & (_row.seq <= past)
-                yield older & _OF_AN_ENDED_CASE & ~_HAD_BY_AN_OPEN_MATTER & ~_precedes_a_suspect()
+        bodies = select(groups.c.body).where(groups.c.key.in_(crowded.having(func.count() > most)))
+        for group in (Group(**row.body) for row in self._database.rows(bodies)):
+            if past := self._past(_row.group_key == group.key, most):
+                yield group, (_row.group_key == group.key) & (_row.seq <= past)
+
+    def _past_the_pool(self, group: Group) -> ColumnElement[bool]:
+        """Those of its case at work, but for the oldest, from which a sample may yet be drawn."""
+        at_work = cases.c.group_key == group.key, cases.c.closed_at.is_(None)
+        if case := self._database.row(select(cases.c.id).where(*at_work)):
+            its_own = _row.case_id == case.id
+            oldest = select(_row.seq).where(its_own, ~_row.gone).order_by(_row.seq)
+            if first := self._database.row(oldest.offset(POOL - POOL // 2).limit(1)):
+                return its_own & (_row.seq >= int(first.seq))
+        return false()
 
     def _past(self, among: ColumnElement[bool], newest: int) -> int | None:
         """The number of the newest row that is not one of those."""
@@ -85,7 +96,7 @@ class Thinning:
         filed = select(files.c.body).where(files.c.case_id.in_(going), files.c.kind == "sample")
         needed = set[int]()
         for sample in (Sample(**row.body) for row in self._database.rows(filed)):
-            named = self._own & _row.id.in_([*sample.suspects, *sample.healthy])
+            named = self._own & _row.id.in_([*sample.suspects, *sample.healthy, sample.through])
             for seq, related in self._database.rows(select(*_row["seq", "related"]).where(named)):
                 needed.add(seq)
                 if related is not None:
@@ -96,7 +107,9 @@ class Thinning:
 
     def _remove(self, which: ColumnElement[bool], needed: set[int]) -> int:
         with self._database.read() as connection:
-            due = set(connection.scalars(select(_row.seq).where(which))) - needed
+            chosen = connection.execute(select(*_row["seq", "case_id"]).where(which))
+            whose = {row.seq: row.case_id for row in chosen}
+            due = whose.keys() - needed
             owners = select(_row.case_id).where(which, _row.case_id.is_not(None))
             if due:
                 due -= set(_firsts(connection, _row.case_id.in_(owners.correlate(None))).values())
@@ -106,7 +119,7 @@ class Thinning:
         total = 0
         for batch in batches(sorted(due)):
             with self._database.write(lock=self._service) as connection:
-                total += _fold(connection, batch)
+                total += _fold(connection, batch, whose)
         return total
 
 
@@ -135,11 +148,11 @@ def _firsts(connection: Connection, among: ColumnElement[bool]) -> dict[tuple[st
     return {(case, revision): seq for case, revision, seq in rows}
 
 
-def _fold(connection: Connection, batch: list[int]) -> int:
-    """A retry may have given some to another case since they were chosen, so look again."""
-    is_free = _row.group_key.concat("").is_(None) | _OF_AN_ENDED_CASE
+def _fold(connection: Connection, batch: list[int], whose: Mapping[int, str | None]) -> int:
+    """Some may have left their case since they were chosen, or been given one. Those stay."""
     columns = _row["seq", "group_key", "case_id", "revision", "folded"]
-    rows = connection.execute(select(*columns).where(_row.seq.in_(batch), is_free)).all()
+    found = connection.execute(select(*columns).where(_row.seq.in_(batch)))
+    rows = [row for row in found if row.case_id == whose[row.seq]]
     firsts = {
         (key, case, revision): connection.scalar(
             select(func.min(_row.seq)).where(

@@ -4,7 +4,15 @@ from functools import cached_property
 from typing import Any
 
 from fixwright.capabilities.agents import Findings
-from fixwright.capabilities.evidence import Sample, Shown, ShownObservation, Suspect, Uncovered
+from fixwright.capabilities.evidence import (
+    EARLIER,
+    POOL,
+    Sample,
+    Shown,
+    ShownObservation,
+    Suspect,
+    Uncovered,
+)
 from fixwright.domain.errors import Refusal, did_you_mean
 from fixwright.domain.fields import leaves
 from fixwright.domain.observation import Observation, varied
@@ -13,11 +21,9 @@ from fixwright.domain.rules import RuleBook
 from fixwright.domain.suspects import ReplaySet
 from fixwright.mesh.node import Call
 
-POOL = 200
 VIOLATIONS = 5
 SAMPLED = 20
 HEALTHY = 10
-EARLIER = 20
 
 
 def secret_of(call: Call) -> str:

@@ -1,10 +1,10 @@
 """Looks for the private values of stored observations in text that came from elsewhere."""
 
-from fixwright.capabilities.evidence import FindPrivate, Sample, Sighting
+from fixwright.capabilities.evidence import EARLIER, POOL, FindPrivate, Sample, Sighting
 from fixwright.domain.observation import Observation
 from fixwright.domain.privacy import private_values, spellings_in, spelt_stand_ins
 from fixwright.mesh.node import Call
-from fixwright_tools.evidence.exhibits import EARLIER, POOL, secret_of
+from fixwright_tools.evidence.exhibits import secret_of
 
 RECENT = 2_000
 

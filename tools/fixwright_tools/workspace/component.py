@@ -2,7 +2,7 @@
 
 from fixwright.capabilities.analysis import Analysis, MeasureRecovery, RunAnalysis
 from fixwright.capabilities.contract import OPERATOR
-from fixwright.capabilities.evidence import GetSuspects
+from fixwright.capabilities.evidence import EARLIER, GetSuspects
 from fixwright.capabilities.preflight import Check, Checks, Preflight, ProbeSandbox
 from fixwright.capabilities.source import ResolveRevisions
 from fixwright.capabilities.supplied import JudgeChange, Judged, JudgeSubmission
@@ -58,7 +58,6 @@ from fixwright_tools.workspace.replay import ReplayFailed, replay
 component = Component("workspace")
 
 ARTIFACT_CHARACTERS = 8_000
-EARLIER = 20
 
 
 @component.capability(effect="write", roles=["repair"])
