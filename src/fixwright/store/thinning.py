@@ -7,7 +7,7 @@ That row stays, so the case's count stands and admission knows which revisions i
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, false, func, select, update
+from sqlalchemy import ColumnElement, Connection, and_, delete, exists, false, func, select, update
 from sqlalchemy import case as when
 
 from fixwright.capabilities.evidence import EARLIER, POOL, Sample
@@ -81,7 +81,7 @@ class Thinning:
             its_own = _row.case_id == case.id
             oldest = select(_row.seq).where(its_own, ~_row.gone).order_by(_row.seq)
             if first := self._database.row(oldest.offset(POOL - POOL // 2).limit(1)):
-                return its_own & (_row.seq >= int(first.seq))
+                return and_(its_own, _row.seq >= first.seq)
         return false()
 
     def _past(self, among: ColumnElement[bool], newest: int) -> int | None:
