@@ -54,3 +54,12 @@ def test_earlier_observations_are_the_related_ones_in_order(store):
     collect(store, *(violation(name, related=key) for name, key in keys.items()))
 
     assert [each.id for each in store.intake.earlier("shop", "x", 9)] == ["z", "y"]
+
+
+def test_a_page_is_stored_in_order_and_exactly_whatever_it_holds(store):
+    odd = {"nul": "a\0b", "quotes": "'\"\\u0000 é😀", "big": 2**70, "tiny": 1e-320, "none": None}
+    page = [violation(name, **odd) for name in ("z", "007", "null", 'a"\\', "z")]
+
+    collect(store, *page)
+
+    assert store.intake.newest("shop", 9) == [each.observation for each in page[:4]]

@@ -1,5 +1,6 @@
 """A component as a process of its own, answering over HTTP."""
 
+import gc
 import os
 import signal
 import socket
@@ -59,6 +60,7 @@ def serve(component: Component, settings: Settings, listener: socket.socket, url
             timeout_graceful_shutdown=GRACE_S,
         )
     )
+    gc.freeze()  # what was imported lives for ever, and need not be searched for cycles again
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, server.handle_exit)
     with host.running(url), tidying(component.name, settings):

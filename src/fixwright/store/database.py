@@ -15,15 +15,20 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     Connection,
     Executable,
     Row,
     Table,
+    Text,
     bindparam,
+    cast,
+    column,
     create_engine,
     event,
     func,
+    literal,
     select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
@@ -33,6 +38,7 @@ from sqlalchemy.exc import TimeoutError as NoFreeConnection
 
 from fixwright import faults
 from fixwright.domain.errors import BadInput, Refusal
+from fixwright.domain.record import JsonObject
 from fixwright.domain.text import one_line
 
 BUSY_TIMEOUT_S = 30
@@ -40,6 +46,7 @@ CONNECT_TIMEOUT_S = 10
 
 AnyRow = Row[*tuple[Any, ...]]
 
+_STRICT = json.JSONEncoder(allow_nan=False)
 _LOCK = select(func.pg_advisory_xact_lock(bindparam("number", type_=BigInteger)))
 
 
@@ -50,6 +57,7 @@ class Database:
         shared: dict[str, Any] = {"hide_parameters": True, "json_serializer": _strict_json}
         self._sqlite = url.get_backend_name() == "sqlite"
         self._guard: Callable[[Connection], None] | None = None
+        self._prepared: dict[object, Executable] = {}
         if self._sqlite:
             Path(url.database or ".").parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             options = {"timeout": BUSY_TIMEOUT_S, "isolation_level": None}
@@ -131,6 +139,19 @@ class Database:
         """An insert that can be told what to do `on_conflict`."""
         return sqlite.insert(table) if self._sqlite else postgresql.insert(table)
 
+    def prepared(self, build: Callable[["Database"], Executable]) -> Executable:
+        """What `build` makes of this database's `insert`, made only once."""
+        if build not in self._prepared:
+            self._prepared[build] = build(self)
+        return self._prepared[build]
+
+    def insert_all_new(self, connection: Connection, table: Table, rows: list[JsonObject]) -> None:
+        """In order. No text column may hold a NUL or half a character."""
+        if rows and self._sqlite:
+            connection.execute(self.insert(table).on_conflict_do_nothing(), rows)
+        elif rows:
+            connection.execute(_from_one_document(table, rows))
+
     def insert_new(self, table: Table, **values: Any) -> Executable:
         return self.insert(table).values(**values).on_conflict_do_nothing()
 
@@ -157,6 +178,17 @@ def _url(address: str) -> URL:
     raise BadInput("FIXWRIGHT_DATABASE_URL: use sqlite:///PATH or postgresql://HOST/NAME.")
 
 
+def _from_one_document(table: Table, rows: list[JsonObject]) -> Executable:
+    """Half the cost of a statement for each row. JSON goes as text, where it may spell a NUL."""
+    kinds = {name: table.c[name].type for name in rows[0]}
+    nested = [name for name, kind in kinds.items() if isinstance(kind, JSON)]
+    document = json.dumps([row | {n: _strict_json(row[n]) for n in nested} for row in rows])
+    records = func.json_to_recordset(cast(literal(document), JSON))
+    given = records.table_valued(*(column(name, Text) for name in kinds))
+    typed = map(cast, given.render_derived(with_types=True).c, kinds.values())
+    return postgresql.insert(table).from_select([*kinds], select(*typed)).on_conflict_do_nothing()
+
+
 @cache
 def _settings(patience_s: float, flush: bool) -> Executable:
     """Nobody waits for ever on a process that froze in mid-transaction: its session is ended."""
@@ -176,7 +208,7 @@ def _unavailable(why: str) -> Refusal:
 def _strict_json(value: Any) -> str:
     """NaN and the infinities become null. They are not JSON, and PostgreSQL refuses them."""
     try:
-        return json.dumps(value, allow_nan=False)
+        return _STRICT.encode(value)
     except ValueError:
         return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 

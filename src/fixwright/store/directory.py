@@ -3,13 +3,19 @@
 import time
 from collections.abc import Iterable, Mapping
 
-from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from fixwright.capabilities.registry import Instance, Skills, SkillVersion
 from fixwright.domain.errors import Refusal
 from fixwright.domain.skill import Skill
 from fixwright.store.database import Database
 from fixwright.store.tables import registrations, skill_bindings, skills
+
+_ALIVE = (
+    select(registrations)
+    .where(registrations.c.expires_at > bindparam("now"))
+    .order_by(registrations.c.expires_at.desc())
+)
 
 
 class Registrations:
@@ -41,8 +47,7 @@ class Registrations:
 
     def leases(self) -> list[tuple[Instance, float]]:
         """As `alive`, each with the end of its lease."""
-        query = select(registrations).where(registrations.c.expires_at > time.time())
-        rows = self._database.rows(query.order_by(registrations.c.expires_at.desc()))
+        rows = self._database.rows(_ALIVE, now=time.time())
         return [(Instance(**row.body), row.expires_at) for row in rows]
 
 

@@ -193,8 +193,7 @@ class Intake:
             }
             for each in judged
         ]
-        if rows:
-            connection.execute(self._database.insert(observations).on_conflict_do_nothing(), rows)
+        self._database.insert_all_new(connection, observations, rows)
 
     def _add_tallies(self, connection: Connection, service: str, page: Page) -> None:
         noted = [("standing", str(each.standing), "") for each in page.judged] + page.faults

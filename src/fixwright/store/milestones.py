@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import get_args
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from fixwright.domain.actions import Action
 from fixwright.domain.case import Case, Ending
@@ -28,6 +28,9 @@ from fixwright.store.totals import Amounts, Totals
 
 _AT_A_TERMINAL = "verify", "fix"
 """Whoever ran the command is told by it."""
+_SPENT = select(
+    *model_calls.c["service", "billed", "input_tokens", "output_tokens", "usd", "problem"]
+).where(model_calls.c.seq == bindparam("call"))
 
 
 class Milestones:
@@ -59,10 +62,7 @@ class Milestones:
 
     def settled(self, connection: Connection, call: int) -> None:
         """A model call has ended, and its row has what the budget counts for it."""
-        shown = model_calls.c[
-            "service", "billed", "input_tokens", "output_tokens", "usd", "problem"
-        ]
-        row = connection.execute(select(*shown).where(model_calls.c.seq == call)).first()
+        row = connection.execute(_SPENT, {"call": call}).first()
         if row and row.billed:
             spent: Amounts = {
                 ("model_call", "failed" if row.problem else "answered"): 1,

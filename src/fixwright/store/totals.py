@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Literal
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Executable, select
 
 from fixwright.domain.errors import Refusal
 from fixwright.store.database import Database
@@ -24,10 +24,7 @@ class Totals:
             {"service": service, "name": name, "label": label, "total": amount}
             for (name, label), amount in sorted(amounts.items())  # one order, so no deadlock
         ]
-        new = self._database.insert(totals)
-        more = {"total": totals.c.total + new.excluded.total}
-        adding = new.on_conflict_do_update(index_elements=totals.primary_key, set_=more)
-        connection.execute(adding, rows)
+        connection.execute(self._database.prepared(_adding), rows)
 
     def count_credential(self, service: str, refusal: Refusal) -> None:
         """If one is at fault. A database that is away must not take the refusal's place."""
@@ -39,3 +36,9 @@ class Totals:
         """By service, name and label."""
         rows = self._database.rows(select(totals))
         return {(row.service, row.name, row.label): row.total for row in rows}
+
+
+def _adding(database: Database) -> Executable:
+    new = database.insert(totals)
+    more = {"total": totals.c.total + new.excluded.total}
+    return new.on_conflict_do_update(index_elements=totals.primary_key, set_=more)
