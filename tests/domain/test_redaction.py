@@ -66,3 +66,11 @@ def test_a_month_of_hourly_tokens_leaves_only_the_last_days_concealed(monkeypatc
 def test_shortened_text_says_so_and_a_fence_cannot_be_closed_from_inside(text, limit):
     assert ("characters omitted" in excerpt(text, limit)) == (len(text) > limit)
     assert fenced(text).partition("\n")[0] not in text
+
+
+def test_an_unfinished_address_as_a_secret_does_not_unmask_the_passwords_in_others(monkeypatch):
+    monkeypatch.setattr(redaction, "_known", set())
+
+    redaction.conceal("https://")
+
+    assert redact("https://ada:hunter2@shop/") == "https://[redacted]@shop/"

@@ -18,7 +18,7 @@ def spans_of(case_id: str, folder: Path, store: Store | None = None) -> list[Jso
         spans += [span for file in sorted(place.glob("*.jsonl")) for span in _read(file, case_id)]
     batches = store.dossier(case_id).all(SPANS, SpanBatch).values() if store else ()
     spans += [_allowed(span, batch.component) for batch in batches for span in batch.spans]
-    once = {span["span_id"]: span for span in spans}
+    once = {(span["span_id"], span["started_at"]): span for span in spans}
     return sorted(once.values(), key=lambda span: span["started_at"])
 
 

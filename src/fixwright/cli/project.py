@@ -29,7 +29,7 @@ class Project:
     """What git would clone."""
     root: str | None
     """Its folder in the repository, if the caller named one."""
-    installed: Trust
+    installed: Trust | None = None
     passed_over: set[str] = field(default_factory=set)
     """The keys of its committed profile that were not followed."""
 
@@ -120,6 +120,8 @@ class Project:
         return kept
 
     def _user_of(self, variable: str) -> str | None:
+        if self.installed is None:
+            return None
         for service in self.installed.services():
             with suppress(Refusal):  # another service's broken profile does not stop this one
                 if variable in token_variables(self.installed.profile(service)):

@@ -31,7 +31,7 @@ _passing: dict[str, float] = {}
 
 def conceal(secret: str | None) -> None:
     """Have `redact` remove this value too, though it has no recognisable shape."""
-    if secret and len(secret) >= SHORTEST_SECRET:
+    if secret and len(secret.split("://", 1)[-1]) >= SHORTEST_SECRET:  # a scheme is no secret
         _known.add(secret)
 
 

@@ -98,8 +98,9 @@ class Database:
         with self.read() as connection, connection.begin() as transaction:
             self._begin(connection, lock, flush=flush)
             yield connection
-            with faults.around(f"store.{faults.caller_of(__name__)}"):
-                transaction.commit()
+            if transaction.is_active:  # or the block has rolled it back
+                with faults.around(f"store.{faults.caller_of(__name__)}"):
+                    transaction.commit()
 
     def require_writable(self) -> None:
         """Raise what a write would, and write nothing."""
