@@ -17,6 +17,7 @@ from typing import Any
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Column,
     Connection,
     Executable,
     Row,
@@ -146,12 +147,18 @@ class Database:
             self._prepared[build] = build(self)
         return self._prepared[build]
 
-    def insert_all_new(self, connection: Connection, table: Table, rows: list[JsonObject]) -> None:
-        """In order. No text column may hold a NUL or half a character."""
-        if rows and self._sqlite:
-            connection.execute(self.insert(table).on_conflict_do_nothing(), rows)
-        elif rows:
-            connection.execute(_from_one_document(table, rows))
+    def insert_all_new(
+        self, connection: Connection, key: Column[Any], rows: list[JsonObject]
+    ) -> set[Any]:
+        """In order; gives the `key` of each that was new. No text may hold a NUL."""
+        if not rows:
+            return set()
+        new, given = (
+            (self.insert(key.table), rows)
+            if self._sqlite
+            else (_from_one_document(key.table, rows), None)
+        )
+        return set(connection.scalars(new.on_conflict_do_nothing().returning(key), given))
 
     def insert_new(self, table: Table, **values: Any) -> Executable:
         return self.insert(table).values(**values).on_conflict_do_nothing()
@@ -179,7 +186,7 @@ def _url(address: str) -> URL:
     raise BadInput("FIXWRIGHT_DATABASE_URL: use sqlite:///PATH or postgresql://HOST/NAME.")
 
 
-def _from_one_document(table: Table, rows: list[JsonObject]) -> Executable:
+def _from_one_document(table: Table, rows: list[JsonObject]) -> postgresql.Insert:
     """Half the cost of a statement for each row. JSON goes as text, where it may spell a NUL."""
     kinds = {name: table.c[name].type for name in rows[0]}
     nested = [name for name, kind in kinds.items() if isinstance(kind, JSON)]
@@ -187,7 +194,7 @@ def _from_one_document(table: Table, rows: list[JsonObject]) -> Executable:
     records = func.json_to_recordset(cast(literal(document), JSON))
     given = records.table_valued(*(column(name, Text) for name in kinds))
     typed = map(cast, given.render_derived(with_types=True).c, kinds.values())
-    return postgresql.insert(table).from_select([*kinds], select(*typed)).on_conflict_do_nothing()
+    return postgresql.insert(table).from_select([*kinds], select(*typed))
 
 
 @cache

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sqlalchemy import ColumnElement, Connection, Executable, bindparam, func, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
 
 from fixwright.domain.instants import seconds_of
 from fixwright.domain.observation import Observation
@@ -16,6 +16,10 @@ from fixwright.store.database import Database
 from fixwright.store.tables import groups, observations, services, tallies
 
 _BODIES = select(observations.c.body).where(~observations.c.gone)
+_KNOWN = select(observations.c.id).where(
+    observations.c.service == bindparam("service"),
+    observations.c.id.in_(bindparam("ids", expanding=True)),
+)
 _OF_CASE = observations.c.case_id == bindparam("case")
 _STORED = select(func.count()).where(_OF_CASE)
 _PRUNED = select(func.coalesce(func.sum(observations.c.folded), 0)).where(
@@ -79,7 +83,8 @@ class Intake:
             self._set(connection, service, problem=problem)
 
     def known(self, service: str, ids: Collection[str]) -> set[str]:
-        return {row.id for row in self._database.rows(_ids_among(service, ids))} if ids else set()
+        rows = self._database.rows(_KNOWN, service=service, ids=[*ids]) if ids else []
+        return {row.id for row in rows}
 
     def hold_back(self, service: str, held_back: bool) -> None:
         with self._database.write() as connection:
@@ -105,10 +110,8 @@ class Intake:
     def _add(
         self, connection: Connection, service: str, page: Page, is_last: bool, **state: object
     ) -> int:
-        ids = [each.observation.id for each in page.judged]
-        known = set(connection.scalars(_ids_among(service, ids))) if ids else set()
-        new = [each for each in page.judged if each.observation.id not in known]
-        self._add_observations(connection, service, new)
+        added = self._add_observations(connection, service, page.judged)
+        new = [each for each in page.judged if each.observation.id in added]
         self._add_tallies(connection, service, replace(page, judged=new))
 
         state |= {"collected_at": time.time(), "sample_credit": page.sample_credit}
@@ -174,7 +177,7 @@ class Intake:
 
     def _add_observations(
         self, connection: Connection, service: str, judged: Sequence[Judged]
-    ) -> None:
+    ) -> set[str]:
         for key, group in {each.group.key: each.group for each in judged if each.group}.items():
             values = {"key": key, "service": service, "body": group.plain(), "retry_asked": False}
             connection.execute(self._database.insert_new(groups, **values))
@@ -193,7 +196,7 @@ class Intake:
             }
             for each in judged
         ]
-        self._database.insert_all_new(connection, observations, rows)
+        return self._database.insert_all_new(connection, observations.c.id, rows)
 
     def _add_tallies(self, connection: Connection, service: str, page: Page) -> None:
         noted = [("standing", str(each.standing), "") for each in page.judged] + page.faults
@@ -220,10 +223,6 @@ def take_allowance(connection: Connection, service: str, by_default: bool) -> bo
         left = feed.cases_left - 1
         connection.execute(update(services).where(own).values(cases_left=left, paused=left <= 0))
     return True
-
-
-def _ids_among(service: str, ids: Collection[str]) -> Executable:
-    return select(observations.c.id).where(_of(service), observations.c.id.in_(ids))
 
 
 def _of(service: str) -> ColumnElement[bool]:
