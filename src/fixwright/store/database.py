@@ -153,12 +153,11 @@ class Database:
         """In order; gives the `key` of each that was new. No text may hold a NUL."""
         if not rows:
             return set()
-        new, given = (
-            (self.insert(key.table), rows)
-            if self._sqlite
-            else (_from_one_document(key.table, rows), None)
-        )
-        return set(connection.scalars(new.on_conflict_do_nothing().returning(key), given))
+        if self._sqlite:
+            each_row = self.insert(key.table).on_conflict_do_nothing()
+            return set(connection.scalars(each_row.returning(key), rows))
+        at_once = _from_one_document(key.table, rows).on_conflict_do_nothing()
+        return set(connection.scalars(at_once.returning(key)))
 
     def insert_new(self, table: Table, **values: Any) -> Executable:
         return self.insert(table).values(**values).on_conflict_do_nothing()
