@@ -21,7 +21,7 @@ from fixwright.cli.cases import spend, summary
 from fixwright.cli.one_shot import apart, own_case
 from fixwright.cli.progress import Progress
 from fixwright.cli.project import Project
-from fixwright.cli.skills import ensure_skills
+from fixwright.cli.skills import seed_skills
 from fixwright.cli.terminal import NO_SANDBOX, Status, Terminal
 from fixwright.domain import status_comment
 from fixwright.domain.case import Case
@@ -85,7 +85,7 @@ def run_fix(settings: Settings, terminal: Terminal, request: Request) -> None:
         _check_publishable(project, profile, settings)
 
         with apart(settings, Path(folder), COMPONENTS) as node:
-            ensure_skills(node.mesh)
+            seed_skills(node.store.skills)
             complaint = Complaint(report=report, tests=tests, issue=issue)
             case = _investigated(node, profile, complaint, terminal)
             data, proof = summary(node.store, case), _proof(node, case)

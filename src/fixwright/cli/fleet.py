@@ -14,6 +14,7 @@ import httpx
 from fixwright.adapters.files import locked, write_whole
 from fixwright.capabilities.contract import OPERATOR
 from fixwright.cli.member import MAY_PASS, STOP_S, failure_file, log_file, run_member
+from fixwright.cli.skills import seed_skills
 from fixwright.cli.terminal import Terminal
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.record import JsonObject
@@ -24,7 +25,6 @@ from fixwright.mesh.in_process import START_S, wait_until_listed
 from fixwright.mesh.node import Node
 from fixwright.mesh.serving import listen, url_of
 from fixwright.mesh.trust import enrol
-from fixwright.registry.skill_files import read_skill_files
 from fixwright.settings import Settings
 
 PROBE_S = 0.25
@@ -70,8 +70,7 @@ class Fleet:
         with ExitStack() as stack:
             enrol(settings, OPERATOR)
             operator = stack.enter_context(closing(Node(OPERATOR, settings)))  # and migrate, once
-            built_in = read_skill_files(None)
-            operator.store.skills.seed(built_in.skills.values(), built_in.bindings or {})
+            seed_skills(operator.store.skills)
             model = ["fixwright.planners.openai_compatible"] * (settings.planner_name == "model")
             shared = ["fixwright.cli.app", __name__, *self._modules.values(), *model]
             _PROCESSES.set_forkserver_preload(shared)

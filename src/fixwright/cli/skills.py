@@ -20,26 +20,17 @@ def sync_skills(mesh: Mesh, files: SkillFiles) -> None:
         mesh.ask(BindSkills(role=role, versions={name: versions[name] for name in names}))
 
 
-def ensure_skills(mesh: Mesh) -> None:
-    """A new home gets the built-in skills. After that they are the owner's to change."""
-    if not mesh.ask(ListSkills()).latest:
-        sync_skills(mesh, read_skill_files(None))
-
-
 def seed_skills(shelf: SkillShelf) -> None:
-    """`ensure_skills` for the registry itself. It goes by bindings, which are written last."""
-    if not shelf.listed().bound:
-        files = read_skill_files(None)
-        versions = {name: shelf.publish(skill).version for name, skill in files.skills.items()}
-        bindings = (files.bindings or {}).items()
-        shelf.bind_all({role: {name: versions[name] for name in names} for role, names in bindings})
+    """A new home gets the built-in skills. After that they are the owner's to change."""
+    built_in = read_skill_files(None)
+    shelf.seed(built_in.skills.values(), built_in.bindings or {})
 
 
 def run_skills(settings: Settings, terminal: Terminal, folder: Path | None, *, sync: bool) -> None:
     files = read_skill_files(folder)
     with as_operator(settings) as operator:
         if sync:
-            ensure_skills(operator.mesh)
+            seed_skills(operator.store.skills)
             sync_skills(operator.mesh, files)
         held = operator.mesh.ask(ListSkills())
 

@@ -87,18 +87,14 @@ class SkillShelf:
 
     def bind(self, role: str, versions: dict[str, int]) -> None:
         """Give the role exactly these."""
-        self.bind_all({role: versions})
-
-    def bind_all(self, roles: dict[str, dict[str, int]]) -> None:
         published = self.versions()
         with self._database.write(lock="skills") as connection:
-            connection.execute(delete(skill_bindings).where(skill_bindings.c.role.in_(roles)))
-            for role, versions in roles.items():
-                for name, version in versions.items():
-                    if (name, version) not in published:
-                        raise Refusal("not_found", f"Skill {name} has no version {version}.")
-                    binding = insert(skill_bindings).values(role=role, name=name, version=version)
-                    connection.execute(binding)
+            connection.execute(delete(skill_bindings).where(skill_bindings.c.role == role))
+            for name, version in versions.items():
+                if (name, version) not in published:
+                    raise Refusal("not_found", f"Skill {name} has no version {version}.")
+                binding = insert(skill_bindings).values(role=role, name=name, version=version)
+                connection.execute(binding)
 
     def listed(self) -> Skills:
         bindings = self._database.rows(select(skill_bindings).order_by(*skill_bindings.primary_key))
