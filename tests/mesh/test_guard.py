@@ -5,6 +5,7 @@ import time
 import pytest
 import yaml
 
+from fixwright import faults
 from fixwright.adapters.signing import SigningKey
 from fixwright.capabilities.registry import DecideAction
 from fixwright.domain.actions import Action, Consent, Preview, Sent
@@ -211,6 +212,17 @@ def test_an_outage_before_anything_is_sent_only_delays_it(tool):
     tool.check = lambda: None
     tool.node.store.queue.wake(tool.case)
     assert (tool.shred(), tool.shredded) == ("draft", ["draft"])
+
+
+def test_a_call_whose_lease_could_not_be_checked_is_known_not_to_have_been_sent(tool, monkeypatch):
+    tool.decide(tool.hold())
+    away, leased = failing(Refusal("database_unavailable", "Away.", retryable=True)), faults.leased
+    with monkeypatch.context() as patch:
+        patch.setattr(faults, "leased", lambda _: leased(away))
+        assert "shred was not sent" in refusal_of(tool.shred).problem.message
+
+    tool.decide(tool.hold("two"))
+    assert (tool.shred(call_id="two"), tool.shredded) == ("draft", ["draft"])
 
 
 @pytest.mark.parametrize("error", [Refusal("lost", "No reply.", retryable=True), OSError()])

@@ -7,7 +7,7 @@ from typing import Literal
 from fixwright.domain.record import Record
 from fixwright.domain.redaction import redact
 
-Credential = Literal["service", "github", "git", "model", "prometheus"]
+Credential = Literal["service", "github", "git", "model", "prometheus", "kubernetes", "mcp"]
 
 
 class Problem(Record):

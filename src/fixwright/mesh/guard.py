@@ -72,7 +72,7 @@ def once(
         except Refusal as refusal:
             if refusal.problem.retryable:
                 raise
-            result = Result(problem=refusal.problem)
+            result = _refused(call, refusal)
         else:
             result = _send(call, capability, arguments, act)
         result = call.dossier.file(RESULT, call.id, result)
@@ -94,16 +94,36 @@ def _send(
     mine = Sent(attempt=uuid.uuid4().hex, capability=capability, arguments=digest_of(arguments))
     if call.dossier.file(SENT, call.id, mine) != mine:
         return Result(problem=_unknown(capability, "An earlier attempt was cut off").problem)
+    result = None
     try:
         with faults.outside(f"destructive.{capability}"):
-            return Result(value=act())
+            result = _outcome(call, capability, act)
+    except Refusal as refusal:  # the lease could not be checked
+        return result or Result(problem=_not_sent(capability, refusal).problem)
+    return result
+
+
+def _outcome(call: Call, capability: str, act: Callable[[], JsonObject]) -> Result:
+    try:
+        return Result(value=act())
     except Refusal as refusal:
         if not refusal.problem.retryable:
-            return Result(problem=refusal.problem)
+            return _refused(call, refusal)
         return Result(problem=_unknown(capability, str(refusal).rstrip(".")).problem)
     except Exception as error:
         log.exception("%s failed after it was sent", capability)
         return Result(problem=_unknown(capability, f"It raised {type(error).__name__}").problem)
+
+
+def _refused(call: Call, refusal: Refusal) -> Result:
+    """The stored problem will not say whose credential was at fault, so it is counted here."""
+    if refusal.credential:
+        call.store.totals.count_credential(call.profile.service, refusal)
+    return Result(problem=refusal.problem)
+
+
+def _not_sent(capability: str, why: Refusal) -> Refusal:
+    return Refusal(why.code, f"{capability} was not sent, and needs a new approval. {why}")
 
 
 def _unknown(capability: str, why: str) -> Refusal:

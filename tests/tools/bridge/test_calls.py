@@ -281,6 +281,21 @@ def test_preflight_lists_effects_and_one_bad_server_stops_no_other(site, barrier
 
 
 @pytest.mark.slow
+def test_a_server_that_is_unlisted_for_its_token_is_counted(site, barriers, monkeypatch):
+    monkeypatch.setenv("WRONG_TOKEN", "not-the-token")
+    site.write("wrong", barriers.entry(token_env="WRONG_TOKEN"))
+    site.write("unset", barriers.entry(token_env="UNSET_TOKEN"))
+    site.write("absent", {"name": "gates", "command": "no-such-program"})
+    site.write("sound", barriers.entry())
+
+    with site.bridged():
+        eventually(lambda: site.effects("sound") and len(site.node.store.totals.all()) > 1)
+        counted = set(site.node.store.totals.all())
+
+    assert counted == {("wrong", "credential", "mcp"), ("unset", "credential", "mcp")}
+
+
+@pytest.mark.slow
 def test_with_no_server_the_library_is_never_imported(site, tmp_path):
     site.write("garage")
     program = """if True:

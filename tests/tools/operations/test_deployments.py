@@ -166,6 +166,10 @@ def test_a_change_between_the_check_and_the_patch_stops_the_patch(api, case, mov
 
 @pytest.mark.parametrize(("status", "code"), [(403, "no_access"), (429, "cluster_refused")])
 def test_a_definite_refusal_may_be_approved_again(api, case, status, code):
+    def denials():
+        return case.operator.store.totals.all().get(("shop", "credential", "kubernetes"), 0)
+
+    before = denials()
     api.on_patch = lambda apply: Response({"message": "no"}, status, {"Retry-After": "0"})
     problem = refusal(case.ask, BACK, case.approved(BACK))
     api.on_patch = lambda apply: apply()
@@ -173,6 +177,7 @@ def test_a_definite_refusal_may_be_approved_again(api, case, status, code):
     case.ask(BACK, case.approved(BACK))
 
     assert (problem.code, problem.retryable, api.patches) == (code, False, 2)
+    assert denials() - before == (status == 403)
 
 
 LOST = [Response({}, 504), Response(b"{", headers={"Content-Length": "900"})]

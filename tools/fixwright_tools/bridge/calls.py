@@ -34,7 +34,7 @@ class Arguments(Record):
 
 class Bridge:
     def __init__(self, node: Node, changed: Callable[[], None]) -> None:
-        self._listings = Listings(node.trust, changed)
+        self._listings = Listings(node.trust, node.store.totals, changed)
 
     def watching(self) -> AbstractContextManager[object]:
         return self._listings.watching()

@@ -9,7 +9,7 @@ import anyio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from pydantic import ValidationError
 
-from fixwright.domain.errors import Refusal
+from fixwright.domain.errors import Credential, Refusal
 from fixwright.domain.mcp_servers import McpServer
 from fixwright.domain.record import JsonObject, explain
 from fixwright.domain.redaction import redact
@@ -83,7 +83,8 @@ class Connection:
             causes = self._cause(error), self._wire.complaint() if self._wire else ""
             why = "; ".join(one_line(redact(each)) for each in causes if each)
             message = f"The MCP server {self._server.name} gave no answer: {why}"
-            raise Refusal(UNAVAILABLE, message, retryable=True) from None
+            at_fault: Credential | None = "mcp" if self._wire and self._wire.was_denied() else None
+            raise Refusal(UNAVAILABLE, message, retryable=True, credential=at_fault) from None
 
     def _open(self) -> tuple[BlockingPortal, "Client"]:
         from mcp import Client

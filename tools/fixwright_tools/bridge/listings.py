@@ -11,6 +11,7 @@ from fixwright.domain.errors import Refusal
 from fixwright.domain.mcp_servers import McpServer
 from fixwright.mesh.trust import Trust
 from fixwright.mesh.workers import as_refusal
+from fixwright.store.totals import Totals
 from fixwright_tools.bridge.connection import Connection
 from fixwright_tools.bridge.tools import Listing, Tool
 
@@ -25,8 +26,10 @@ FIRST_LISTING_S = 10
 class _Follower:
     """One server of one service, for as long as its part of the profile stays the same."""
 
-    def __init__(self, service: str, server: McpServer, changed: Callable[[], None]) -> None:
-        self.service, self.server, self._changed = service, server, changed
+    def __init__(
+        self, service: str, server: McpServer, totals: Totals, changed: Callable[[], None]
+    ) -> None:
+        self.service, self.server, self._totals, self._changed = service, server, totals, changed
         self.tools: dict[str, Tool] = {}
         self.offers: list[Offer] = []
         self.tried, self.stop = threading.Event(), threading.Event()
@@ -49,7 +52,9 @@ class _Follower:
                 wait_s, problems = RELIST_S, set(listing.left_out)
             except Exception as error:  # whatever it is, this thread has to try again
                 self.note({})
-                wait_s, problems = RETRY_S, {str(as_refusal(error))}
+                refusal = as_refusal(error)
+                self._totals.count_credential(self.service, refusal)  # no call will meet it now
+                wait_s, problems = RETRY_S, {str(refusal)}
             for problem in sorted(problems - told):
                 log.warning("%s, mcp %s: %s", self.service, self.server.name, problem)
             told = problems
@@ -57,8 +62,8 @@ class _Follower:
 
 
 class Listings:
-    def __init__(self, trust: Trust, changed: Callable[[], None]) -> None:
-        self._trust, self._changed = trust, changed
+    def __init__(self, trust: Trust, totals: Totals, changed: Callable[[], None]) -> None:
+        self._trust, self._totals, self._changed = trust, totals, changed
         self._followers: dict[tuple[str, str], _Follower] = {}
 
     def offers(self) -> list[Offer]:
@@ -106,7 +111,7 @@ class Listings:
         before = self._followers
         kept = {key: each for key, each in before.items() if wanted.get(key) == each.server}
         self._followers = {
-            key: kept.get(key) or _Follower(key[0], server, self._changed)
+            key: kept.get(key) or _Follower(key[0], server, self._totals, self._changed)
             for key, server in wanted.items()
         }
         for key in before.keys() - kept.keys():

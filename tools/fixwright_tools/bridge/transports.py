@@ -26,6 +26,9 @@ class Wire(Protocol):
     def complaint(self) -> str:
         """What it knows of a failure, which the library's errors leave out."""
 
+    def was_denied(self) -> bool:
+        """Whether the server is known to have refused its credential."""
+
 
 def wire_to(server: McpServer, stack: ExitStack) -> Wire:
     if server.url:
@@ -39,7 +42,7 @@ class _Http:
         token = _secret(server, server.token_env).strip() if server.token_env else None
         if token and not (token.isascii() and token.isprintable()):
             message = f"{server.token_env} holds a line break or a character outside ASCII."
-            raise Refusal("no_token", message)
+            raise Refusal("no_token", message, credential="mcp")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     @asynccontextmanager
@@ -68,9 +71,12 @@ class _Http:
                     patience.deadline = anyio.current_time() + GOODBYE_S
 
     def complaint(self) -> str:
-        if self._status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        if self.was_denied():
             return f"HTTP {self._status}: check {self._server.token_env or '`token_env`'}"
         return f"HTTP {self._status}" if self._status >= HTTPStatus.BAD_REQUEST else ""
+
+    def was_denied(self) -> bool:
+        return self._status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 
 
 class _Stdio:
@@ -93,11 +99,15 @@ class _Stdio:
         lines = redact(tail.decode(errors="replace")).strip().splitlines()
         return f"it last wrote: {lines[-1]}" if lines else ""
 
+    def was_denied(self) -> bool:
+        return False
+
 
 def _secret(server: McpServer, name: str) -> str:
     value = os.environ.get(name, "")
     if not value.strip():
-        raise Refusal("no_token", f"{name} is not set, and the MCP server {server.name} needs it.")
+        message = f"{name} is not set, and the MCP server {server.name} needs it."
+        raise Refusal("no_token", message, credential="mcp")
     for form in (value.strip(), json.dumps(value.strip())[1:-1]):
         conceal(form)
     return value

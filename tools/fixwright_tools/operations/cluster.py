@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
 
-from fixwright.domain.errors import Refusal, did_you_mean
+from fixwright.domain.errors import Credential, Refusal, did_you_mean
 from fixwright.domain.profile import Incidents
 from fixwright.domain.record import JsonObject
 from fixwright.domain.text import one_line
@@ -80,7 +80,8 @@ def cluster_of(incidents: Incidents) -> Iterator[Cluster]:
             incidents.context if os.environ.get("KUBECONFIG") else None
         )
     except Refusal as error:
-        raise Refusal(error.code, f"There is no cluster to ask: {error}") from None
+        message = f"There is no cluster to ask: {error}"
+        raise Refusal(error.code, message, credential="kubernetes") from None
     configuration.retries = False
     with client.ApiClient(configuration) as connection:
         yield Cluster(client.AppsV1Api(connection), incidents.deployments)
@@ -109,7 +110,8 @@ def _request(what: str, method: Callable[..., Any], **options: Any) -> JsonObjec
         raise Unsure(message)
     code, advice = _ANSWERS.get(status, ("cluster_refused", ""))
     busy = status == HTTPStatus.TOO_MANY_REQUESTS
-    raise Refusal(code, f"{message} {advice}".strip(), retryable=busy)
+    at_fault: Credential | None = "kubernetes" if code == "no_access" else None
+    raise Refusal(code, f"{message} {advice}".strip(), retryable=busy, credential=at_fault)
 
 
 def _object(body: bytes | str) -> JsonObject:

@@ -61,7 +61,8 @@ def roll_back(cluster: Cluster, ask: RollbackDeployment, record: dict[str, str])
 
 
 def _unchanged(refusal: Refusal) -> Refusal:
-    return Refusal(refusal.code, f"{refusal} Nothing was rolled back.")
+    message = f"{refusal} Nothing was rolled back."
+    return Refusal(refusal.code, message, credential=refusal.credential)
 
 
 def _require_possible(history: History, ask: RollbackDeployment) -> None:
