@@ -7,6 +7,7 @@ import pytest
 
 from fixwright.planners import openai_compatible
 from fixwright.planners.openai_compatible import PRICES_FRESH_S, ModelPlanner
+from fixwright.planners.planner import NoReply, Prompt
 from fixwright.settings import Settings
 from tests.support.loopback import Response, http_server
 from tests.support.provider import KEY, fails
@@ -49,3 +50,19 @@ def test_after_a_passing_fault_the_next_call_asks_again(price_after):
 def test_a_known_price_outlasts_a_list_without_it_so_budgets_in_dollars_hold(price_after, reply):
     assert price_after(0, lists("1")) == (1, 1)
     assert price_after(PRICES_FRESH_S + 1, reply) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("status", "waits"), [(503, True), (429, True), (404, False), (401, False)]
+)
+def test_a_new_process_makes_no_unpriced_call_while_the_list_is_away(tmp_path, status, waits):
+    replies = [lists("1"), fails(status, "No list")]
+    prompt = Prompt("repair", 1, "plan", "plan", [], None, str)
+    with http_server(lambda *_: replies.pop()) as url:
+        given = {"model_base_url": url, "plan_model": "m", "OPENROUTER_API_KEY": KEY}
+        planner = ModelPlanner(Settings(home=tmp_path, **given))
+
+        if waits:
+            with pytest.raises(NoReply, match=f"for its prices: HTTP {status}"):
+                planner.quote(prompt)
+        assert (planner.quote(prompt).usd is not None) == waits

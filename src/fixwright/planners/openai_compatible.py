@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from typing import Any
 
 import httpx2
@@ -19,6 +20,8 @@ SHORT_REPLY_TOKENS = 2_000
 PRICES_TIMEOUT_S = 10
 PRICES_FRESH_S = 86_400
 MILLION = 1_000_000
+NO_LIST = (404, 405, 501)
+COME_BACK_LATER = (408, 429, 502, 503, 504)
 
 ROUTING = {"provider": {"require_parameters": True, "data_collection": "deny"}}
 PROVIDERS = {"openrouter.ai": "openrouter", "api.openai.com": "openai"}
@@ -49,22 +52,41 @@ class ModelPlanner:
         return self.models[prompt.purpose]
 
     def price(self, model: str) -> Price | None:
+        with suppress(NoReply):
+            return self._price(model)
+        return None
+
+    def _price(self, model: str) -> Price | None:
+        """While the list is away, no call is made unpriced: the dollar budgets would not bind."""
         if configured := self._settings.model_prices.get(model):
             return configured[0] / MILLION, configured[1] / MILLION
-        is_stale = time.monotonic() - self._listed_at > PRICES_FRESH_S
-        if is_stale and (listed := self._list_prices()) is not None:
-            self._listed, self._listed_at = self._listed | listed, time.monotonic()
+        try:
+            is_stale = time.monotonic() - self._listed_at > PRICES_FRESH_S
+            if is_stale and (listed := self._list_prices()) is not None:
+                self._listed, self._listed_at = self._listed | listed, time.monotonic()
+        except NoReply:
+            if self._listed_at == -math.inf:
+                raise
         return self._listed.get(model)
 
     def _list_prices(self) -> dict[str, Price] | None:
-        """None after a passing fault, so that the next call asks again."""
+        """None if it is refused, as for a wrong key, so that the next call asks again."""
         try:
             listing = self._client.models.with_raw_response.list(timeout=PRICES_TIMEOUT_S)
         except openai.APIStatusError as error:
-            return {} if error.status_code in (404, 405, 501) else None
-        except openai.APIError:
-            return None
+            if error.status_code in COME_BACK_LATER:
+                raise self._unpriced(f"HTTP {error.status_code}") from None
+            return {} if error.status_code in NO_LIST else None
+        except openai.APIError as error:
+            raise self._unpriced(str(error.__cause__ or error)) from None
         return read_prices(listing.content)
+
+    def _unpriced(self, why: str) -> NoReply:
+        message = (
+            f"Cannot reach the provider at {self._settings.model_base_url} for its prices: {why}. "
+            "With FIXWRIGHT_MODEL_PRICES set, they are not asked for."
+        )
+        return NoReply(MODEL_UNAVAILABLE, message, retryable=True, cost=Cost())
 
     def credit(self) -> float | None:
         """The dollars that the key may still spend, if it has a limit and the provider says."""
@@ -78,7 +100,7 @@ class ModelPlanner:
     def quote(self, prompt: Prompt) -> Cost:
         request = self._request(prompt)
         estimate = math.ceil(len(canonical(request)) / BYTES_PER_TOKEN)
-        return priced(estimate, request["max_tokens"], self.price(request["model"]))
+        return priced(estimate, request["max_tokens"], self._price(request["model"]))
 
     def answer(self, prompt: Prompt) -> Reply:
         request = self._request(prompt)
