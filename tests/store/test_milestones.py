@@ -119,7 +119,8 @@ def test_a_cases_budget_is_announced_by_its_ending_or_by_a_revision_that_meets_i
 def test_spend_and_verdicts_are_counted_and_outlast_their_rows(store):
     own = supplied(store)
     cost = Cost(input_tokens=7, output_tokens=3, usd=0.5)
-    store.model_calls.settle(reserve(store, own), cost, Reply(text="Yes."))
+    for call in [reserve(store, own)] * 2:  # as when the first commit's answer is lost
+        store.model_calls.settle(call, cost, Reply(text="Yes."))
     store.model_calls.settle(reserve(store, own), None, None, Problem(code="lost", message=""))
     about = dict.fromkeys(("case", "base", "tree", "candidate", "root", "profile", "at"), "a")
     for name, verdict in ("c1", "rejected"), ("c1", "rejected"), ("c2", "verified"):

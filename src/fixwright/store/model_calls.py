@@ -29,7 +29,7 @@ _REPLY = select(_COLUMNS.reply).where(
     _COLUMNS.reply.is_not(None),
 )
 _NEW = insert(model_calls).returning(_COLUMNS.seq)
-_SETTLE = update(model_calls).where(_COLUMNS.seq == bindparam("call"))
+_SETTLE = update(model_calls).where(_COLUMNS.seq == bindparam("call"), _COLUMNS.ended_at.is_(None))
 _DAY = select(_SPEND[-1], *_CALLS).where(
     _COLUMNS.service == bindparam("service"),
     _COLUMNS.at >= bindparam("start"),
@@ -112,8 +112,8 @@ class ModelCalls:
             **(cost.plain() if cost else {}),
         }
         with self._database.write() as connection:
-            connection.execute(_SETTLE, {"call": call, **values})
-            Milestones(self._database).settled(connection, call)
+            if connection.execute(_SETTLE, {"call": call, **values}).rowcount:  # else, a repeat
+                Milestones(self._database).settled(connection, call)
 
     def usage(self, case_id: str) -> Usage:
         with self._database.read() as connection:

@@ -217,6 +217,8 @@ class Trial(ExitStack):
             assert usage.input_tokens + usage.output_tokens <= budget["tokens_per_case"]
             today += usage.usd
         assert today <= budget["usd_per_day"]
+        counted = self.store.totals.all().get(("retail", "model_call", "answered"), 0)
+        assert counted <= self.model.asked.total()
 
 
 def sweep(points, trial_of):

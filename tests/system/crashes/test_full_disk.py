@@ -33,6 +33,7 @@ def disk(request, tmp_path):
     options = {"env": os.environ | {DISK: str(folder)}, "cwd": request.config.rootpath}
     can_mount = shutil.which("unshare") and not subprocess.call([*inside, "true"], **options)
     require(can_mount, "leave to mount in a namespace of its own")
+    require(shutil.which("bwrap"), "bubblewrap")  # a skip in there would count as a pass
     again = "-m", "pytest", "--all", "-qs", f"--basetemp={tmp_path / 'inner'}", request.node.nodeid
     assert subprocess.call([*inside, sys.executable, *again], **options) == 0
     return None

@@ -100,3 +100,15 @@ def test_kills_and_concurrent_cases_never_take_the_day_past_its_budget(trial, po
     trial.set_budget(usd_per_day=1)
     trial.run_until(ended_without_waiting)
     trial.finish()
+
+
+def test_kills_never_take_a_case_past_its_budget(trial, points):
+    points.arm(kill, "model.plan:after*")
+    trial.open_shop(usd_per_case=3.5 * USD)
+
+    (case,) = trial.run_until(lambda: [each for each in trial.store.cases.listed() if each.ending])
+
+    assert points.struck
+    assert "budget.usd_per_case" in case.ending.reason
+    assert trial.model.asked.total() == 3
+    trial.check_spend([case])
