@@ -40,6 +40,12 @@ def of_bytes(size):
     return chain([opening], repeated(b"x", size - len(opening) - 3), [b'"}}'])
 
 
+def of_width(size):
+    """Of empty objects, which take the most memory for their bytes."""
+    opening = _opening() + b"["
+    return chain([opening], repeated(b"{},", (size - len(opening) - 5) // 3), [b"{}]}}"])
+
+
 def of_depth(levels):
     return chain([_opening()], repeated(b"[", levels - 2), repeated(b"]", levels - 2), [b"}}"])
 

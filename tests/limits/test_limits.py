@@ -17,6 +17,7 @@ from tests.limits.observations import (
     in_json_lines,
     posted,
 )
+from tests.support.loopback import Response
 
 REQUEST = "FIXWRIGHT_REQUEST_BYTES"
 MILLION = 1_000_000
@@ -88,7 +89,7 @@ LIMITS = [
         said="omitted",
     ),
     Limit("plan_steps", 20, 2, [Way("planning", work.planning, 50_000)]),
-    Limit("phases", 12, 2, [Way("going_on", work.going_on, MILLION)]),
+    Limit("phases", 12, 2, [Way("going_on", work.going_on, 100)]),
 ]
 OF_A_JOB = "job_s", "memory_mib", "processes"
 
@@ -130,6 +131,38 @@ def test_a_limit_holds_where_the_profile_sets_it(rig, limit, way):
     rig.set({limit.setting: limit.other})
 
     hold(rig, limit, way, limit.other, *[way.far] * (limit.setting in OF_A_JOB))
+
+
+@pytest.mark.slow
+def test_a_small_limit_lets_a_feed_pass_an_observation_far_beyond_it(rig):
+    rig.set({"observation_bytes": 1_000})
+
+    assert in_a_feed(rig, observations.of_bytes(200 * MIB)).startswith("observation")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("send", [in_a_feed, in_json_lines, in_a_json_array])
+def test_an_observation_of_millions_of_values_is_never_parsed(rig, send):
+    assert "limits.observation_bytes" in send(rig, observations.of_width(30 * MIB))
+
+
+@pytest.mark.slow
+def test_a_page_of_millions_of_values_is_asked_for_in_parts(rig):
+    def page(limit):
+        each = (b"".join(observations.of_width(250 * KIB)) for _ in range(min(limit, 120)))
+        return Response(b'{"observations":[%b],"next":"c4"}' % b",".join(each))
+
+    read = observations.read_feed(rig, page)
+
+    assert (len(read.observations), read.invalid) == (1, [])
+
+
+@pytest.mark.slow
+def test_one_process_is_not_given_more_than_the_jobs_memory(rig):
+    rig.set({"memory_mib": 200})
+
+    assert work.allocating(rig, 100) == ""
+    assert "MemoryError" in work.allocating(rig, 4 * KIB)
 
 
 @pytest.mark.slow

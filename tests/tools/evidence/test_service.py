@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from fixwright.domain.errors import Refusal
@@ -39,7 +41,7 @@ def test_the_cursor_joins_the_feeds_own_query_and_may_be_a_number():
         (Response({}, 302, {"Location": "/elsewhere"}), "bad_evidence", False),
         (Response(b"<html>"), "bad_evidence", False),
         (Response([1]), "bad_evidence", False),
-        (Response(b" " * 3000), "too_large", False),
+        (Response(b"[" + b"0," * 2_100_000 + b"0]"), "too_large", False),
     ],
 )
 def test_a_feed_that_misbehaves_is_refused_by_kind(response, code, retryable):
@@ -47,6 +49,16 @@ def test_a_feed_that_misbehaves_is_refused_by_kind(response, code, retryable):
         asked(response, lambda profile: read_feed(profile, None, 1))
 
     assert (caught.value.code, caught.value.problem.retryable) == (code, retryable)
+
+
+def test_a_page_is_read_however_its_text_is_escaped():
+    said = {"at": "2026-01-01T00:00:00Z", "revision": "r1", "operation": "note", "result": {}}
+    observations = [{"id": str(n), "request": {"text": "я" * 420}, **said} for n in range(9)]
+    body = json.dumps({"observations": observations, "next": "9"}).encode()
+
+    page, _ = asked(Response(body), lambda profile: read_feed(profile, None, 9))
+
+    assert (len(body) > 2 * 9 * 1000, len(page.observations)) == (True, 9)
 
 
 def test_secrets_in_a_services_own_documents_are_redacted_by_name_and_by_shape():

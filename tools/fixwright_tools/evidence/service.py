@@ -24,6 +24,8 @@ from fixwright_tools.evidence.pages import SPELLING, left_out, thinned
 TIMEOUT_S = 20
 WHOLE_ANSWER_S = 300
 PAGE_BYTES = 32 * 1024 * 1024
+PAGE_VALUES = 2_000_000
+ANSWER_BYTES = 256 * 1024 * 1024
 PIECE = 64 * 1024
 UNAVAILABLE = "service_unavailable"
 
@@ -71,21 +73,26 @@ def _configured(url: str | None, name: str) -> str:
 
 def _page(profile: Profile, url: str, after: str | None, limit: int) -> Any:
     """One that is too much to hold is asked for again, with few enough observations to fit."""
-    size = profile.limits.observation_bytes
-    room = max(PAGE_BYTES, 2 * SPELLING * size)
-    for count in limit, min(limit, room // (SPELLING * size) - 1):
+    largest = SPELLING * profile.limits.observation_bytes
+    room, most_values = max(PAGE_BYTES, 2 * largest), max(PAGE_VALUES, 2 * largest)
+
+    def fits(body: bytearray) -> bool:
+        """Parsed, a small value takes some 25 times the bytes that spell it."""
+        return len(body) <= room and sum(map(body.count, b"[{,")) <= most_values
+
+    for count in dict.fromkeys([limit, min(limit, room // largest - 1), 1]):
         query = {"limit": str(count)} | ({"after": after} if after else {})
-        with closing(_get(profile, url, query, 2 * limit * size)) as chunks:
-            if len(body := _head(chunks, room)) <= room:
+        with closing(_get(profile, url, query, max(ANSWER_BYTES, limit * largest))) as chunks:
+            if fits(body := _head(chunks, room)):
                 with suppress(RecursionError):
                     return _parsed(url, body)
             held = (bytes(body[at : at + PIECE]) for at in range(0, len(body), PIECE))
-            if len(kept := _head(thinned(chain(held, chunks), profile.limits), room)) <= room:
+            if fits(kept := _head(thinned(chain(held, chunks), profile.limits), room)):
                 with suppress(RecursionError):
                     return _parsed(url, kept)
                 raise Refusal("bad_evidence", f"{url}: {too_deep()}")
-    message = f"{url} sent more than {room:,} bytes when its `limit` was {count}."
-    raise Refusal("too_large", message)
+    most = f"{room:,} bytes or {most_values:,} values"
+    raise Refusal("too_large", f"{url} sent more than {most} when its `limit` was 1.")
 
 
 def _head(chunks: Iterable[bytes], size: int) -> bytearray:
