@@ -52,6 +52,8 @@ class Progress:
             self.show_new()
 
     def show_new(self) -> None:
+        # SQLite gives an event's number out again once pruning has taken the newest.
+        self._seen = min(self._seen, self._store.journal.last_event())
         for event in self._store.journal.events(case_id=self._case_id, after=self._seen):
             self._seen = event.seq
             if event.kind != "hook":
