@@ -1,7 +1,8 @@
 """Named points on both sides of every durable write and outside effect.
 
-A point does nothing until code in the same process calls `watch`, as the crash tests do. No
-setting, file or profile can.
+A sandbox's run has none, since it keeps nothing and is simply made again. A point does nothing
+until code in the same process calls `watch`, as the crash tests do. No setting, file or profile
+can.
 """
 
 import sys

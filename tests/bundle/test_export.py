@@ -4,6 +4,8 @@ import base64
 import errno
 import json
 import shutil
+import subprocess
+import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -219,3 +221,19 @@ def test_a_write_that_fails_leaves_nothing_behind(tmp_path, exists):
         write_bundle({"first": b"1", "x" * 300: b"2"}, tmp_path / "out")
 
     assert [path.name for path in tmp_path.rglob("*")] == ["out"] * exists
+
+
+def test_an_export_that_was_killed_leaves_its_folder_free(tmp_path):
+    killed = """
+import os, pathlib
+from fixwright import faults
+from fixwright.bundle.export import write_bundle
+faults.watch(lambda point: os._exit(9))
+write_bundle({"a": b"1"}, pathlib.Path())
+"""
+    assert subprocess.call([sys.executable, "-c", killed], cwd=tmp_path) == 9
+    assert any(tmp_path.iterdir())
+
+    write_bundle({"b": b"2"}, tmp_path)
+
+    assert [path.name for path in tmp_path.iterdir()] == ["b"]

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 from pydantic import TypeAdapter, ValidationError
 
+from fixwright import faults
 from fixwright.domain.errors import BadInput
 from fixwright.domain.record import Record
 
@@ -72,7 +73,8 @@ def new_file(path: Path, mode: int) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        part.rename(path)
+        with faults.around("file.backup"):
+            part.rename(path)
 
 
 @contextmanager

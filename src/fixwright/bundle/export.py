@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from fixwright import faults
 from fixwright.adapters.signing import SigningKey
 from fixwright.bundle.keys import fingerprint
 from fixwright.bundle.manifest import FORMAT, MANIFEST, PAGE, ROTATED_FORMAT, Listed, Manifest, sign
@@ -18,6 +19,8 @@ from fixwright.domain.errors import BadInput
 from fixwright.domain.instants import instant
 from fixwright.domain.record import digest
 from fixwright.domain.scrubbing import Scrubber
+
+_DRAFTS = ".fixwright-" + "[0-9a-f]" * 12
 
 
 def assemble(
@@ -64,13 +67,16 @@ def _bytes(value: Any) -> bytes:
 
 
 def require_free(folder: Path) -> None:
-    if (folder.exists() or folder.is_symlink()) and (not folder.is_dir() or any(folder.iterdir())):
+    is_empty = folder.is_dir() and all(each.match(_DRAFTS) for each in folder.iterdir())
+    if (folder.exists() or folder.is_symlink()) and not is_empty:
         raise BadInput(f"{folder} is in use. Name a new folder, or an empty one.")
 
 
 def write_bundle(files: Mapping[str, bytes], folder: Path) -> None:
     """A new folder appears whole. An empty one, which may be a mount point, is filled in place."""
     require_free(folder)
+    for abandoned in folder.glob(_DRAFTS):  # by an export that was killed
+        shutil.rmtree(abandoned)
     in_place = folder.exists()
     draft = (folder if in_place else folder.parent) / f".fixwright-{secrets.token_hex(6)}"
     moved = []
@@ -78,11 +84,12 @@ def write_bundle(files: Mapping[str, bytes], folder: Path) -> None:
         for path, data in files.items():
             (draft / path).parent.mkdir(parents=True, exist_ok=True)
             (draft / path).write_bytes(data)
-        if not in_place:
-            draft.rename(folder)
-            return
-        for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == MANIFEST):
-            moved.append(entry.rename(folder / entry.name))
+        with faults.around("file.bundle"):
+            if not in_place:
+                draft.rename(folder)
+                return
+            for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == MANIFEST):
+                moved.append(entry.rename(folder / entry.name))
     except BaseException:
         for entry in moved:
             entry.rename(draft / entry.name)

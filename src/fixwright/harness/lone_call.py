@@ -4,6 +4,7 @@ import time
 
 from pydantic import ValidationError
 
+from fixwright import faults
 from fixwright.domain.errors import Refusal
 from fixwright.domain.plan import InvalidPlan
 from fixwright.domain.record import explain
@@ -31,7 +32,8 @@ def ask_once(
         )
         raise Refusal(OVER_BUDGET, message)
 
-    reply = _answer(planner, prompt)
+    with faults.outside(f"model.{purpose}"):
+        reply = _answer(planner, prompt)
     try:
         return shape.model_validate(read_json(reply)), reply.cost
     except (InvalidPlan, ValidationError) as error:

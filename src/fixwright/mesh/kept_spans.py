@@ -14,6 +14,7 @@ from pathlib import Path
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
+from fixwright import faults
 from fixwright.adapters.disk import held, size_of
 from fixwright.domain.errors import Refusal
 from fixwright.domain.record import JsonObject, Record, digest_of
@@ -79,7 +80,7 @@ def file_grown(folder: Path, store: Store) -> None:
         for file in sorted(folder.glob("*.jsonl")):
             if size_of(file) > FILE_BYTES:
                 (folder / MOVING).mkdir(exist_ok=True)
-                with held(file, fcntl.LOCK_EX):
+                with held(file, fcntl.LOCK_EX), faults.around("file.spans"):
                     aside = file.rename(folder / MOVING / file.name)
                 _move_in(aside, store)
 
