@@ -15,7 +15,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
-from fixwright.domain.errors import BadInput
+from fixwright.domain.errors import BadInput, Problem
 from fixwright.domain.profile import Count, Dollars, Seconds
 from fixwright.domain.profile_values import Url
 from fixwright.domain.redaction import conceal
@@ -107,6 +107,8 @@ class Settings(BaseSettings):
     sandbox: SandboxName = "auto"
     one_shot: bool = False
     """Someone is waiting at a terminal, so work that would park ends with its reason instead."""
+    supervised: bool = False
+    """A component that is away is being started again, or all of them are being stopped."""
     realm: str = ""
     """Components find only those of their own realm, and run only its jobs. So a one-shot command
     can share a home with `up`."""
@@ -157,6 +159,11 @@ class Settings(BaseSettings):
         """Where `up` leaves the registry's address for a later `serve`."""
         return self.home / "registry.url"
 
+    def waits_out(self, problem: Problem) -> bool:
+        """Whether work that meets it parks. A demo that is stopped must be able to resume."""
+        is_between_ours = self.supervised and problem.code == "unavailable"
+        return problem.retryable and (is_between_ours or not self.one_shot)
+
     def conceal_secrets(self) -> None:
         for secret in filter(None, (self.model_api_key, self.notify_url)):
             conceal(secret.get_secret_value())
@@ -167,6 +174,7 @@ class Settings(BaseSettings):
 _SET_BY_COMMANDS: dict[str, Any] = {
     "sandbox": "auto",
     "one_shot": False,
+    "supervised": False,
     "realm": "",
     "profiles_dir": None,
 }

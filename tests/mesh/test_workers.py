@@ -104,3 +104,12 @@ def test_a_one_shot_command_ends_with_the_reason_instead_of_parking(settings, to
     with in_process(settings.model_copy(update={"one_shot": True}), [toy.component]) as operator:
         refusal = refusal_of(ask, operator, "ponder")
     assert (refusal.code, refusal.problem.retryable) == ("over_budget", False)
+
+
+def test_a_demo_outlasts_one_of_its_own_components_being_away(settings, toy):
+    failing_once(toy, Refusal("unavailable", "registry did not answer", retryable=True))
+    demo = settings.model_copy(update={"one_shot": True, "supervised": True, "park_s": 600})
+
+    with in_process(demo, [toy.component]) as operator:
+        assert refusal_of(ask, operator, "ponder", call_id="1").problem.retryable
+        assert operator.store.queue.get("1").state != "done"

@@ -149,6 +149,13 @@ def test_a_second_demo_on_the_same_home_repeats_nothing(tmp_path, cache):
 
 
 @pytest.mark.slow
+def test_a_temporary_folder_may_be_too_deep_for_a_socket(tmp_path, cache):
+    (deep := tmp_path / ("x" * 100)).mkdir()
+
+    assert outcomes(demo(tmp_path, cache, TMPDIR=str(deep)))[0] == "draft_pr_opened"
+
+
+@pytest.mark.slow
 def test_with_names_and_numbers_changed_it_is_still_repaired(tmp_path, cache):
     def renamed(text):
         for old, new in RENAMED.items():

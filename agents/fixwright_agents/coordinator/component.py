@@ -87,7 +87,7 @@ def _ending(call: Call, work: Callable[[], Ending]) -> Ending:
     try:
         return work()
     except Refusal as refusal:
-        if refusal.problem.retryable and not call.node.settings.one_shot:
+        if call.node.settings.waits_out(refusal.problem):
             raise
         return ending_of(call, refusal)
 

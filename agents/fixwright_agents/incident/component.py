@@ -58,7 +58,7 @@ def investigate_incident(call: Call, ask: InvestigateIncident) -> Ending:
         call.store.cases.close(call.case, Ending(outcome="awaiting_approval", reason=str(held)))
         raise
     except Refusal as refusal:
-        if refusal.problem.retryable and not call.node.settings.one_shot:
+        if call.node.settings.waits_out(refusal.problem):
             raise
         return close(call, refusal)
 

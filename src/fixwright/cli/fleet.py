@@ -3,10 +3,12 @@
 import multiprocessing
 import os
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from multiprocessing.context import ForkServerContext, SpawnContext
 from multiprocessing.process import BaseProcess
 
 import httpx
@@ -30,12 +32,8 @@ from fixwright.settings import Settings
 PROBE_S = 0.25
 MOST_RESTARTS = 5
 STEADY_S = 60
-
-# Import once and fork, where forking is safe. The fork server has no threads or connections.
-if sys.platform == "linux":
-    _PROCESSES = multiprocessing.get_context("forkserver")
-else:
-    _PROCESSES = multiprocessing.get_context("spawn")
+LONGEST_TMPDIR = 75
+"""The fork server's socket is 32 bytes further down, and a socket's path may have 107."""
 
 
 class Fleet:
@@ -47,7 +45,8 @@ class Fleet:
         }
         self._urls = {name: url_of(listener) for name, listener in self._listeners.items()}
         self.url = self._urls[REGISTRY]
-        self.settings = settings.model_copy(update={"registry_url": self.url})
+        self.settings = settings.model_copy(update={"registry_url": self.url, "supervised": True})
+        self._context = _context()
         self._processes: dict[str, BaseProcess] = {}
         self._started_at: dict[str, float] = {}
         self._due_at: dict[str, float] = {}
@@ -73,7 +72,7 @@ class Fleet:
             seed_skills(operator.store.skills)
             model = ["fixwright.planners.openai_compatible"] * (settings.planner_name == "model")
             shared = ["fixwright.cli.app", __name__, *self._modules.values(), *model]
-            _PROCESSES.set_forkserver_preload(shared)
+            self._context.set_forkserver_preload(shared)
             write_whole(settings.registry_file, self.url + "\n")
             stack.callback(settings.registry_file.unlink, missing_ok=True)
             stack.callback(self._stop)
@@ -125,7 +124,7 @@ class Fleet:
         log_file(self.settings, name).parent.mkdir(exist_ok=True)
         failure_file(self.settings, name).unlink(missing_ok=True)
         arguments = name, self.settings, self._listeners[name], dict(os.environ)
-        process = _PROCESSES.Process(target=run_member, args=arguments, name=name)
+        process = self._context.Process(target=run_member, args=arguments, name=name)
         self._processes[name], self._started_at[name] = process, time.monotonic()
         process.start()
 
@@ -165,6 +164,13 @@ class Fleet:
         finally:  # also on a second Ctrl-C, or Python would wait for them as it exits
             for process in started:
                 process.kill()
+
+
+def _context() -> ForkServerContext | SpawnContext:
+    """Import once and fork, where forking is safe. The fork server has no threads of its own."""
+    if sys.platform == "linux" and len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TMPDIR:
+        return multiprocessing.get_context("forkserver")
+    return multiprocessing.get_context("spawn")
 
 
 def _end(processes: list[BaseProcess]) -> None:

@@ -180,7 +180,7 @@ class Workers:
             return
 
         mark_failed(error)
-        if not error.problem.retryable or self._settings.one_shot:
+        if not self._settings.waits_out(error.problem):
             self._queue.fail(job, error.problem.model_copy(update={"retryable": False}))
             return
         wait_s = error.wait_s if isinstance(error, Parked) else self._settings.park_s

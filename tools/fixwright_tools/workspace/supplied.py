@@ -104,7 +104,7 @@ def _by_the_gate(desk: Desk, run: Callable[[], tuple[str, Receipt]]) -> Judged:
     try:
         name, receipt = run()
     except Refusal as refusal:
-        if refusal.problem.retryable and not desk.call.node.settings.one_shot:
+        if desk.call.node.settings.waits_out(refusal.problem):
             raise
         return Judged(
             verdict="inconclusive", reasons=[Note(code=refusal.code, message=str(refusal))]
