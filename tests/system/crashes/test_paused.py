@@ -2,20 +2,20 @@
 
 import os
 import signal
+from contextlib import ExitStack
 from fnmatch import fnmatch
 
+import psutil
 import pytest
 from sqlalchemy import select
 
+from fixwright.adapters.files import locked
 from fixwright.store.tables import jobs
 from tests.support.crashes.trial import Trial
+from tests.support.loopback import eventually
 
 HOUSEKEEPING = "call.*", "store.Queue.*", "git.fetch*", "cache.*"
 """A job's end and its renewal are writes that the fence turns into no change at all."""
-
-
-def pause(pid):
-    os.kill(pid, signal.SIGSTOP)
 
 
 @pytest.mark.slow(sampled=False)
@@ -33,6 +33,15 @@ def test_a_woken_worker_neither_writes_nor_pushes_nor_pays(
 ):
     with Trial(tmp_path, cache, points, database=postgres.new_database()) as trial:
         log = trial.home / "logs" / f"{component}.jsonl"
+
+        def pause(pid):
+            """Between its other threads' fetches, since the replica shares their mirror's lock."""
+            with ExitStack() as mirrors:
+                for lock in (trial.home / "cache" / component).glob("*.lock"):
+                    mirrors.enter_context(locked(lock))
+                os.kill(pid, signal.SIGSTOP)
+                eventually(lambda: psutil.Process(pid).status() == psutil.STATUS_STOPPED)
+
         points.arm(pause, f"{point}*{component}")
         trial.open_shop(on_github=True)
         trial.run_until(lambda: points.struck)
