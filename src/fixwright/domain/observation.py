@@ -4,20 +4,37 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
 
 from fixwright.domain.fields import leaves
 from fixwright.domain.instants import normalise
 from fixwright.domain.profile import Limits
 from fixwright.domain.record import JsonObject, Record, compact, explain
+from fixwright.domain.stack import Raised
 
 LARGEST_EXACT_FLOAT = 2**53
+NAME_CHARACTERS = 200
+UNKNOWN = "unknown"
+"""The revision or the operation, where a sender names none."""
 _NO_ENVELOPE = (
     "it has none of id, at, revision, operation, request and result; "
     'a list of observations stands alone, or under "observations"'
 )
 
-Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+Name = Annotated[str, Field(min_length=1, max_length=NAME_CHARACTERS, pattern=r"^[^\x00]*$")]
+
+
+def _if_it_is_a_name(value: Any) -> Any:
+    """A feed may have a field of its own by that name, in another shape."""
+    return value if type(value) in (str, int) and 0 < len(str(value)) <= NAME_CHARACTERS else None
+
+
+def _if_it_has_frames(value: Any) -> Any:
+    is_ours = isinstance(value, Raised) or (isinstance(value, dict) and "frames" in value)
+    return value if is_ours else None
+
+
+OptionalName = Annotated[Name | None, BeforeValidator(_if_it_is_a_name)]
 
 
 class Observation(Record):
@@ -31,6 +48,10 @@ class Observation(Record):
     request: JsonObject
     result: JsonObject
     record_id: Name | None = None
+    exception: Annotated[Raised | None, BeforeValidator(_if_it_has_frames)] = None
+    caller: OptionalName = None
+    """A keyed hash of who asked."""
+    environment: OptionalName = None
 
 
 class Malformed(ValueError):

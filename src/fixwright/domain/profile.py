@@ -140,10 +140,18 @@ class Evidence(Record):
     private: Annotated[list[PrivateField], ONE_OR_MORE] = Field(
         [], description="Fields that only rules and replay may see."
     )
+    public: Annotated[list[PrivateField], ONE_OR_MORE] = Field(
+        [], description="Fields that need no stand-in."
+    )
     poll_s: Seconds = Field(5, description="The time between reads of the feed.")
     keep_days: Annotated[float, Field(gt=0, allow_inf_nan=False)] = Field(
         30, description="How long a raw observation is stored."
     )
+
+
+class Exceptions(Record):
+    ignore_types: Patterns = Field([], description="Types that open no case. `*` is any text.")
+    ignore_environments: Patterns = Field([], description="Environments that open no case.")
 
 
 class Rule(Record):
@@ -237,6 +245,9 @@ class Budget(Record):
     usd_per_case: Dollars = 1
     usd_per_day: Dollars = 10
     cases_per_hour: Annotated[int, Field(ge=0)] = 6
+    open_drafts: Annotated[int, Field(ge=0)] | None = Field(
+        None, description="Past so many, cases wait. Default: 5 for crashes, else no limit."
+    )
 
 
 class Assessments(Record):
@@ -321,6 +332,7 @@ class Profile(Record):
     indexes: Indexes = Field([], description="Python package indexes, tried before the default.")
     contract: Contract = Contract()
     evidence: Evidence = Evidence()
+    exceptions: Exceptions = Exceptions()
     rules: list[Rule] = []
     replay: Replay | None = None
     tests: Tests = Tests()

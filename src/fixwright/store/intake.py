@@ -189,7 +189,7 @@ class Intake:
                 "id": each.observation.id,
                 "revision": each.observation.revision,
                 "standing": each.standing,
-                "body": vars(each.observation),
+                "body": _body(each.observation),
                 "related": each.related,
                 "stored_at": now,
                 "group_key": each.group.key if each.group else None,
@@ -227,3 +227,10 @@ def take_allowance(connection: Connection, service: str, by_default: bool) -> bo
 
 def _of(service: str) -> ColumnElement[bool]:
     return observations.c.service == service
+
+
+def _body(observation: Observation) -> dict[str, object]:
+    """As `model_dump`, which would copy the request and the result for nothing."""
+    raised = observation.exception
+    fields = vars(observation) | {"exception": raised and raised.plain()}
+    return {name: value for name, value in fields.items() if value is not None}

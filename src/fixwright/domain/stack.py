@@ -1,0 +1,44 @@
+"""An exception as a service reported it. Paths are the deployed ones, and all of it is private."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from fixwright.domain.record import Record
+
+MOST_FRAMES = 100
+MESSAGE_CHARACTERS = 4_000
+
+Label = Annotated[str, Field(max_length=500)]
+
+
+class Frame(Record):
+    path: Label
+    function: Label = ""
+    """Empty for a function that has no name."""
+    line: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    column: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    """From 1. Only a source map needs it."""
+    variables: dict[str, object] = {}
+    """JSON values. What is not JSON is its `repr`."""
+
+
+class Raised(Record):
+    type: Annotated[Label, Field(min_length=1)]
+    """With its module if that is known, as in `sqlalchemy.exc.IntegrityError`."""
+    message: Annotated[str, Field(max_length=MESSAGE_CHARACTERS)] = ""
+    frames: Annotated[list[Frame], Field(max_length=MOST_FRAMES)] = []
+    """The outermost first, so the last is where it was raised."""
+    handled: bool = False
+    """The service's own code caught it. It is then a crash only if its request failed."""
+    cause: "Raised | None" = None
+
+    @property
+    def name(self) -> str:
+        """The type without its module, which senders spell in different ways."""
+        return self.type.rpartition(".")[2] or self.type
+
+    @property
+    def chain(self) -> list["Raised"]:
+        """Itself, then its cause, and so on."""
+        return [self, *(self.cause.chain if self.cause else [])]
