@@ -19,9 +19,9 @@ import psutil
 from measure import peak_mib, print_table
 from rig import Installation, Json, Model, arguments, installation, plan, step
 
-from fixwright.domain.case import Group
 from fixwright.domain.plan import Step
 from fixwright.domain.record import Record
+from fixwright.domain.trigger import SampleTrigger
 from fixwright.harness.agent import Agent, History
 from fixwright.harness.loop import Harness
 from fixwright.mesh.component import Component
@@ -96,8 +96,8 @@ def counter(width: int) -> Agent[Number]:
 
 
 def execution_s(node: Node, name: str, width: int) -> float:
-    queue, group = node.store.queue, Group(service="shop", operation=name, rules=[])
-    with new_case(node, node.trust.profile("shop"), group, "feed") as case:
+    queue, trigger = node.store.queue, SampleTrigger(service="shop", operation=name)
+    with new_case(node, node.trust.profile("shop"), trigger) as case:
         about = {"arguments": {}, "caller": AGENT, "case": case.id, "service": None}
         node.store.cases.open_supplied(case, (AGENT, Work(id=name, capability="count", **about)))
         job = queue.claim(AGENT, 3_600)

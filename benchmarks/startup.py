@@ -24,8 +24,9 @@ from measure import MIB, print_table
 from rig import Installation, arguments, feed, installation, serving
 from sqlalchemy import insert
 
-from fixwright.domain.case import Case, Ending, Group
+from fixwright.domain.case import Case, Ending
 from fixwright.domain.record import digest_of
+from fixwright.domain.trigger import ViolationTrigger
 from fixwright.mesh.client import REGISTRY
 from fixwright.mesh.component import installed_components, load_component
 from fixwright.store import tables
@@ -56,8 +57,10 @@ def fill(here: Installation, url: str, services: int, cases: int) -> None:
     about = {"profile": "p", "planner": "offline", "trace_id": "0" * 32, "opened_at": time.time()}
     with here.store.database.write() as connection:
         for number in range(cases):
-            group = Group(service=names[number % services], operation=str(number), rules=["total"])
-            case = Case(id=digest_of(number)[:10], group=group, **about)
+            group = ViolationTrigger(
+                service=names[number % services], operation=str(number), rules=["total"]
+            )
+            case = Case(id=digest_of(number)[:10], trigger=group, **about)
             row = {"key": group.key, "service": group.service, "body": group.plain()}
             connection.execute(insert(tables.groups), row | {"retry_asked": False})
             ended = ending_row(case, ending) | {"closed_at": time.time()}

@@ -20,9 +20,10 @@ from sqlalchemy import func, select
 from fixwright.cli.backup import run_backup
 from fixwright.cli.restore import run_restore
 from fixwright.cli.terminal import Terminal
-from fixwright.domain.case import Case, Ending, Group
+from fixwright.domain.case import Case, Ending
 from fixwright.domain.observation import Observation
 from fixwright.domain.sorting import Judged, Page
+from fixwright.domain.trigger import ViolationTrigger
 from fixwright.mesh.pruning import Pruning
 from fixwright.mesh.trust import Trust
 from fixwright.settings import Settings
@@ -31,7 +32,7 @@ from fixwright.store.store import Store
 from fixwright.store.tables import observations
 
 PAGE = 500
-GROUP = Group(service="shop", operation="order", rules=["total"])
+GROUP = ViolationTrigger(service="shop", operation="order", rules=["total"])
 
 
 def judged(number: int) -> Judged:
@@ -50,7 +51,7 @@ def judged(number: int) -> Judged:
 
 def end_a_case(store: Store) -> None:
     store.intake.add("shop", Page(None, 0, [judged(0)]))
-    case = Case(id="c", group=GROUP, profile="", planner="offline", trace_id="", opened_at=0)
+    case = Case(id="c", trigger=GROUP, profile="", planner="offline", trace_id="", opened_at=0)
     work = Work(id="c", capability="none", arguments={}, caller="", case=None, service=None)
     store.cases.open(store.cases.backlogs("shop")[0], case, "none", work)
     store.cases.close(case, Ending(outcome="needs_human", reason="No repair was found."))

@@ -27,11 +27,12 @@ from fixwright.capabilities.contract import Done
 from fixwright.capabilities.source import Snapshot
 from fixwright.capabilities.workspace import Candidate
 from fixwright.domain.actions import Action, Brief, Consent
-from fixwright.domain.case import Case, Ending, Group, Outcome, PullRequest
+from fixwright.domain.case import Case, Ending, Outcome, PullRequest
 from fixwright.domain.gate import GateReport, RunSummary
 from fixwright.domain.proofs import Receipt, Review
 from fixwright.domain.record import JsonObject, digest_of
 from fixwright.domain.tree import Entry, pack, tree_id
+from fixwright.domain.trigger import ViolationTrigger
 from fixwright.mesh.component import load_component
 from fixwright.mesh.host import Host
 from fixwright.mesh.node import Node
@@ -92,13 +93,13 @@ def case_id(number: int) -> str:
     return digest_of(number)[:10]
 
 
-def made_cases(groups: list[Group], count: int) -> Iterator[JsonObject]:
+def made_cases(groups: list[ViolationTrigger], count: int) -> Iterator[JsonObject]:
     """Over the last year, oldest first. The last few are still running."""
     chance, start = random.Random(0), time.time() - YEAR_S
     for number, outcome in enumerate(chance.choices([*SHARES], [*SHARES.values()], k=count)):
         group, at = chance.choice(groups), start + YEAR_S * number / count
         about = {"profile": "p", "planner": "model", "trace_id": "0" * 32}
-        case = Case(id=case_id(number), group=group, opened_at=at, **about)
+        case = Case(id=case_id(number), trigger=group, opened_at=at, **about)
         unended = dict.fromkeys(("closed_at", "outcome", "ending", "linked_case"))
         ended = {"closed_at": at + chance.uniform(20, 400)}
         ended |= ending_row(case, ending_of(case, outcome, number, case_id(count // 2)))
@@ -115,7 +116,7 @@ def ending_of(case: Case, outcome: Outcome, number: int, original: str) -> Endin
         repository=f"acme/{case.service}",
         base="0" * 40,
         branch=f"fixwright/{case.id}",
-        title=f"Keep {case.group.rules[0]} in {case.group.operation}",
+        title=f"Keep {case.trigger.broken_rules[0]} in {case.trigger.about}",
         body=GAVE_UP * 36,
     )
     linked = original if is_duplicate else None
@@ -124,7 +125,7 @@ def ending_of(case: Case, outcome: Outcome, number: int, original: str) -> Endin
 
 def seed(node: Node, count: int) -> None:
     groups = [
-        Group(
+        ViolationTrigger(
             service=SERVICES[n % 5], operation=f"{OPERATIONS[n % 6]}_{n}", rules=[RULES[n % 7 % 5]]
         )
         for n in range(count // CASES_TO_A_GROUP + 1)

@@ -55,7 +55,7 @@ def require_each_once(here: Installation, model: Model, count: int) -> None:
     listed = here.store.cases.listed()
     first_jobs = select(jobs.c.fence).where(jobs.c.id == jobs.c.case_id)
     found = {
-        "cases of a group": Counter(Counter(case.group.key for case in listed).values()),
+        "cases of a group": Counter(Counter(case.trigger.key for case in listed).values()),
         "outcomes": Counter(case.ending.outcome for case in listed),
         "claims of a case": Counter(row.fence for row in here.store.database.rows(first_jobs)),
         "times that a request was made": Counter(model.requests.values()),

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fixwright.domain.admission import Backlog, admit, sample
-from fixwright.domain.case import Case, Ending, Group
+from fixwright.domain.case import Case, Ending
+from fixwright.domain.trigger import SampleTrigger, ViolationTrigger
 
 STANDINGS = st.sampled_from(["healthy", "violating", "uncovered", "errored"])
 
@@ -48,7 +49,8 @@ def test_uncovered_observations_are_sampled_first():
 )
 def test_waiting_observations_join_open_or_wait(latest, differences, decision):
     get = differences.get
-    group = Group(service="shop", operation="order", rules=get("rules", ["total"]))
+    about, rules = {"service": "shop", "operation": "order"}, get("rules", ["total"])
+    group = ViolationTrigger(**about, rules=rules) if rules else SampleTrigger(**about)
     ending = None
     if latest not in (None, "active"):
         ending = Ending(
@@ -56,7 +58,7 @@ def test_waiting_observations_join_open_or_wait(latest, differences, decision):
         )
     case = latest and Case(
         id="c",
-        group=group,
+        trigger=group,
         profile="p",
         planner="offline",
         trace_id="t",

@@ -27,6 +27,6 @@ def test_a_group_has_the_key_that_stored_ones_have():
     found = judged(*({"paid": False, "sent": sent} for sent in (True, False, True)))
 
     rules = ["paid"], ["paid", "sent"], ["paid"]
-    assert [each.group.key for each in found] == [
+    assert [each.trigger.key for each in found] == [
         digest_of(["shop", "order", broken])[:24] for broken in rules
     ]

@@ -3,12 +3,13 @@ from typing import get_args
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fixwright.domain.case import Case, Ending, Group, Outcome
+from fixwright.domain.case import Case, Ending, Outcome
 from fixwright.domain.status_comment import status_comment
+from fixwright.domain.trigger import IssueTrigger
 
 CASE = Case(
     id="abc",
-    group=Group(service="shop", operation="acme/shop#1", rules=[]),
+    trigger=IssueTrigger(service="shop", repository="acme/shop", number=1),
     profile="",
     planner="model",
     trace_id="",

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import httpx
 
-from fixwright.domain.case import Group
+from fixwright.domain.trigger import ReportTrigger
 from fixwright.mesh.in_process import wait_until_listed
 from fixwright.mesh.node import Node
 from fixwright.mesh.opening import new_case
@@ -113,8 +113,8 @@ class Rig:
 
     def new_case(self):
         node = self.node("operator")
-        group = Group(service="garage", operation="leave", rules=[])
-        with new_case(node, node.trust.profile("garage"), group, "fix") as case:
+        trigger = ReportTrigger(service="garage", summary="leave")
+        with new_case(node, node.trust.profile("garage"), trigger) as case:
             node.store.cases.open_supplied(case)
         return Scope(case=case.id)
 

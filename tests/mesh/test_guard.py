@@ -9,9 +9,10 @@ from fixwright import faults
 from fixwright.adapters.signing import SigningKey
 from fixwright.capabilities.registry import DecideAction
 from fixwright.domain.actions import Action, Consent, Preview, Sent
-from fixwright.domain.case import Ending, Group
+from fixwright.domain.case import Ending
 from fixwright.domain.errors import Refusal
 from fixwright.domain.record import digest_of
+from fixwright.domain.trigger import AlertTrigger
 from fixwright.mesh.component import Component
 from fixwright.mesh.in_process import in_process
 from fixwright.mesh.node import Call
@@ -43,8 +44,8 @@ class Shredder:
             return ask
 
     def open_case(self):
-        group = Group(service="office", operation="tidy", rules=[])
-        with new_case(self.node, self.node.trust.profile("office"), group, "alert") as case:
+        trigger = AlertTrigger(service="office", name="tidy")
+        with new_case(self.node, self.node.trust.profile("office"), trigger) as case:
             self.node.store.cases.open_supplied(case)
         self.case, self.dossier = case.id, self.node.store.dossier(case.id)
 

@@ -11,8 +11,8 @@ import yaml
 from fixwright.adapters.alertmanager import read_delivery
 from fixwright.adapters.signing import SigningKey
 from fixwright.capabilities.contract import ANYONE, OPERATOR
-from fixwright.domain.case import Group
 from fixwright.domain.record import canonical, digest, digest_of
+from fixwright.domain.trigger import AlertTrigger
 from fixwright.mesh import tokens
 from fixwright.mesh.component import installed_components, load_component
 from fixwright.mesh.node import Node
@@ -64,9 +64,9 @@ class Installation:
                 self.store.alerts.deliver("checkout", alert)
             self.incident = self._at_rest("checkout")
         else:
-            group = Group(service="checkout", operation="Slow", rules=[])
+            trigger = AlertTrigger(service="checkout", name="Slow")
             profile = self._operator.trust.profile("checkout")
-            with new_case(self._operator, profile, group, "alert") as self.incident:
+            with new_case(self._operator, profile, trigger) as self.incident:
                 self.store.cases.open_supplied(self.incident)
         self.repair = self._at_rest("garage")
 

@@ -6,15 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 from alembic import command, config
+from sqlalchemy import MetaData, Table, insert
 
-from fixwright.domain.case import Case, Ending, Group
+from fixwright.domain.case import Case, Ending
 from fixwright.domain.observation import Observation
+from fixwright.domain.trigger import ViolationTrigger
 from fixwright.store.database import Database
 from fixwright.store.intake import Judged, Page
 from fixwright.store.queue import Work
 from fixwright.store.schema import MIGRATIONS
 
-GROUP = Group(service="shop", operation="order", rules=["total"])
+GROUP = ViolationTrigger(service="shop", operation="order", rules=["total"])
 GAVE_UP = Ending(outcome="needs_human", reason="No repair was found.")
 
 
@@ -41,13 +43,27 @@ def older_schema(address, version):
         yield connection
 
 
+def insert_older_case(connection, old, **more):
+    """As releases up to schema 0010 stored it: with an origin, and a group of the same key."""
+    cases, groups = (
+        Table(name, MetaData(), autoload_with=connection) for name in ("cases", "groups")
+    )
+    trigger = old.trigger
+    body = {"service": old.service, "operation": trigger.about, "rules": trigger.broken_rules}
+    group = {"key": trigger.key, "service": old.service, "body": body, "retry_asked": False}
+    if not connection.execute(groups.select().where(groups.c.key == trigger.key)).first():
+        connection.execute(insert(groups).values(group))
+    row = {"service": old.service, "group_key": trigger.key, "origin": old.policy.origin}
+    connection.execute(insert(cases).values(old.model_dump(exclude={"trigger"}) | row | more))
+
+
 def work(name):
     return Work(id=name, capability="count", arguments={}, caller="me", case=None, service=None)
 
 
 def case(name):
     fields = {"profile": "p", "planner": "offline", "trace_id": "0" * 32}
-    return Case(id=name, group=GROUP, opened_at=time.time(), **fields)
+    return Case(id=name, trigger=GROUP, opened_at=time.time(), **fields)
 
 
 def violation(name, revision="r1", related=None, **request):

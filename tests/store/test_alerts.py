@@ -3,7 +3,7 @@
 import json
 
 from fixwright.adapters.alertmanager import read_delivery
-from fixwright.domain.case import Group
+from fixwright.domain.trigger import AlertTrigger
 from fixwright.store.alerts import joining
 from tests.store.records import case
 
@@ -15,8 +15,8 @@ def deliver(store, **changes):
 
 
 def admit(store, case_id):
-    group = Group(service="web", operation="Slow", rules=[])
-    incident = case(case_id).model_copy(update={"origin": "alert", "group": group})
+    trigger = AlertTrigger(service="web", name="Slow")
+    incident = case(case_id).model_copy(update={"trigger": trigger})
     return store.cases.open_supplied(incident, per_hour=6, joining=joining("web", case_id))
 
 

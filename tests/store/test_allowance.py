@@ -13,12 +13,12 @@ from tests.store.records import GROUP, case, collect, older_schema, together, vi
 def race_to_open(store, **limits):
     """Six coordinators, each with a group of its own. Gives how many opened a case."""
     groups = [GROUP.model_copy(update={"operation": str(n)}) for n in range(6)]
-    collect(store, *(replace(violation(each.operation), group=each) for each in groups))
+    collect(store, *(replace(violation(each.operation), trigger=each) for each in groups))
     backlogs = store.cases.backlogs("shop")
 
     def open_one(number):
-        group = backlogs[number].group
-        new = case(group.operation).model_copy(update={"group": group})
+        group = backlogs[number].trigger
+        new = case(group.operation).model_copy(update={"trigger": group})
         return store.cases.open(backlogs[number], new, "coordinator", work(new.id), **limits)
 
     return sum(together(len(backlogs), open_one))

@@ -4,27 +4,37 @@ import time
 from contextlib import closing
 
 import pytest
-from sqlalchemy import insert, select, update
+from sqlalchemy import select, update
 
-from fixwright.domain.case import Ending, Group, PullRequest
+from fixwright.domain.case import Ending, PullRequest
 from fixwright.domain.complaint import Complaint
 from fixwright.domain.errors import Problem
 from fixwright.domain.profile import Budget
 from fixwright.domain.spend import DAY_S, Cost
+from fixwright.domain.trigger import ViolationTrigger
 from fixwright.store import tables
 from fixwright.store.case_list import CaseList, Filter
 from fixwright.store.database import Database
 from fixwright.store.dismissals import Dismissals
 from fixwright.store.store import Store
-from tests.store.records import GROUP, case, collect, older_schema, opened, violation, work
+from tests.store.records import (
+    case,
+    collect,
+    insert_older_case,
+    older_schema,
+    opened,
+    violation,
+    work,
+)
+from tests.support.triggers import trigger_of
 
 PLACE = {"url": "", "repository": "", "base": "", "branch": "", "body": "Only in the body."}
 REQUEST = PullRequest(number=1, title="Round the Total", **PLACE)
 
 
 def add(store, name, outcome=None, *, about=None, service="shop", at=None, **ending):
-    group = Group(service=service, operation=about or f"op-{name}", rules=["total"])
-    made = case(name).model_copy(update={"group": group, "opened_at": at or time.time()})
+    group = ViolationTrigger(service=service, operation=about or f"op-{name}", rules=["total"])
+    made = case(name).model_copy(update={"trigger": group, "opened_at": at or time.time()})
     store.cases.open_supplied(made, ("coordinator", work(name)))
     if outcome:
         store.cases.close(made, Ending(**{"outcome": outcome, "reason": "", **ending}))
@@ -124,12 +134,9 @@ def test_spend_is_by_day_and_says_what_had_no_price(store):
 def test_cases_from_the_last_release_are_found_as_new_ones_are(address, origin):
     ending = Ending(outcome="declined", reason="Shut\0.", pull_request=REQUEST, linked_case="z")
     complaint = Complaint(report="Totals are Wrong")
-    old = case("old").model_copy(update={"origin": origin})
+    old = case("old").model_copy(update={"trigger": trigger_of(origin)})
     with older_schema(address, "0004") as connection:
-        group = {"key": GROUP.key, "service": "shop", "body": GROUP.plain(), "retry_asked": False}
-        connection.execute(insert(tables.groups).values(group))
-        row = old.model_dump(exclude={"group"}) | {"ending": ending.plain(), "outcome": "declined"}
-        connection.execute(insert(tables.cases).values(service="shop", group_key=GROUP.key, **row))
+        insert_older_case(connection, old, ending=ending.plain(), outcome="declined")
     if origin == "issue":
         with closing(Database(address)) as database:
             Store(database).dossier("old").file("complaint", "", complaint)

@@ -1,7 +1,8 @@
 import time
 
-from fixwright.domain.case import Case, Ending, Group
+from fixwright.domain.case import Case, Ending
 from fixwright.domain.life import Life
+from fixwright.domain.trigger import SampleTrigger
 from fixwright.store.traffic import Traffic
 from tests.store.test_database import together
 
@@ -42,9 +43,14 @@ def test_a_look_whose_holder_died_is_due_again(store):
 
 def test_a_case_is_followed_from_its_pull_request_until_it_is_at_rest(store):
     for name, outcome in (("open", "draft_pr_opened"), ("stuck", "needs_human")):
-        group = Group(service="shop", operation=name, rules=[])
+        trigger = SampleTrigger(service="shop", operation=name)
         case = Case(
-            id=name, group=group, profile="", planner="offline", trace_id="", opened_at=time.time()
+            id=name,
+            trigger=trigger,
+            profile="",
+            planner="offline",
+            trace_id="",
+            opened_at=time.time(),
         )
         store.cases.open_supplied(case)
         store.cases.close(case, Ending(outcome=outcome, reason=""))

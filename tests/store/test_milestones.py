@@ -4,7 +4,7 @@ import time
 from contextlib import closing, suppress
 
 import pytest
-from sqlalchemy import delete, insert
+from sqlalchemy import delete
 
 from fixwright import faults
 from fixwright.adapters.signing import SigningKey
@@ -17,10 +17,11 @@ from fixwright.domain.profile import Budget
 from fixwright.domain.proofs import Receipt
 from fixwright.domain.spend import DAY_S, Cost, Reply
 from fixwright.store import tables
-from fixwright.store.cases import case_row, ending_row
+from fixwright.store.cases import ending_row
 from fixwright.store.store import Store
-from tests.store.records import GAVE_UP, case, older_schema, together
+from tests.store.records import GAVE_UP, case, insert_older_case, older_schema, together
 from tests.support.briefs import BRIEF
+from tests.support.triggers import trigger_of
 
 
 def supplied(store, name="a", **fields):
@@ -51,7 +52,7 @@ def test_only_the_endings_that_need_someone_are_announced(store):
     loud = ["draft_pr_opened", "needs_human", "failed", "over_budget"]
     for outcome in [*loud, "existing_remediation", "no_defect", "awaiting_approval", "mitigated"]:
         store.cases.close(supplied(store, outcome), Ending(outcome=outcome, reason="So."))
-    store.cases.close(supplied(store, "by-hand", origin="fix"), GAVE_UP)
+    store.cases.close(supplied(store, "by-hand", trigger=trigger_of("fix")), GAVE_UP)
 
     assert announced(store) == [(outcome, outcome) for outcome in loud]
 
@@ -144,8 +145,8 @@ def test_one_of_several_senders_gets_a_notice(store):
 
 def test_an_upgrade_announces_no_history(address):
     with older_schema(address, "0008") as connection:
-        row = case_row(case("old")) | ending_row(case("old"), GAVE_UP)
-        connection.execute(insert(tables.cases).values(**row, closed_at=time.time()))
+        ended = ending_row(case("old"), GAVE_UP)
+        insert_older_case(connection, case("old"), **ended, closed_at=time.time())
 
     store = Store.open(address)
     with closing(store.database):

@@ -4,6 +4,7 @@ import pytest
 
 from fixwright.store.orphans import close_orphans
 from tests.store.records import case, work
+from tests.support.triggers import trigger_of
 
 
 @pytest.mark.parametrize(
@@ -17,7 +18,9 @@ from tests.store.records import case, work
     ],
 )
 def test_only_the_case_of_a_command_that_has_gone_is_closed(store, origin, lease_s, is_closed):
-    old = case("abc").model_copy(update={"origin": origin, "opened_at": time.time() - 600})
+    old = case("abc").model_copy(
+        update={"trigger": trigger_of(origin), "opened_at": time.time() - 600}
+    )
     store.cases.open_supplied(old, lease_s and ("coordinator", work("abc")))
     store.queue.claim("coordinator", lease_s or 1)
 

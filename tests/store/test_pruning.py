@@ -13,13 +13,14 @@ from fixwright.adapters.disk import held
 from fixwright.capabilities.contract import Done
 from fixwright.capabilities.source import Snapshot
 from fixwright.capabilities.workspace import Candidate
-from fixwright.domain.case import Ending, Group, PullRequest
+from fixwright.domain.case import Ending, PullRequest
 from fixwright.domain.errors import Problem, Refusal
 from fixwright.domain.incident import Alert
 from fixwright.domain.life import Life
 from fixwright.domain.profile import Budget
 from fixwright.domain.record import digest
 from fixwright.domain.spend import DAY_S, Cost, Reply
+from fixwright.domain.trigger import ViolationTrigger
 from fixwright.mesh.kept_spans import SPANS, SpanBatch
 from fixwright.mesh.pruning import Pruning
 from fixwright.mesh.trust import Trust
@@ -29,6 +30,7 @@ from fixwright.store.journal import Attempt, Execution, Opening
 from fixwright.store.old_cases import MARK
 from fixwright.store.pull_requests import Publication
 from tests.store.records import GAVE_UP, case, collect, together, violation, work
+from tests.support.triggers import trigger_of
 
 LONG = "source " * 500
 BROKE = Problem(code="broke", message="It broke.")
@@ -53,11 +55,11 @@ class Months:
 
     def case(self, name, ending=GAVE_UP, *, origin="feed", changes=False, seen=0):
         """One with something in every table, all of its jobs done."""
-        store, group = self.store, Group(service="shop", operation=name, rules=["total"])
-        made = case(name).model_copy(update={"group": group, "origin": origin})
+        store, group = self.store, ViolationTrigger(service="shop", operation=name, rules=["total"])
+        made = case(name).model_copy(update={"trigger": trigger_of(origin, name)})
         job = work(name).model_copy(update={"case": name})
         if seen:
-            collect(store, *(replace(violation(f"{name}-{n}"), group=group) for n in range(seen)))
+            collect(store, *(replace(violation(f"{name}-{n}"), trigger=group) for n in range(seen)))
             store.cases.open(*store.cases.backlogs("shop"), made, "lane", job)
         else:
             store.cases.open_supplied(made, ("lane", job))
@@ -286,7 +288,7 @@ def test_every_table_levels_off_over_three_months_and_the_counts_stay_right(
     sizes, days = {}, range(5, 91, 5)
     for day in days:
         traffic = (violation(f"{day}.{number}") for number in range(day * 10))  # ever busier
-        collect(store, *(replace(each, standing="healthy", group=None) for each in traffic))
+        collect(store, *(replace(each, standing="healthy", trigger=None) for each in traffic))
         months.case(f"day-{day}", changes=day % 2, seen=30 + day)
         months.wait(5.001)
         months.prune(**limits)

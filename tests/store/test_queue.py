@@ -4,11 +4,10 @@ import pytest
 from sqlalchemy import JSON, column, insert, select, table
 
 from fixwright.domain.errors import Problem
-from fixwright.store.cases import case_row
 from fixwright.store.queue import LeaseLost
 from fixwright.store.store import Store
-from fixwright.store.tables import cases, jobs
-from tests.store.records import case, older_schema, together, work
+from fixwright.store.tables import jobs
+from tests.store.records import case, insert_older_case, older_schema, together, work
 
 OUTAGE = Problem(code="unavailable", message="Later.", retryable=True)
 
@@ -144,7 +143,7 @@ def test_jobs_of_an_older_release_keep_their_case_and_gain_its_service(address):
     old = table("jobs", *map(column, ["id", *parked]), column("work", JSON))
     odd = work("a").model_copy(update={"case": "first", "arguments": {"text": "a\0b"}})
     with older_schema(address, "0008") as connection:
-        connection.execute(insert(cases).values(**case_row(case("first"))))
+        insert_older_case(connection, case("first"))
         connection.execute(insert(old).values(id="a", work=odd.plain(), **parked))
 
     store = Store.open(address)

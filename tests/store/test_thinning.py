@@ -6,7 +6,8 @@ import pytest
 from sqlalchemy import text, update
 
 from fixwright.capabilities.evidence import Sample
-from fixwright.domain.case import Ending, Group
+from fixwright.domain.case import Ending
+from fixwright.domain.trigger import SampleTrigger
 from fixwright.store import resting, thinning
 from fixwright.store.intake import Page
 from fixwright.store.store import Store
@@ -32,7 +33,7 @@ def _small_batches(monkeypatch):
 
 
 def healthy(name, related=None):
-    return replace(violation(name, related=related), standing="healthy", group=None)
+    return replace(violation(name, related=related), standing="healthy", trigger=None)
 
 
 def cap(store, most=2, expired_before=0, **flags):
@@ -98,9 +99,9 @@ def test_replicas_that_prune_at_once_count_each_observation_once(store):
 
 
 def test_violations_that_wait_for_a_case_stay_and_only_the_newest_samples_do(store):
-    sampled = Group(service="shop", operation="refund", rules=[])
+    sampled = SampleTrigger(service="shop", operation="refund")
     collect(store, *map(violation, "abcd"))
-    collect(store, *(replace(healthy(name), group=sampled) for name in "efgh"))
+    collect(store, *(replace(healthy(name), trigger=sampled) for name in "efgh"))
 
     assert (cap(store), kept(store)) == (2, "abcdgh")
 

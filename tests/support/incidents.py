@@ -6,12 +6,13 @@ import time
 from fixwright.adapters.signing import SigningKey
 from fixwright.capabilities.operations import RolledBack, Rollout, Rollouts
 from fixwright.domain.actions import Action, Brief, Consent, Preview, Result, Sent
-from fixwright.domain.case import Ending, Group
+from fixwright.domain.case import Ending
 from fixwright.domain.incident import Alert, ChangePoint, Figures, Finding, Recovery, Shift, Table
 from fixwright.domain.instants import seconds_of, to_the_second
 from fixwright.domain.record import digest, digest_of
 from fixwright.mesh.trust import enrol, install_profiles, key_file
 from tests.store.records import case
+from tests.support.triggers import trigger_of
 
 START = seconds_of("2026-03-01T14:30:00Z")
 MARKUP = "<img src=x onerror=window.ran=1>"
@@ -41,8 +42,7 @@ def install(settings):
 class Incident:
     def __init__(self, settings, store, origin="alert", operation="SlowCheckout"):
         self.settings, self.store, self.id = settings, store, secrets.token_hex(5)
-        group = Group(service="shop", operation=operation, rules=[])
-        self.case = case(self.id).model_copy(update={"origin": origin, "group": group})
+        self.case = case(self.id).model_copy(update={"trigger": trigger_of(origin, operation)})
         self.dossier = store.dossier(self.id)
         store.cases.open_supplied(self.case)
 

@@ -2,7 +2,8 @@
 
 import yaml
 
-from fixwright.domain.case import Ending, Group
+from fixwright.domain.case import Ending
+from fixwright.domain.trigger import ViolationTrigger
 from fixwright.mesh.trust import install_profiles
 from fixwright.settings import load_settings
 from tests.store.records import case
@@ -19,8 +20,8 @@ def installed(folder, profiles, **flags):
 
 
 def a_case(store, name, service="shop", outcome="needs_human", reason="No repair was found."):
-    group = Group(service=service, operation="order", rules=["total"])
-    own = case(name).model_copy(update={"group": group})
+    group = ViolationTrigger(service=service, operation="order", rules=["total"])
+    own = case(name).model_copy(update={"trigger": group})
     store.cases.open_supplied(own)
     if outcome:
         store.cases.close(own, Ending(outcome=outcome, reason=reason))

@@ -10,8 +10,9 @@ import yaml
 from fixwright.capabilities.contract import PREVIEW, Rehearsal
 from fixwright.capabilities.registry import DecideAction
 from fixwright.domain.actions import Action, Brief
-from fixwright.domain.case import Case, Group
+from fixwright.domain.case import Case
 from fixwright.domain.errors import Refusal
+from fixwright.domain.trigger import AlertTrigger
 from fixwright.mesh.component import Component, load_component
 from fixwright.mesh.in_process import in_process
 from fixwright.mesh.tokens import Scope
@@ -35,12 +36,11 @@ class OnCall:
         self.operator, self._agent = operator, agent
         self.case = Case(
             id=uuid.uuid4().hex[:10],
-            group=Group(service=service, operation="Slow", rules=[]),
+            trigger=AlertTrigger(service=service, name="Slow"),
             profile="",
             planner="offline",
             trace_id=uuid.uuid4().hex,
             opened_at=time.time(),
-            origin="alert",
         )
         operator.store.cases.open_supplied(self.case)
         self.dossier, self._scope = operator.store.dossier(self.case.id), Scope(case=self.case.id)

@@ -8,7 +8,7 @@ MENDED = {"garage/fees.py": FILES["garage/fees.py"].replace(DEFECT, FIX)}
 
 
 def assessments(garage):
-    group = garage.store.cases.listed()[0].group
+    group = garage.store.cases.listed()[0].trigger
     return garage.store.assessments.of_group("garage", group.key, 10)
 
 

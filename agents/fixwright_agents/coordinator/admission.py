@@ -39,12 +39,14 @@ def admit_backlogs(node: Node, profile: Profile) -> None:
 def _admit_each(node: Node, profile: Profile, backlogs: list[Backlog]) -> None:
     service, digest = profile.service, profile.digest
     room = cache(partial(has_room, node, service))
-    for backlog in sorted(backlogs, key=lambda each: each.group.sampled):  # broken rules first
+    for backlog in sorted(
+        backlogs, key=lambda each: each.trigger.policy.is_unjudged
+    ):  # broken rules first
         decision = admit(
             backlog,
             profile=digest,
             assessment_stands=_assessment_stands(node, backlog),
-            room=room(hourly_limit(profile, backlog.group)),
+            room=room(hourly_limit(profile, backlog.trigger)),
         )
         if decision == "join":
             node.store.cases.join(backlog)
@@ -56,7 +58,7 @@ def _admit_each(node: Node, profile: Profile, backlogs: list[Backlog]) -> None:
 def _hold_back(node: Node, profile: Profile, backlogs: list[Backlog]) -> None:
     """Not for samples, which never run out, nor where no case is allowed to end the wait."""
     intake, service = node.store.intake, profile.service
-    samples = [each.group.key for each in backlogs if each.group.sampled]
+    samples = [each.trigger.key for each in backlogs if each.trigger.policy.is_unjudged]
     counts = len(backlogs) > len(samples) and profile.budget.cases_per_hour > 0
     is_full = counts and intake.waiting(service, but_for=samples) >= node.settings.most_waiting
     if is_full != intake.feed(service).held_back:
@@ -67,20 +69,20 @@ def _hold_back(node: Node, profile: Profile, backlogs: list[Backlog]) -> None:
 def _assessment_stands(node: Node, backlog: Backlog) -> bool:
     if backlog.latest is None or backlog.latest.ending is None:
         return False
-    scope = Scope(service=backlog.group.service)
-    found = node.mesh.ask(FindAssessments(group=backlog.group.key), scope).assessments
+    scope = Scope(service=backlog.trigger.service)
+    found = node.mesh.ask(FindAssessments(group=backlog.trigger.key), scope).assessments
     return bool(found) and not found[0].expired
 
 
 def _open(node: Node, profile: Profile, backlog: Backlog) -> None:
     retry_of = backlog.latest.id if backlog.latest and backlog.retry_asked else None
-    with new_case(node, profile, backlog.group, "feed", retry_of=retry_of) as case:
+    with new_case(node, profile, backlog.trigger, retry_of=retry_of) as case:
         node.store.cases.open(
             backlog,
             case,
             node.name,
             first_job(node, case, InvestigateCase),
-            per_hour=hourly_limit(profile, backlog.group),
+            per_hour=hourly_limit(profile, backlog.trigger),
             collect_by_default=node.settings.collect,
         )
 
@@ -89,7 +91,7 @@ def close_abandoned(node: Node, service: str) -> None:
     """A case whose job failed outright, by a bug or by crashing every time, must still end."""
     for case in node.store.cases.listed(service, active=True):
         job = node.store.queue.get(review_job(case.id)) or node.store.queue.get(case.id)
-        is_ours = not case.is_one_shot and case.origin != "alert"
+        is_ours = not case.policy.is_one_shot and case.policy.agent != "incident"
         if is_ours and job and job.state == "done" and job.problem:
             call = Call(node, node.store, case.id, node.name, Scope(case=case.id))
             with node.telemetry.span("close", case.id, parent=job.work.trace):

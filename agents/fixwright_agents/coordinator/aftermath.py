@@ -24,14 +24,14 @@ def verdict_of(call: Call, merged: Ending, traffic: Traffic) -> Ending | None:
         return None
 
     # A fix for part of a group never claimed the rest, which a later case has.
-    if merged.settles is None and (again := traffic.of_group(case.group.key, fixed, 1)):
-        reason = f"Revision {_revision(again[0])} has the fix, and {case.group} there."
+    if merged.settles is None and (again := traffic.of_group(case.trigger.key, fixed, 1)):
+        reason = f"Revision {_revision(again[0])} has the fix, and {case.subject} there."
         return merged.model_copy(update={"outcome": "recurred", "reason": reason})
 
-    rules = RuleBook([rule for rule in call.profile.rules if rule.name in case.group.rules])
-    alike = [
-        each for each in traffic.healthy(fixed, POOL) if each.operation == case.group.operation
-    ]
+    rules = RuleBook(
+        [rule for rule in call.profile.rules if rule.name in case.trigger.broken_rules]
+    )
+    alike = [each for each in traffic.healthy(fixed, POOL) if each.operation == case.trigger.about]
     kept, how = [each for each in alike if rules.judge(each).covered], ""
     if kept and call.profile.replay:
         among = [each.id for each in varied(kept, REPLAYED)]
@@ -41,8 +41,9 @@ def verdict_of(call: Call, merged: Ending, traffic: Traffic) -> Ending | None:
         how = ", which the code before the fix gets wrong"
     if not kept:
         return None
+    names = ", ".join(case.trigger.broken_rules)
     reason = (
-        f"Revision {_revision(kept[0])} has the fix, and keeps {', '.join(case.group.rules)} in "
+        f"Revision {_revision(kept[0])} has the fix, and keeps {names} in "
         f"{counted(len(kept), 'observation')}{how}."
     )
     return merged.model_copy(update={"outcome": "confirmed_fixed", "reason": reason})

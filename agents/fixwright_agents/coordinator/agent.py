@@ -85,7 +85,7 @@ def _policy(call: Call, history: History) -> Sequence[Step] | Conclusion:
     def give_up(reason: str) -> Conclusion:
         return Conclusion(conclusion="needs_human", reason=reason)
 
-    if call.case.sampled:
+    if call.case.policy.is_unjudged:
         return give_up("No rule is broken, and only a model can judge by the prose contract.")
     if history.problems:
         return give_up(history.problems[0].message)

@@ -50,7 +50,7 @@ def ending_of(call: Call, said: Conclusion | Refusal) -> Ending:
     ending = _published(call) or _covered(call)
     if not ending and isinstance(said, Conclusion) and (complaint := call.dossier.complaint):
         ending = _dismissed(said, complaint)
-    return ending or unproved_ending(said, sampled=call.case.sampled)
+    return ending or unproved_ending(said, sampled=call.case.policy.is_unjudged)
 
 
 def _dismissed(said: Conclusion, complaint: Complaint) -> Ending | None:
@@ -146,7 +146,7 @@ def close(call: Call, ending: Ending) -> None:
     # Nothing was proved about observations outside the sample, so some go on to another case.
     sample = call.dossier.get("sample", "", Sample)
     keep_only, keep_through = ending.settles, None
-    if sample and keep_only is None and case.sampled:
+    if sample and keep_only is None and case.policy.is_unjudged:
         keep_only = sample.suspects
     elif sample and ending.outcome == "draft_pr_opened":
         keep_through = sample.through

@@ -2,10 +2,10 @@
 
 from fixwright.capabilities.agents import InvestigateCase
 from fixwright.capabilities.publication import FindIssues
-from fixwright.domain.case import Group
 from fixwright.domain.complaint import Complaint
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import digest_of
+from fixwright.domain.trigger import IssueTrigger
 from fixwright.mesh.node import Node
 from fixwright.mesh.opening import first_job, new_case
 from fixwright.mesh.tokens import Scope
@@ -19,17 +19,17 @@ def admit_issues(node: Node, profile: Profile) -> None:
     found = node.mesh.ask(FindIssues(), Scope(service=service)).issues
     for issue in sorted(found, key=lambda each: each.label_event or 0):
         link = issue.link
-        group = Group(service=service, operation=f"{link.repository}#{link.number}", rules=[])
-        case_id = digest_of(["issue", group.key, issue.label_event])[:10]
+        trigger = IssueTrigger(service=service, repository=link.repository, number=link.number)
+        case_id = digest_of(["issue", trigger.key, issue.label_event])[:10]
         if cases.exists(case_id) or any(
-            c.group == group for c in cases.listed(service, active=True)
+            c.trigger == trigger for c in cases.listed(service, active=True)
         ):
             continue
         if not has_room(node, service, per_hour):
             return
 
         node.store.dossier(case_id).file("complaint", "", Complaint.of_issue(issue))
-        with new_case(node, profile, group, "issue", case_id=case_id) as case:
+        with new_case(node, profile, trigger, case_id=case_id) as case:
             job = node.name, first_job(node, case, InvestigateCase)
             cases.open_supplied(
                 case, job, per_hour=per_hour, collect_by_default=node.settings.collect

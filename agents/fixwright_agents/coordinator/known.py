@@ -20,17 +20,17 @@ from fixwright_agents.coordinator.closing import linked
 def known_ending(call: Call) -> Ending | None:
     if complaint := call.dossier.complaint:
         return _of_complaint(call, complaint)
-    group = call.case.group
-    if group.sampled:
+    trigger = call.case.trigger
+    if trigger.policy.is_unjudged:
         return None
     requests = recent(call.ask(ListRemediations(state="all")).pull_requests)
     if call.case.retry_of:
         requests = [each for each in requests if each.state != "closed"]
     if call.profile.replay:
-        return _by_replay(call, sorted(requests, key=lambda each: each.group != group.key))
+        return _by_replay(call, sorted(requests, key=lambda each: each.group != trigger.key))
 
     # Nothing can be proved without a model, so a person's refusal stands for the whole group.
-    own = [each for each in requests if each.group == group.key]
+    own = [each for each in requests if each.group == trigger.key]
     if own and all(each.state == "closed" for each in own):
         return linked(call, own[0].number, "It was for the same broken rules.")
     return None

@@ -55,7 +55,7 @@ class Look:
             is_busy = self._see_to_jobs()
             if opened := self._ending("draft_pr_opened"):
                 self._follow(opened, is_busy)
-            if (merged := self._ending("merged")) and self._awaits_traffic():
+            if (merged := self._ending("merged")) and self._call.case.policy.awaits_traffic:
                 self._judge(merged)
             for outcome, lead in _VERDICTS.items():
                 if ending := self._ending(outcome):
@@ -67,10 +67,12 @@ class Look:
             return
 
         case = self._call.case
-        if case.origin == "issue":
+        if case.policy.has_issue:
             self._say(status_comment.KEY, status_comment.status_comment(case), on="issue")
-        waits = ["draft_pr_opened", "awaiting_approval", *["merged"] * self._awaits_traffic()]
-        if case.ending and case.ending.outcome not in waits and not is_busy:
+        pending = {"draft_pr_opened", "awaiting_approval"}
+        if case.policy.awaits_traffic:
+            pending.add("merged")
+        if case.ending and case.ending.outcome not in pending and not is_busy:
             self._save(over=True)
 
     def _see_to_jobs(self) -> bool:
@@ -147,10 +149,6 @@ class Look:
             with self._call.resumed("changes requested"):
                 self._call.note("round", f"{name}, for {', '.join(each.by for each in new)}")
             self._see_to_jobs()
-
-    def _awaits_traffic(self) -> bool:
-        case = self._call.case
-        return case.origin == "feed" and not case.sampled
 
     def _judge(self, merged: Ending) -> None:
         call = self._call

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fixwright.capabilities.incident import InvestigateIncident
-from fixwright.domain.case import Group
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import digest_of
+from fixwright.domain.trigger import AlertTrigger
 from fixwright.mesh.node import Call, Node
 from fixwright.mesh.opening import first_job, new_case
 from fixwright.mesh.tokens import Scope
@@ -59,13 +59,13 @@ def admit(node: Node, profile: Profile) -> None:
         store.alerts.join(service, case_id)
         return
     is_collected = store.intake.feed(service).collects(node.settings.collect)
-    if not (is_collected and store.cases.has_room(service, per_hour, like="alert")):
+    if not (is_collected and store.cases.has_room(service, per_hour, "incidents")):
         return
 
     first = waiting[0]
-    group = Group(service=service, operation=first.name, rules=[])
+    trigger = AlertTrigger(service=service, name=first.name)
     case_id = digest_of(["alert", service, first.fingerprint, first.starts_at])[:10]
-    with new_case(node, profile, group, "alert", case_id=case_id) as case:
+    with new_case(node, profile, trigger, case_id=case_id) as case:
         store.cases.open_supplied(
             case,
             (node.name, first_job(node, case, InvestigateIncident)),
@@ -78,7 +78,7 @@ def admit(node: Node, profile: Profile) -> None:
 def _close_abandoned(node: Node, service: str) -> None:
     """A case whose job failed outright, by a bug or by crashing every time, must still end."""
     for case in node.store.cases.listed(service, active=True):
-        job = node.store.queue.get(case.id) if case.origin == "alert" else None
+        job = node.store.queue.get(case.id) if case.policy.agent == "incident" else None
         if job and job.state == "done" and job.problem:
             call = Call(node, node.store, case.id, node.name, Scope(case=case.id))
             with call.resumed("close"):

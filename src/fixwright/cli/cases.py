@@ -93,7 +93,7 @@ def _feed(store: Store, feed: Feed, collect_by_default: bool) -> JsonObject:
         "observations": {each.name: each.total for each in tallies if each.kind == "standing"},
         "errors": [each.plain() for each in tallies if each.example],
         "waiting": [
-            *(str(backlog.group) for backlog in store.cases.backlogs(feed.name)),
+            *(backlog.trigger.title for backlog in store.cases.backlogs(feed.name)),
             *(f"alert {alert.name}" for alert in store.alerts.waiting(feed.name)),
         ],
     }

@@ -34,6 +34,7 @@ from fixwright.domain.proofs import Envelope, Receipt
 from fixwright.domain.record import JsonObject, digest
 from fixwright.domain.redaction import redact
 from fixwright.domain.text import counted
+from fixwright.domain.trigger import ReportTrigger
 from fixwright.harness.choice import planner_for
 from fixwright.mesh.node import Node
 from fixwright.mesh.tokens import Scope
@@ -198,7 +199,8 @@ def _check_publishable(project: Project, profile: Profile, settings: Settings) -
 
 
 def _investigated(node: Node, profile: Profile, complaint: Complaint, terminal: Terminal) -> Case:
-    with own_case(node, profile, "fix", complaint.summary) as case:
+    trigger = ReportTrigger(service=profile.service, summary=complaint.summary)
+    with own_case(node, profile, trigger) as case:
         node.store.dossier(case.id).file("complaint", "", complaint)
         _tell_the_issue(node, case, terminal)
         try:

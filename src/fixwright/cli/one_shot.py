@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from fixwright.domain.case import Case, Group, Origin
+from fixwright.domain.case import Case
 from fixwright.domain.errors import Problem, Refusal
 from fixwright.domain.profile import Profile
+from fixwright.domain.trigger import Trigger
 from fixwright.mesh.component import load_component
 from fixwright.mesh.in_process import in_process
 from fixwright.mesh.node import Node
@@ -30,9 +31,8 @@ def apart(settings: Settings, profiles: Path, names: Iterable[str]) -> Iterator[
 
 
 @contextmanager
-def own_case(node: Node, profile: Profile, origin: Origin, about: str) -> Iterator[Case]:
-    group = Group(service=profile.service, operation=about, rules=[])
-    with new_case(node, profile, group, origin) as case:
+def own_case(node: Node, profile: Profile, trigger: Trigger) -> Iterator[Case]:
+    with new_case(node, profile, trigger) as case:
         node.store.cases.open_supplied(case)
         try:
             yield case

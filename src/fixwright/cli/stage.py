@@ -191,7 +191,7 @@ class Stage:
         """The latest one, once it has ended or waits for a person."""
         while True:
             cases = self.store.cases.listed(self.profile.service)
-            case = next(each for each in reversed(cases) if each.origin == "alert")
+            case = next(each for each in reversed(cases) if each.policy.agent == "incident")
             is_held = case.ending and case.ending.outcome == "awaiting_approval"
             is_at_rest = waiting(self.store.dossier(case.id)) if is_held else case.ending
             self.watch()
@@ -233,9 +233,11 @@ class Stage:
             if not all(case.ending for case in listed):
                 reads, busy_at = set(), time.monotonic()
             elif backlogs and not cases.has_room(
-                service, hourly_limit(self.profile, backlogs[0].group)
+                service, hourly_limit(self.profile, backlogs[0].trigger)
             ):
-                self._terminal.warn(f"budget.cases_per_hour leaves {backlogs[0].group} waiting.")
+                self._terminal.warn(
+                    f"budget.cases_per_hour leaves {backlogs[0].trigger.title} waiting."
+                )
                 return listed
             elif len(reads) >= QUIET_READS and not backlogs:
                 return listed

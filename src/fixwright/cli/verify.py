@@ -20,6 +20,7 @@ from fixwright.domain.profile import Profile
 from fixwright.domain.proofs import Envelope, Receipt
 from fixwright.domain.territory import Territory
 from fixwright.domain.text import one_line
+from fixwright.domain.trigger import ChangeTrigger
 from fixwright.mesh.node import Node
 from fixwright.mesh.tokens import Scope
 from fixwright.settings import Settings
@@ -92,7 +93,8 @@ def _verify(settings: Settings, terminal: Terminal, request: Request) -> _Verifi
             )
             change = f"{base[:12]}..{head[:12]}"
             terminal.say((f"Verifying {change}", "dim"))
-            with own_case(node, profile, "verify", change) as case:
+            trigger = ChangeTrigger(service=profile.service, commits=change)
+            with own_case(node, profile, trigger) as case:
                 judged = node.mesh.ask(ask, Scope(case=case.id), call_id=case.id)
             envelope = node.store.dossier(case.id).get(
                 Receipt.kind(), judged.receipt or "", Envelope

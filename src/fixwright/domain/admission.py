@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from fixwright.domain.case import Case, Group
+from fixwright.domain.case import Case
 from fixwright.domain.profile import Profile
 from fixwright.domain.rules import Standing
+from fixwright.domain.trigger import Trigger
 
 _ROUNDING = 1e-9
 
@@ -32,7 +33,7 @@ def sample(standings: Sequence[Standing], share: float, credit: float) -> tuple[
 class Backlog:
     """A group with observations that belong to no case yet."""
 
-    group: Group
+    trigger: Trigger
     latest: Case | None
     new_revision: bool
     """Some come from a revision that the latest case never saw."""
@@ -43,7 +44,7 @@ def admit(
     backlog: Backlog, *, profile: str, assessment_stands: bool, room: bool
 ) -> Literal["join", "open", "wait"]:
     """`join` adds them to the latest case; if that has ended, they only raise its count."""
-    latest, sampled = backlog.latest, backlog.group.sampled
+    latest, sampled = backlog.latest, backlog.trigger.policy.is_unjudged
     if latest and latest.ending is None:
         return "wait" if sampled else "join"
 
@@ -57,7 +58,7 @@ def admit(
     return "open" if room else "wait"
 
 
-def hourly_limit(profile: Profile, group: Group) -> int:
+def hourly_limit(profile: Profile, trigger: Trigger) -> int:
     """Samples never run out, so where there are rules, half of the room is kept for violations."""
     limit = profile.budget.cases_per_hour
-    return limit // 2 if group.sampled and profile.rules else limit
+    return limit // 2 if trigger.policy.is_unjudged and profile.rules else limit

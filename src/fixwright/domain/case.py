@@ -1,9 +1,9 @@
-"""A case: one group of observations, looked into once, with one outcome."""
+"""A case: one trigger, looked into once, with one outcome."""
 
-from functools import lru_cache
 from typing import Literal
 
-from fixwright.domain.record import Record, digest_of
+from fixwright.domain.record import Record
+from fixwright.domain.trigger import Policy, Trigger
 
 Outcome = Literal[
     "draft_pr_opened",
@@ -25,36 +25,8 @@ Outcome = Literal[
     "rejected",
     "inconclusive",
 ]
-Origin = Literal["feed", "submission", "verify", "fix", "issue", "alert", "finding"]
 
 _OF_ITS_OWN_PULL_REQUEST = "draft_pr_opened", "declined", "merged", "confirmed_fixed", "recurred"
-
-
-class Group(Record):
-    """Observations that go wrong in the same way. Input values play no part in it."""
-
-    service: str
-    operation: str
-    rules: list[str]
-    """The broken rules; none for observations that were sampled for a model to judge."""
-
-    @property
-    def key(self) -> str:
-        return _key_of(self.service, self.operation, *self.rules)
-
-    @property
-    def sampled(self) -> bool:
-        return not self.rules
-
-    def __str__(self) -> str:
-        if self.sampled:
-            return f"{self.operation}, sampled"
-        return f"{self.operation} breaks {', '.join(self.rules)}"
-
-
-@lru_cache(maxsize=1024)
-def _key_of(service: str, operation: str, *rules: str) -> str:
-    return digest_of([service, operation, rules])[:24]
 
 
 class Usage(Record):
@@ -94,40 +66,31 @@ class Ending(Record):
 
 class Case(Record):
     id: str
-    group: Group
+    trigger: Trigger
     profile: str
     """The digest of the profile that admitted it."""
     planner: str
     trace_id: str
     opened_at: float
-    origin: Origin = "feed"
-    """Outside the feed, the group's `operation` is a task key, commits, a complaint, an issue,
-    an alert's name, or the incident whose finding is to be repaired."""
     retry_of: str | None = None
     closed_at: float | None = None
     ending: Ending | None = None
 
     @property
     def service(self) -> str:
-        return self.group.service
+        return self.trigger.service
 
     @property
-    def sampled(self) -> bool:
-        return self.origin == "feed" and self.group.sampled
-
-    @property
-    def is_one_shot(self) -> bool:
-        """It lives only as long as the command that opened it."""
-        return self.origin in ("verify", "fix")
+    def policy(self) -> Policy:
+        return self.trigger.policy
 
     @property
     def asked_for(self) -> bool:
-        """A person wants this very case, so a pull request that was closed does not answer it."""
-        return self.origin in ("fix", "issue", "finding") or self.retry_of is not None
+        return self.policy.is_asked_for or self.retry_of is not None
 
     @property
     def subject(self) -> str:
-        return str(self.group) if self.origin == "feed" else f"{self.origin} {self.group.operation}"
+        return self.trigger.title
 
 
 class Assessment(Record):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 from fixwright.domain.admission import sample
-from fixwright.domain.case import Group
 from fixwright.domain.expressions import Expression
 from fixwright.domain.flattening import Flattening
 from fixwright.domain.observation import Observation
@@ -13,6 +12,7 @@ from fixwright.domain.privacy import without_private
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import digest_of
 from fixwright.domain.rules import RuleBook, Standing
+from fixwright.domain.trigger import SampleTrigger, Trigger, ViolationTrigger
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +20,7 @@ class Judged:
     observation: Observation
     standing: Standing
     related: str | None
-    group: Group | None
+    trigger: Trigger | None
 
 
 @dataclass
@@ -44,23 +44,30 @@ def sort_observations(
     )
     related_by = profile.replay and profile.replay.related_by
     relation = _Relation(related_by) if related_by else None
-    group_of = cache(partial(_group, profile.service))
+    trigger_of = cache(partial(_trigger, profile.service))
 
     page = Page(None, credit, faults=[("standing", "invalid", message) for message in invalid])
     for index, (observation, judgement) in enumerate(zip(new, judgements, strict=True)):
-        group = None
+        trigger = None
         if judgement.breaches or index in sampled:
-            group = group_of(observation.operation, *judgement.broken_rules)
+            trigger = trigger_of(observation.operation, *judgement.broken_rules)
         related = relation.of(observation) if relation else None
-        page.judged.append(Judged(observation, judgement.standing, related, group))
+        page.judged.append(Judged(observation, judgement.standing, related, trigger))
         for rule, why in judgement.errors.items():
             shown = without_private(why, [observation], profile.evidence.private)
             page.faults.append(("rule_error", rule, shown))
     return page
 
 
-def _group(service: str, operation: str, *rules: str) -> Group:
-    return Group(service=service, operation=operation, rules=[*rules])
+def sort_failures(profile: Profile, observations: Sequence[Observation]) -> Page:
+    """For telemetry, which holds too little of a result for any rule to judge it."""
+    return Page(None, 0, [Judged(each, "uncovered", None, None) for each in observations])
+
+
+def _trigger(service: str, operation: str, *rules: str) -> Trigger:
+    if rules:
+        return ViolationTrigger(service=service, operation=operation, rules=[*rules])
+    return SampleTrigger(service=service, operation=operation)
 
 
 class _Relation:

@@ -43,7 +43,7 @@ class EpisodicMemory(Hook):
 
     def before_planning(self, call: Call, opening: Opening) -> Opening:
         case, store = call.case, call.store
-        episodes = store.memory.recall(case.service, call.role, case.group.key, EPISODES_RECALLED)
+        episodes = store.memory.recall(case.service, call.role, case.trigger.key, EPISODES_RECALLED)
         if not episodes:
             return opening
 
@@ -61,7 +61,7 @@ class EpisodicMemory(Hook):
             execution=execution.id,
             case_id=call.case.id,
             service=call.case.service,
-            group_key=call.case.group.key,
+            group_key=call.case.trigger.key,
             role=execution.role,
             summary=one_line(f"{call.case.subject}; {ending}", EPISODE_CHARACTERS),
             at=time.time(),

@@ -1,11 +1,12 @@
 """An incident's finding as a repair case: a rollback leaves the defect in the repository."""
 
 from fixwright.capabilities.agents import InvestigateCase
-from fixwright.domain.case import Case, Group
+from fixwright.domain.case import Case
 from fixwright.domain.complaint import Complaint
 from fixwright.domain.errors import BadInput
 from fixwright.domain.incident import Finding
 from fixwright.domain.record import digest_of
+from fixwright.domain.trigger import FindingTrigger
 from fixwright.mesh.node import Node
 from fixwright.mesh.opening import first_job, new_case
 from fixwright.store.actions import standings
@@ -25,9 +26,9 @@ def open_repair(node: Node, store: Store, incident: Case) -> str:
     case_id = digest_of(["finding", incident.id])[:10]
     store.dossier(case_id).file("complaint", "", Complaint(report=report))
 
-    group = Group(service=incident.service, operation=incident.id, rules=[])
+    trigger = FindingTrigger(service=incident.service, incident=incident.id)
     profile = node.trust.profile(incident.service)
-    with new_case(node, profile, group, "finding", case_id=case_id) as case:
+    with new_case(node, profile, trigger, case_id=case_id) as case:
         case = case.model_copy(update={"planner": incident.planner})  # the caller may have no key
         store.cases.open_supplied(case, ("coordinator", first_job(node, case, InvestigateCase)))
     return case_id

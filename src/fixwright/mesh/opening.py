@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from fixwright.adapters.named_secrets import planner_name_for
 from fixwright.capabilities.contract import Ask
-from fixwright.domain.case import Case, Ending, Group, Origin
+from fixwright.domain.case import Case, Ending
 from fixwright.domain.profile import Profile
+from fixwright.domain.trigger import Trigger
 from fixwright.mesh.node import Node
 from fixwright.mesh.telemetry import carrier, trace_id
 from fixwright.store.queue import Work
@@ -18,21 +19,21 @@ from fixwright.store.queue import Work
 def new_case(
     node: Node,
     profile: Profile,
-    group: Group,
-    origin: Origin,
+    trigger: Trigger,
     *,
     case_id: str | None = None,
     retry_of: str | None = None,
 ) -> Iterator[Case]:
     """The record, not yet stored. Work that is queued or asked for in here joins its trace."""
     case_id = case_id or secrets.token_hex(5)
-    with node.telemetry.span("case" if origin == "feed" else origin, case_id, parent={}):
+    policy = trigger.policy
+    has_no_agent = policy.is_one_shot and policy.brief is None
+    with node.telemetry.span("case" if policy.is_observed else policy.origin, case_id, parent={}):
         yield Case(
             id=case_id,
-            origin=origin,
-            group=group,
+            trigger=trigger,
             profile=profile.digest,
-            planner="none" if origin == "verify" else planner_name_for(node.settings, profile),
+            planner="none" if has_no_agent else planner_name_for(node.settings, profile),
             trace_id=trace_id() or "",
             opened_at=time.time(),
             retry_of=retry_of,

@@ -17,11 +17,12 @@ from fixwright.capabilities.supplied import (
     Submission,
     review_job,
 )
-from fixwright.domain.case import Case, Group, PullRequest
+from fixwright.domain.case import Case, PullRequest
 from fixwright.domain.errors import Refusal
 from fixwright.domain.gate import Note, RunSummary
 from fixwright.domain.proofs import Envelope, Receipt
 from fixwright.domain.record import Record, digest_of, explain
+from fixwright.domain.trigger import SubmissionTrigger
 from fixwright.mesh.node import Node
 from fixwright.mesh.opening import new_case
 from fixwright.mesh.telemetry import carrier
@@ -57,8 +58,8 @@ class Submissions:
 
         case_id = _case_id(service, key)
         profile = self._node.trust.profile(service)
-        group = Group(service=service, operation=key, rules=[])
-        with new_case(self._node, profile, group, "submission", case_id=case_id) as case:
+        trigger = SubmissionTrigger(service=service, task_key=key)
+        with new_case(self._node, profile, trigger, case_id=case_id) as case:
             is_new = self._store.cases.open_supplied(
                 case, ("workspace", self._work(case_id, case_id, ask))
             )

@@ -23,7 +23,7 @@ class AssessmentLog:
             assessments,
             call=call,
             service=case.service,
-            group_key=case.group.key,
+            group_key=case.trigger.key,
             case_id=case.id,
             author=author,
             decision=decision,

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Select, exists, func, select, tuple_
 
 from fixwright.capabilities.supplied import review_job
-from fixwright.domain.case import Case, Group
+from fixwright.domain.case import Case
+from fixwright.domain.trigger import FindingTrigger
 from fixwright.store.cases import Cases
 from fixwright.store.database import Database
 from fixwright.store.tables import cases, dismissals, jobs
@@ -75,14 +76,14 @@ class CaseList:
         return self._cases(query.limit(limit)), count
 
     def next_of_group(self, case: Case) -> Case | None:
-        later = cases.c.group_key == case.group.key, cases.c.opened_at > case.opened_at
+        later = cases.c.group_key == case.trigger.key, cases.c.opened_at > case.opened_at
         query = select(cases.c.id).where(*later).order_by(cases.c.opened_at).limit(1)
         return next(iter(self._cases(query)), None)
 
     def repair_of(self, incident: Case) -> Case | None:
         """The case that its finding opened."""
-        group = Group(service=incident.service, operation=incident.id, rules=[])
-        own = cases.c.group_key == group.key, cases.c.origin == "finding"
+        trigger = FindingTrigger(service=incident.service, incident=incident.id)
+        own = cases.c.group_key == trigger.key, cases.c.kind == trigger.kind
         return next(iter(self._cases(select(cases.c.id).where(*own).limit(1))), None)
 
     def services(self) -> list[str]:

@@ -16,23 +16,22 @@ from sqlalchemy import (
 )
 
 from fixwright.domain.admission import Backlog
-from fixwright.domain.case import Case, Ending, Group, Origin
+from fixwright.domain.case import Case, Ending
 from fixwright.domain.complaint import Complaint
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.record import JsonObject
+from fixwright.domain.trigger import Quota, read_trigger
 from fixwright.store.database import AnyRow, Database
 from fixwright.store.dossier import Dossier
 from fixwright.store.intake import take_allowance
 from fixwright.store.milestones import Milestones
 from fixwright.store.queue import Queue, Work
-from fixwright.store.tables import cases, groups, observations
+from fixwright.store.tables import cases, groups, observations, policy_is
 
 HOUR_S = 3_600
 WORDS_BYTES = 1_500  # they are in an index, and PostgreSQL limits its rows
 
-_ADMITTED = ["feed", "issue"]
-_WITH_GROUP = select(cases, groups.c.body).join(groups, groups.c.key == cases.c.group_key)
-_BY_ID = _WITH_GROUP.where(cases.c.id == bindparam("case"))
+_BY_ID = select(cases).where(cases.c.id == bindparam("case"))
 
 
 class Cases:
@@ -46,7 +45,7 @@ class Cases:
 
     def find(self, prefix: str) -> Case:
         """The one case whose id starts so."""
-        query = _WITH_GROUP.where(cases.c.id.startswith(prefix, autoescape=True)).limit(2)
+        query = select(cases).where(cases.c.id.startswith(prefix, autoescape=True)).limit(2)
         match self._database.rows(query):
             case [row]:
                 return _case(row)
@@ -56,7 +55,7 @@ class Cases:
 
     def among(self, ids: Sequence[str]) -> list[Case]:
         """Those cases, in that order."""
-        rows = self._database.rows(_WITH_GROUP.where(cases.c.id.in_(ids))) if ids else []
+        rows = self._database.rows(select(cases).where(cases.c.id.in_(ids))) if ids else []
         found = {row.id: row for row in rows}
         return [_case(found[each]) for each in dict.fromkeys(ids) if each in found]
 
@@ -64,23 +63,23 @@ class Cases:
         self, service: str | None = None, *, active: bool = False, limit: int | None = None
     ) -> list[Case]:
         """The newest `limit` cases, oldest first."""
-        query = _WITH_GROUP.order_by(cases.c.opened_at.desc()).limit(limit)
+        query = select(cases).order_by(cases.c.opened_at.desc()).limit(limit)
         if service:
             query = query.where(cases.c.service == service)
         if active:
             query = query.where(cases.c.closed_at.is_(None))
         return [_case(row) for row in reversed(self._database.rows(query))]
 
-    def opened_since(self, service: str, since: float, like: Origin = "feed") -> int:
-        row = self._database.row(_count_since(service, since, like))
+    def opened_since(self, service: str, since: float, quota: Quota = "defects") -> int:
+        row = self._database.row(_count_since(service, since, quota))
         return int(row[0]) if row else 0
 
-    def has_room(self, service: str, per_hour: int, like: Origin = "feed") -> bool:
-        return self.opened_since(service, time.time() - HOUR_S, like) < per_hour
+    def has_room(self, service: str, per_hour: int, quota: Quota = "defects") -> bool:
+        return self.opened_since(service, time.time() - HOUR_S, quota) < per_hour
 
     def at_work(self, service: str) -> int:
         """How many cases that admission opened have not ended."""
-        own = cases.c.service == service, cases.c.origin.in_(_ADMITTED)
+        own = cases.c.service == service, policy_is(lambda its: its.quota == "defects")
         row = self._database.row(select(func.count()).where(*own, cases.c.closed_at.is_(None)))
         return int(row[0]) if row else 0
 
@@ -103,7 +102,10 @@ class Cases:
         }
         return [
             Backlog(
-                Group(**row.body), latest.get(row.latest_case), key in with_new, row.retry_asked
+                read_trigger(row.body),
+                latest.get(row.latest_case),
+                key in with_new,
+                row.retry_asked,
             )
             for key, row in {row.key: row for row in rows}.items()
         ]
@@ -122,7 +124,7 @@ class Cases:
 
         False if another collector did first, or took the hour's last place, or collection is off.
         """
-        key = backlog.group.key
+        key = backlog.trigger.key
         with self._database.write(lock=case.service) as connection:
             active = backlog.latest and backlog.latest.closed_at is None
             waiting = connection.scalar(select(exists().where(_waiting(key))))
@@ -152,7 +154,6 @@ class Cases:
         With `per_hour` it is admitted as a case from the feed is, or not made. `joining` gives it
         what it is about, in the same transaction: if nothing is left to join, it is not made.
         """
-        group = {"key": case.group.key, "service": case.service, "body": case.group.plain()}
         row = case_row(case, self._complaint(case))
         with self._database.write(lock=case.service) as connection:
             if connection.scalar(select(exists().where(cases.c.id == case.id))):
@@ -162,7 +163,6 @@ class Cases:
             )
             if not admitted:
                 return False
-            connection.execute(self._database.insert_new(groups, retry_asked=False, **group))
             connection.execute(insert(cases).values(**row))
             if joining is not None and not connection.execute(joining).rowcount:
                 connection.rollback()
@@ -173,8 +173,8 @@ class Cases:
 
     def join(self, backlog: Backlog) -> None:
         """Add the backlog to its latest case, unless the facts have changed since it was read."""
-        key, latest = backlog.group.key, backlog.latest
-        with self._database.write(lock=backlog.group.service) as connection:
+        key, latest = backlog.trigger.key, backlog.latest
+        with self._database.write(lock=backlog.trigger.service) as connection:
             if latest is None or not _unchanged(connection, backlog):
                 return
             joining = update(observations).where(_waiting(key))
@@ -226,19 +226,16 @@ class Cases:
         self._database.change(held.values(closed_at=None, outcome=None, ending=None))
 
     def _complaint(self, case: Case) -> Complaint | None:
-        return None if case.origin == "feed" else Dossier(self._database, case.id).complaint
+        return None if case.policy.is_observed else Dossier(self._database, case.id).complaint
 
     def exists(self, case_id: str) -> bool:
         return self._database.row(select(cases.c.id).where(cases.c.id == case_id)) is not None
 
     def retry(self, case: Case) -> None:
         """A person asks for the case's observations to be looked at again, in a new case."""
-        if case.origin in ("alert", "finding"):
-            raise BadInput(f"Case {case.id} came of an alert. A new alert opens a new case.")
-        if case.origin != "feed":
-            ways = {"fix": "Run `fix`", "issue": "Take the label off its issue, and put it on"}
-            again = ways.get(case.origin, "Submit or verify the change")
-            raise BadInput(f"Case {case.id} has no observations. {again} again.")
+        if not case.policy.is_observed:
+            advice = case.policy.instead_of_retry
+            raise BadInput(f"Case {case.id} has no observations to retry. {advice}")
         if case.ending is None:
             raise BadInput(f"Case {case.id} has not ended yet.")
         with self._database.write(lock=case.service) as connection:
@@ -247,20 +244,20 @@ class Cases:
             if not connection.execute(released).rowcount:
                 why = "it has already been retried, or they have expired or been erased"
                 raise BadInput(f"Case {case.id} has no observations left: {why}.")
-            asked = update(groups).where(groups.c.key == case.group.key)
+            asked = update(groups).where(groups.c.key == case.trigger.key)
             connection.execute(asked.values(retry_asked=True))
 
 
-def _count_since(service: str, since: float, like: Origin = "feed") -> Executable:
+def _count_since(service: str, since: float, quota: Quota | None) -> Executable:
     """Incidents are counted apart, so that a run of defects cannot keep one waiting."""
     recent = select(func.count()).where(cases.c.service == service, cases.c.opened_at > since)
-    return recent.where(cases.c.origin.in_(["alert"] if like == "alert" else _ADMITTED))
+    return recent.where(policy_is(lambda its: its.quota == quota))
 
 
 def _take_place(
     connection: Connection, case: Case, per_hour: int | None, collect_by_default: bool
 ) -> bool:
-    recent = _count_since(case.service, time.time() - HOUR_S, case.origin)
+    recent = _count_since(case.service, time.time() - HOUR_S, case.policy.quota)
     if per_hour is not None and connection.execute(recent).scalar_one() >= per_hour:
         return False
     return take_allowance(connection, case.service, collect_by_default)
@@ -283,16 +280,21 @@ def _unchanged(connection: Connection, backlog: Backlog) -> bool:
     now = connection.execute(
         select(groups.c.latest_case, cases.c.closed_at, groups.c.retry_asked)
         .outerjoin(cases, cases.c.id == groups.c.latest_case)
-        .where(groups.c.key == backlog.group.key)
+        .where(groups.c.key == backlog.trigger.key)
     ).one()
     latest = (backlog.latest.id, backlog.latest.closed_at) if backlog.latest else (None, None)
     return tuple(now) == (*latest, backlog.retry_asked)
 
 
 def case_row(case: Case, complaint: Complaint | None = None) -> JsonObject:
-    stored = case.model_dump(exclude={"group", "closed_at", "ending"})
+    stored = case.model_dump(exclude={"closed_at", "ending"})
     words = _words(case, complaint)
-    return {"service": case.service, "group_key": case.group.key, "words": words, **stored}
+    return stored | {
+        "service": case.service,
+        "group_key": case.trigger.key,
+        "kind": case.trigger.kind,
+        "words": words,
+    }
 
 
 def ending_row(case: Case, ending: Ending, complaint: Complaint | None = None) -> JsonObject:
@@ -307,11 +309,10 @@ def ending_row(case: Case, ending: Ending, complaint: Complaint | None = None) -
 
 def _words(case: Case, complaint: Complaint | None, *more: str) -> str:
     said = complaint.summary if complaint else ""
-    text = " ".join((case.id, case.group.operation, *case.group.rules, said, *more))
+    text = " ".join((case.id, case.trigger.about, *case.trigger.broken_rules, said, *more))
     words = " ".join(text.casefold().replace("\0", " ").split())
     return words.encode(errors="replace")[:WORDS_BYTES].decode(errors="ignore")
 
 
 def _case(row: AnyRow) -> Case:
-    fields = {name: getattr(row, name) for name in Case.model_fields if name != "group"}
-    return Case(group=Group(**row.body), **fields)
+    return Case(**{name: getattr(row, name) for name in Case.model_fields})

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, select, update
 from fixwright.domain.life import Life
 from fixwright.store.database import Database
 from fixwright.store.duties import Duties
-from fixwright.store.tables import cases, deliveries, lives, watches
+from fixwright.store.tables import cases, deliveries, lives, policy_is, watches
 
 DELIVERIES_KEPT_S = 7 * 86_400
 
@@ -57,8 +57,8 @@ class Lives:
 
     def followed(self, service: str) -> dict[str, Life]:
         """By case, oldest first: those that may yet change, or have something left to say."""
-        may_publish = cases.c.outcome.in_(_GOES_ON) & (cases.c.origin != "alert")
-        begins = may_publish | (cases.c.origin == "issue")
+        may_publish = cases.c.outcome.in_(_GOES_ON) & policy_is(lambda its: its.agent != "incident")
+        begins = may_publish | policy_is(lambda its: its.has_issue)
         query = (
             select(cases.c.id, lives.c.body)
             .outerjoin(lives, lives.c.case_id == cases.c.id)

@@ -178,8 +178,9 @@ class Intake:
     def _add_observations(
         self, connection: Connection, service: str, judged: Sequence[Judged]
     ) -> set[str]:
-        for key, group in {each.group.key: each.group for each in judged if each.group}.items():
-            values = {"key": key, "service": service, "body": group.plain(), "retry_asked": False}
+        triggers = {each.trigger.key: each.trigger for each in judged if each.trigger}
+        for key, trigger in triggers.items():
+            values = {"key": key, "service": service, "body": trigger.plain(), "retry_asked": False}
             connection.execute(self._database.insert_new(groups, **values))
 
         now = time.time()
@@ -192,7 +193,7 @@ class Intake:
                 "body": _body(each.observation),
                 "related": each.related,
                 "stored_at": now,
-                "group_key": each.group.key if each.group else None,
+                "group_key": each.trigger.key if each.trigger else None,
             }
             for each in judged
         ]

@@ -21,13 +21,12 @@ from fixwright.domain.notice import Kind, Notice, notice_of
 from fixwright.domain.proofs import Envelope, Receipt
 from fixwright.domain.record import Record
 from fixwright.domain.spend import OVER_BUDGET
+from fixwright.domain.trigger import read_trigger
 from fixwright.store.database import Database
 from fixwright.store.notices import Notices
 from fixwright.store.tables import cases, model_calls
 from fixwright.store.totals import Amounts, Totals
 
-_AT_A_TERMINAL = "verify", "fix"
-"""Whoever ran the command is told by it."""
 _SPENT = select(
     *model_calls.c["service", "billed", "input_tokens", "output_tokens", "usd", "problem"]
 ).where(model_calls.c.seq == bindparam("call"))
@@ -42,7 +41,7 @@ class Milestones:
         """The case has a new outcome."""
         self._totals.add_within(connection, case.service, {("outcome", ending.outcome): 1})
         notice = notice_of(ending, case.service, case.id, time.time())
-        if notice and case.origin not in _AT_A_TERMINAL:
+        if notice and not case.policy.is_one_shot:
             self._notices.put_within(connection, notice)
 
     def filed(
@@ -51,12 +50,12 @@ class Milestones:
         """The case has a new record."""
         verdict = _verdict(record) if kind == Receipt.kind() else None
         asked = _approval(record)
-        own = select(*cases.c["service", "origin"]).where(cases.c.id == case_id)
+        own = select(*cases.c["service", "trigger"]).where(cases.c.id == case_id)
         if not (verdict or asked) or (case := connection.execute(own).first()) is None:
             return
         if verdict:
             self._totals.add_within(connection, case.service, {("verdict", verdict): 1})
-        if asked and case.origin not in _AT_A_TERMINAL:
+        if asked and not read_trigger(case.trigger).policy.is_one_shot:
             about = {"service": case.service, "case": case_id, "at": time.time(), "which": name}
             self._notices.put_within(connection, Notice(kind=asked[0], detail=asked[1], **about))
 
@@ -78,7 +77,7 @@ class Milestones:
         try:
             yield
         except Refusal as refusal:
-            if refusal.code == OVER_BUDGET and case.origin not in _AT_A_TERMINAL:
+            if refusal.code == OVER_BUDGET and not case.policy.is_one_shot:
                 self._over_budget(case, refusal)
             raise
 

@@ -25,6 +25,7 @@ from fixwright.store.tables import (
     model_calls,
     observations,
     phases,
+    policy_is,
     pull_requests,
 )
 
@@ -91,7 +92,7 @@ def _is_unwanted() -> ColumnElement[bool]:
         assessments.c.case_id == cases.c.id,
     )
     return (
-        (cases.c.origin != "issue")
+        ~policy_is(lambda its: its.has_issue)
         & ~exists().where(own.case_id == cases.c.id, ~has_a_later)
         & ~exists().where(observations.c.case_id == cases.c.id, ~observations.c.gone)
         & ~exists().where(*its_assessment, *stands)

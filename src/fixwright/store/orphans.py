@@ -12,9 +12,9 @@ GRACE_S = 60
 def close_orphans(store: Store) -> None:
     """A living command keeps renewing the lease on its case's job."""
     for case in store.cases.listed(active=True):
-        job = store.queue.get(case.id) if case.is_one_shot else None
+        job = store.queue.get(case.id) if case.policy.is_one_shot else None
         last_alive = job.available_at if job else case.opened_at
-        if case.is_one_shot and last_alive < time.time() - GRACE_S:
+        if case.policy.is_one_shot and last_alive < time.time() - GRACE_S:
             cut_off(store, case, Problem(code="killed", message="Its command was killed."))
 
 

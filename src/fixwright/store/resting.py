@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, exists, or_, select
 
 from fixwright.store.database import Database
-from fixwright.store.tables import cases, jobs, lives, retention
+from fixwright.store.tables import cases, jobs, lives, policy_is, retention
 
 SPANS = "spans"
 AT_ONCE = 1_000
@@ -22,8 +22,8 @@ GOES_ON: ColumnElement[bool] = or_(
     cases.c.closed_at.is_(None),
     _outcome.in_(("awaiting_approval", "draft_pr_opened")),
     exists().where(_its_life, ~lives.c.over),
-    ((_outcome == "merged") | (cases.c.origin == "issue")) & ~exists().where(_its_life),
-    cases.c.origin.not_in(("verify", "fix"))  # nobody takes over a killed command's jobs
+    ((_outcome == "merged") | policy_is(lambda its: its.has_issue)) & ~exists().where(_its_life),
+    ~policy_is(lambda its: its.is_one_shot)  # nobody takes over a killed command's jobs
     & exists().where(jobs.c.case_id == cases.c.id, jobs.c.state != "done"),
 )
 """A case that is at work, waits for a person, is followed, or has a job left."""

@@ -18,10 +18,10 @@ def summary(store: Store, case: Case) -> JsonObject:
     state, reason = ("ended", ending.reason) if ending else _progress(store, case)
     return {
         "id": case.id,
-        "origin": case.origin,
+        "origin": case.policy.origin,
         "service": case.service,
-        "operation": case.group.operation,
-        "rules": case.group.rules,
+        "operation": case.trigger.about,
+        "rules": case.trigger.broken_rules,
         "state": state,
         "outcome": ending.outcome if ending else None,
         "reason": reason,

@@ -1,5 +1,6 @@
 """The schema. Times are Unix seconds; every constraint is named, so that SQLite can migrate it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import (
@@ -7,6 +8,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Double,
     Index,
     Integer,
@@ -19,6 +21,8 @@ from sqlalchemy import (
     false,
     text,
 )
+
+from fixwright.domain.trigger import Policy, kinds_where
 
 metadata = MetaData(
     naming_convention={
@@ -131,7 +135,8 @@ cases = Table(
     _required("planner"),
     _required("trace_id"),
     _required("opened_at", Double),
-    _required("origin"),
+    _required("kind"),
+    Column("trigger", Json),
     Column("retry_of", Prose),
     Column("closed_at", Double),
     Column("outcome", Prose),
@@ -389,3 +394,8 @@ skills = Table("skills", metadata, _key("name"), _key("version", Integer), _requ
 skill_bindings = Table(
     "skill_bindings", metadata, _key("role"), _key("name"), _required("version", Integer)
 )
+
+
+def policy_is(holds: Callable[[Policy], bool]) -> ColumnElement[bool]:
+    """The cases whose trigger's policy it is true of."""
+    return cases.c.kind.in_(kinds_where(holds))

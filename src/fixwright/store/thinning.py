@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, exists, false, f
 from sqlalchemy import case as when
 
 from fixwright.capabilities.evidence import EARLIER, POOL, Sample
-from fixwright.domain.case import Group
+from fixwright.domain.trigger import Trigger, read_trigger
 from fixwright.store.database import Database
 from fixwright.store.resting import GOES_ON, batches, upgrade_of
 from fixwright.store.tables import cases, files, groups, observations, tallies
@@ -39,7 +39,7 @@ class Thinning:
         crowds = [unexpired & alike for alike in self._standings(loose)]
         for group, older in self._groups(grouped):
             at_rest = _OF_AN_ENDED_CASE & ~_HAD_BY_AN_OPEN_MATTER
-            is_spare = at_rest | _row.case_id.is_(None) if group.sampled else at_rest
+            is_spare = at_rest | _row.case_id.is_(None) if group.policy.is_unjudged else at_rest
             crowds.append(older & ((unexpired & is_spare) | self._past_the_pool(group)))
 
         may_go = ~_row.gone & (_row.seq > self._upgrade.last_observation)
@@ -66,15 +66,15 @@ class Thinning:
                 is_loose = _row.group_key.concat("").is_(None)  # so that its index is not chosen
                 yield alike & (_row.seq <= past) & is_loose
 
-    def _groups(self, most: int) -> Iterator[tuple[Group, ColumnElement[bool]]]:
+    def _groups(self, most: int) -> Iterator[tuple[Trigger, ColumnElement[bool]]]:
         own = _row.group_key.in_(select(groups.c.key).where(groups.c.service == self._service))
         crowded = select(_row.group_key).where(own).group_by(_row.group_key)
         bodies = select(groups.c.body).where(groups.c.key.in_(crowded.having(func.count() > most)))
-        for group in (Group(**row.body) for row in self._database.rows(bodies)):
+        for group in (read_trigger(row.body) for row in self._database.rows(bodies)):
             if past := self._past(_row.group_key == group.key, most):
                 yield group, (_row.group_key == group.key) & (_row.seq <= past)
 
-    def _past_the_pool(self, group: Group) -> ColumnElement[bool]:
+    def _past_the_pool(self, group: Trigger) -> ColumnElement[bool]:
         """Those of its case at work, but for the oldest, from which a sample may yet be drawn."""
         at_work = cases.c.group_key == group.key, cases.c.closed_at.is_(None)
         if case := self._database.row(select(cases.c.id).where(*at_work)):

@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 
 from fixwright.store.browsing import Browsing, Span
 from fixwright.store.database import Database
-from fixwright.store.tables import cases, jobs, tallies, watches
+from fixwright.store.tables import cases, jobs, policy_is, tallies, watches
 
 UNFINISHED = "queued", "running", "parked"
 OLDEST_HELD = 1_000
@@ -24,7 +24,7 @@ class Vitals:
 
     def at_work_since(self, but_for: Collection[str]) -> dict[str, float]:
         """By service. A command's or a submitter's case moves at its caller's pace."""
-        ours = cases.c.origin.not_in(("verify", "fix", "submission")) & cases.c.id.not_in(but_for)
+        ours = policy_is(lambda its: its.agent is not None) & cases.c.id.not_in(but_for)
         query = select(cases.c.service, func.min(cases.c.opened_at).label("since"))
         query = query.where(cases.c.closed_at.is_(None), ours).group_by(cases.c.service)
         return {row.service: row.since for row in self._database.rows(query)}

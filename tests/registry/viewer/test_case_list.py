@@ -13,6 +13,7 @@ from fixwright.settings import load_settings
 from fixwright.store.intake import Page
 from tests.store.records import GAVE_UP, case, collect, opened, violation
 from tests.store.test_case_list import add
+from tests.support.triggers import trigger_of
 from tests.support.viewer import viewer_of
 
 MARKUP = "<script>alert(1)</script>"
@@ -146,7 +147,7 @@ def test_a_running_case_is_live_and_shows_nothing_from_the_intake(store, client)
 
 @pytest.mark.parametrize("origin", ["issue", "fix", "verify", "submission"])
 def test_every_origin_has_a_page_before_and_after_it_ends(store, client, origin):
-    made = case("other").model_copy(update={"origin": origin})
+    made = case("other").model_copy(update={"trigger": trigger_of(origin)})
     if origin in ("issue", "fix"):
         link = IssueLink(repository="acme/shop", number=7, url="javascript:alert(1)")
         complaint = Complaint(report=f"Wrong {MARKUP}\n\nIn detail.", tests=[MARKUP], issue=link)

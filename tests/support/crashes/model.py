@@ -46,7 +46,7 @@ class Recorded(Provider):
         same = [call for asked, _, call in calls if asked == question]
         assert not any(call.reply for call in same), f"{question} has a saved reply"
         assert len(same) > self.asked[question], f"{question} is sent more often than reserved"
-        return question, DEFECT_OF_RULE[case.group.rules[0]]
+        return question, DEFECT_OF_RULE[case.trigger.broken_rules[0]]
 
     def _calls(self):
         try:

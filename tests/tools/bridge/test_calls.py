@@ -12,8 +12,8 @@ import yaml
 from fixwright.capabilities.contract import PREVIEW, Rehearsal
 from fixwright.capabilities.registry import DecideAction
 from fixwright.domain.actions import Action, Brief
-from fixwright.domain.case import Group
 from fixwright.domain.errors import Parked
+from fixwright.domain.trigger import ReportTrigger
 from fixwright.mesh.component import Component
 from fixwright.mesh.in_process import in_process
 from fixwright.mesh.node import Call
@@ -56,8 +56,8 @@ class Site:
         return {name: offer.effect for name, offer in offers.items()}
 
     def case(self, service="garage"):
-        group = Group(service=service, operation=uuid.uuid4().hex, rules=[])
-        with new_case(self.node, self.node.trust.profile(service), group, "fix") as case:
+        trigger = ReportTrigger(service=service, summary=uuid.uuid4().hex)
+        with new_case(self.node, self.node.trust.profile(service), trigger) as case:
             self.node.store.cases.open_supplied(case)
         return Scope(case=case.id)
 

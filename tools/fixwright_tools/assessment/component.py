@@ -19,7 +19,7 @@ LISTED = 5
 @component.capability(effect="read", roles=["coordinator"])
 def find_assessments(call: Call, ask: FindAssessments) -> Assessments:
     """Earlier decisions on observations like these. An expired one no longer stands."""
-    group = ask.group or call.case.group.key
+    group = ask.group or call.case.trigger.key
     return Assessments(
         assessments=call.store.assessments.of_group(call.profile.service, group, LISTED)
     )

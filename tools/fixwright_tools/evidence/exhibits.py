@@ -44,9 +44,9 @@ class Exhibits:
     def _choose(self) -> Sample:
         case = self._call.case
         pool = self._intake.of_case(case.id, POOL)
-        if case.origin == "feed" and not pool:
+        if case.policy.is_observed and not pool:
             raise _all_gone()
-        suspects = varied(pool, SAMPLED if case.group.sampled else VIOLATIONS)
+        suspects = varied(pool, SAMPLED if case.policy.is_unjudged else VIOLATIONS)
         chosen = [each.id for each in suspects]
         healthy = [
             each for each in self._intake.healthy(case.service, POOL) if each.id not in chosen

@@ -73,7 +73,7 @@ class Existing:
         forge, base = self._forge, other.pull_request.base
         if not forge.holds(other.pull_request, other.commit):
             return False
-        if self._call.scope.case is None or not self._call.case.is_one_shot:
+        if self._call.scope.case is None or not self._call.case.policy.is_one_shot:
             return True
         return bool(forge.mirror.commit_of(base)) and forge.mirror.contains(forge.base_head, base)
 

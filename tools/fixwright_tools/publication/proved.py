@@ -67,7 +67,7 @@ class Proved:
     def account(self) -> Account:
         """A candidate that was carried to a newer base goes by the account of its original."""
         call, accounts = self._call, self._call.dossier.all("account", Account)
-        fallback = Account(title=f"Fix {call.case.group.operation}", cause="None was given.")
+        fallback = Account(title=f"Fix {call.case.trigger.about}", cause="None was given.")
         account = accounts.get(self.candidate) or next(reversed(accounts.values()), fallback)
         title = call.profile.publication.subject(
             title=markup.plain(account.title, TITLE_CHARACTERS),

@@ -144,7 +144,7 @@ class Publisher:
             page = self._page(number)
             return Publication(
                 case=call.case.id,
-                group=call.case.group.key,
+                group=call.case.trigger.key,
                 candidate=proved.candidate,
                 commit=commit,
                 files=proved.receipt.report.source_files,
@@ -173,7 +173,7 @@ class Publisher:
             return other.state == "open" or not existing.locate(other.number).in_base
 
         others = [each for each in recent(existing.listed()) if may_be_the_same(each)]
-        if case.origin == "fix":  # a person waits, and may have many branches open
+        if case.policy.is_one_shot:  # a person waits, and may have many branches open
             others = [
                 each for each in others if {*each.files} & {*proved.receipt.report.source_files}
             ]

@@ -222,7 +222,9 @@ def find_witnesses(call: Call, ask: FindWitnesses) -> Witnesses:
 
     then = (each.model_copy(update={"result": results[each.id]}) for each in sent)
     wrong = {
-        each.id for each in then if {*rules.judge(each).broken_rules} & {*call.case.group.rules}
+        each.id
+        for each in then
+        if {*rules.judge(each).broken_rules} & {*call.case.trigger.broken_rules}
     }
     return Witnesses(observations=[name for name in ask.among if name in wrong])
 

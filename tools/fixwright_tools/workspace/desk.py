@@ -88,7 +88,7 @@ class Desk:
 
     @cached_property
     def replay_set(self) -> ReplaySet:
-        if self.call.case.origin not in ("feed", "submission"):  # no traffic has a part in it
+        if not self.call.case.policy.is_replayed:
             return ReplaySet(observations=[], suspects=[], healthy=[])
         return self.call.ask(GetReplaySet())
 

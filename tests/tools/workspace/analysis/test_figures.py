@@ -8,11 +8,12 @@ import pytest
 
 from fixwright.capabilities.analysis import MeasureRecovery, RunAnalysis
 from fixwright.domain import incident
-from fixwright.domain.case import Case, Group
+from fixwright.domain.case import Case
 from fixwright.domain.errors import Refusal
 from fixwright.domain.incident import ChangePoint, Figures, Recovery, Table
 from fixwright.domain.proofs import Envelope
 from fixwright.domain.record import digest
+from fixwright.domain.trigger import AlertTrigger
 from fixwright.mesh.component import Component, load_component
 from fixwright.mesh.in_process import in_process
 from fixwright.mesh.tokens import Scope
@@ -50,16 +51,15 @@ def agent(tmp_path_factory, cache):
 @pytest.fixture
 def case(agent):
     name = uuid.uuid4().hex[:12]
-    group = Group(service="shop", operation=name, rules=[])
+    trigger = AlertTrigger(service="shop", name=name)
     agent.store.cases.open_supplied(
         Case(
             id=name,
-            group=group,
+            trigger=trigger,
             profile="",
             planner="offline",
             trace_id="0" * 32,
             opened_at=0,
-            origin="alert",
         )
     )
     for table, record in TABLES.items():

@@ -2,10 +2,11 @@
 
 import time
 
-from fixwright.domain.case import Case, Origin, Usage
+from fixwright.domain.case import Case, Usage
 from fixwright.domain.complaint import SUMMARY_CHARACTERS
 from fixwright.domain.record import Record
 from fixwright.domain.text import one_line
+from fixwright.domain.trigger import Policy
 from fixwright.store.store import Store
 from fixwright.store.summary import summary
 
@@ -13,7 +14,7 @@ from fixwright.store.summary import summary
 class Headline(Record):
     id: str
     service: str
-    origin: Origin
+    policy: Policy
     title: str
     subject: str
     state: str
@@ -36,6 +37,7 @@ def headline(store: Store, case: Case) -> Headline:
     return Headline(
         title=_title(store, case),
         subject=case.subject,
+        policy=case.policy,
         state=told["outcome"] or told["state"],
         ended=case.ending is not None,
         asks=next(asks, None) if may_ask else None,
@@ -45,17 +47,16 @@ def headline(store: Store, case: Case) -> Headline:
     )
 
 
-_AS_TOLD = "id", "service", "origin", "reason", "observations", "usage", "linked_case"
+_AS_TOLD = "id", "service", "reason", "observations", "usage", "linked_case"
 
 
 def _title(store: Store, case: Case) -> str:
     if (ending := case.ending) and ending.published and ending.pull_request:
         return ending.pull_request.title
-    if case.origin == "alert":
+    if case.policy.agent == "incident":
         said = (alert.annotations.get("summary") for alert in store.alerts.of_case(case.id))
         return one_line(next(filter(None, said), case.subject), SUMMARY_CHARACTERS) or case.subject
-    is_reported = case.origin in ("fix", "issue", "finding")
-    if is_reported and (complaint := store.dossier(case.id).complaint):
+    if case.policy.brief == "complaint" and (complaint := store.dossier(case.id).complaint):
         first_line = complaint.report.strip().partition("\n")[0]
         return one_line(first_line, SUMMARY_CHARACTERS) or complaint.summary or case.subject
     return case.subject

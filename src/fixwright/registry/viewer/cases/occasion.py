@@ -31,7 +31,7 @@ def occasion_of(node: Node, case: Case) -> Occasion:
     rules, changed = [], False
     with suppress(Refusal):  # the service is no longer installed, or never was
         profile = node.trust.profile(case.service)
-        rules = [rule for rule in profile.rules if rule.name in case.group.rules]
+        rules = [rule for rule in profile.rules if rule.name in case.trigger.broken_rules]
         changed = bool(rules) and profile.digest != case.profile
 
     return Occasion(

@@ -10,6 +10,7 @@ from fixwright.domain.forge import ChangeRequest
 from fixwright.domain.life import TAKEN_OVER, Round
 from fixwright.domain.proofs import Coverage
 from fixwright.domain.record import Record
+from fixwright.domain.trigger import FindingTrigger
 from fixwright.registry.viewer.cases.candidates import Attempts, attempts_of
 from fixwright.registry.viewer.cases.decisions import ActionView, action_view
 from fixwright.registry.viewer.cases.grounds import Ground, grounds_for, since_the_proof
@@ -104,7 +105,7 @@ def show_case(visit: Visit, case_id: str) -> Story:
     since = since_the_proof(
         case, attempts.lead, taken_over=TAKEN_OVER in store.lives.of(case.id).said
     )
-    retriable = case.origin == "feed" and head.ended
+    retriable = case.policy.is_observed and head.ended
     asked = store.dossier(case.id).all(ACTION, Action).values()
     actions = [action_view(store, case, each, proofs) for each in asked]
     return Story(
@@ -117,7 +118,7 @@ def show_case(visit: Visit, case_id: str) -> Story:
         retried=retriable and head.observations == 0,
         grounds=[*since, *grounds_for(attempts.lead, proofs.checks)],
         occasion=occasion_of(node, case),
-        incident=incident_of(store, proofs, actions) if case.origin == "alert" else None,
+        incident=incident_of(store, proofs, actions) if case.policy.agent == "incident" else None,
         actions=actions,
         attempts=attempts,
         coverage=list(proofs.coverage.values()),
@@ -163,13 +164,13 @@ def _related(store: Store, case: Case) -> Related:
     duplicates, count = cases.duplicates(case.id, MOST_DUPLICATES)
     later = cases.next_of_group(case)
     is_duplicate = later and later.ending and later.ending.linked_case == case.id
-    repair = cases.repair_of(case) if case.origin == "alert" else None
+    repair = cases.repair_of(case) if case.policy.agent == "incident" else None
     return Related(
         original=named(case.ending.linked_case if case.ending else None),
         duplicates=[headline(store, each) for each in duplicates],
         duplicate_count=count,
         retry_of=named(case.retry_of),
         next=headline(store, later) if later and not is_duplicate else None,
-        incident=named(case.group.operation if case.origin == "finding" else None),
+        incident=named(case.trigger.incident if isinstance(case.trigger, FindingTrigger) else None),
         repair=headline(store, repair) if repair else None,
     )
