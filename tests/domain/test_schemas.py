@@ -10,7 +10,7 @@ from pydantic import Field
 from fixwright.adapters.files import bundled
 from fixwright.domain.profile import profile_schema
 from fixwright.domain.record import Record
-from fixwright.domain.schemas import NotStrict, schema_of, signature, strict, without_nulls
+from fixwright.domain.schemas import NotStrict, schema_of, signature, strict, without_blanks
 
 SHIPPED = json.loads(files("fixwright").joinpath("fixwright.schema.json").read_text())
 
@@ -46,7 +46,7 @@ def test_what_the_strict_form_makes_a_model_write_reads_back_with_defaults():
     jsonschema.validate(reply, strict(schema_of(Ask)))
 
     assert not jsonschema.Draft202012Validator(strict(schema_of(Ask))).is_valid({"path": "a.py"})
-    assert Ask(**without_nulls(reply, schema_of(Ask))) == Ask(path="a.py", spans=[{}], note=None)
+    assert Ask(**without_blanks(reply, schema_of(Ask))) == Ask(path="a.py", spans=[{}], note=None)
 
 
 def test_nulls_are_undone_by_the_member_of_a_union_that_fits():
@@ -56,8 +56,10 @@ def test_nulls_are_undone_by_the_member_of_a_union_that_fits():
     class Union(Record):
         value: Span | Needed
 
-    assert without_nulls({"value": {"other": None}}, schema_of(Union)) == {"value": {"other": None}}
-    assert without_nulls({"value": {"start": None}}, schema_of(Either)) == {"value": {}}
+    assert without_blanks({"value": {"other": None}}, schema_of(Union)) == {
+        "value": {"other": None}
+    }
+    assert without_blanks({"value": {"start": None}}, schema_of(Either)) == {"value": {}}
 
 
 def test_an_open_or_recursive_model_has_a_schema_but_no_strict_form():

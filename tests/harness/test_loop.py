@@ -127,7 +127,7 @@ def test_a_lasting_error_reaches_the_planner_and_skips_what_needs_it(
     [
         ([step("a", "ecko")], "you have no capability ecko. Did you mean echo?"),
         ([step("a", "echo", command="rm")], "'command' was unexpected"),
-        ([step("a", "echo", times="two")], "arguments.times: 'two' is not of type 'integer'"),
+        ([step("a", "echo", times="two")], "a, times: 'two' is not of type 'integer'"),
         ([step("a", "echo", ["b"]), step("b", "echo", ["a"])], "Steps wait for each other"),
         ([step(f"s{n}", "echo") for n in range(21)], "limits.plan_steps"),
     ],

@@ -51,7 +51,7 @@ def fails(status, message, **headers):
 
 
 def step(name, capability, after=(), /, **arguments):
-    return {"id": name, "capability": capability, "arguments": arguments, "after": list(after)}
+    return {"capability": capability, **arguments, "id": name, "after": list(after)}
 
 
 def plans(*steps, reasoning=""):

@@ -13,10 +13,9 @@ from typing import Generic
 from pydantic import ValidationError
 
 from fixwright.capabilities.contract import Offer
-from fixwright.domain.actions import Brief
 from fixwright.domain.errors import Problem, Refusal
 from fixwright.domain.plan import InvalidPlan, Plan, StepResult, check_graph, fingerprint
-from fixwright.domain.record import Record, compact, explain
+from fixwright.domain.record import Record, explain
 from fixwright.domain.schemas import schema_of
 from fixwright.domain.text import excerpt
 from fixwright.harness import names
@@ -24,10 +23,9 @@ from fixwright.harness.agent import Agent, History, ResultT
 from fixwright.harness.choice import planner_for
 from fixwright.harness.counsel import Counsel
 from fixwright.harness.hooks import HOOKS, Hook
-from fixwright.harness.replies import plan_schema, read_plan
+from fixwright.harness.replies import as_written, plan_schema, read_plan, system_message
 from fixwright.harness.results import READ_RESULT, show
 from fixwright.harness.steps import PLANNER_CHANGED, Phase
-from fixwright.harness.templates import render
 from fixwright.mesh import genai
 from fixwright.mesh.node import Call
 from fixwright.planners.planner import Message
@@ -122,7 +120,7 @@ class Harness(Generic[ResultT]):
             if settled := self._agent.settled(history):
                 return settled
             conversation += [
-                Message(role="assistant", content=compact(plan.plain())),
+                Message(role="assistant", content=as_written(plan)),
                 Message(role="user", content=show(number, plan, results, self.counsel)),
             ]
 
@@ -134,17 +132,11 @@ class Harness(Generic[ResultT]):
     def _plan(self, number: int, conversation: list[Message]) -> Plan:
         """The next valid plan, saved. An invalid one goes back with the reason."""
         offers, result = self._offers(), schema_of(self._agent.result)
-        system = render(
-            "fixwright.harness",
-            "system",
-            instructions=self._agent.instructions,
-            result=result,
-            phases=self._limits.phases,
-            offers=offers.values(),
-            brief=schema_of(Brief),
-            guidance=self.execution.opening.guidance,
+        instructions, guidance = self._agent.instructions, self.execution.opening.guidance
+        system = system_message(
+            instructions, offers.values(), result, self._limits.phases, guidance
         )
-        messages = [Message(role="system", content=system), *conversation]
+        messages = [system, *conversation]
         schema = plan_schema(offers.values(), result)
 
         for attempt in range(1, CORRECTIONS + 2):
@@ -181,7 +173,7 @@ class Harness(Generic[ResultT]):
     def _offline_plan(self) -> str:
         choice = self._agent.policy(self._history)
         plan = Plan(result=choice.plain()) if isinstance(choice, Record) else Plan(steps=[*choice])
-        return compact(plan.plain())
+        return as_written(plan)
 
     def _check(self, plan: Plan) -> None:
         check_graph(plan, self._history.by_id, self._limits.plan_steps)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from jsonschema import Draft202012Validator
@@ -16,56 +16,71 @@ from fixwright.domain.record import JsonObject, compact, explain
 from fixwright.domain.schemas import (
     NotStrict,
     closed_object,
+    is_within_bounds,
     nullable,
     schema_of,
     strict,
-    without_nulls,
+    without_blanks,
 )
 from fixwright.domain.spend import Reply
 from fixwright.domain.text import one_line
-
-MOST_PROPERTIES = 75  # the tightest provider allows 100 in the whole schema
+from fixwright.harness.templates import render
+from fixwright.planners.planner import Message
 
 _TEXT = {"type": "string"}
+_STEP_KEYS = Step.model_fields.keys()
 _FENCED = re.compile(r"^(`{3,})\w*[ \t]*\n(.*?)\n?\1[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
-def plan_schema(offers: Iterable[Offer], result: JsonObject) -> JsonObject:
-    """Arguments that strict mode cannot describe, or has no room for, go as JSON in a string.
+def plan_schema(offers: Iterable[Offer], result: JsonObject) -> JsonObject | None:
+    """None if some provider would refuse it for its size. The prompt gives the shape too."""
+    steps = {"type": "array", "items": {"anyOf": [_step_schema(offer) for offer in offers]}}
+    schema = closed_object({"reasoning": _TEXT, "steps": steps, "result": nullable(strict(result))})
+    return schema if is_within_bounds(schema) else None
 
-    So do those of a capability found at run time, whose schema no provider is known to take.
+
+def _step_schema(offer: Offer) -> JsonObject:
+    """The capability comes first: it tells the provider which arguments must follow."""
+    arguments = _inline_arguments(offer)
+    return closed_object(
+        {
+            "capability": {"type": "string", "enum": [offer.name]},
+            **({"arguments": _TEXT} if arguments is None else arguments),
+            **({"brief": strict(schema_of(Brief))} if offer.effect == "destructive" else {}),
+            "id": _TEXT,
+            "after": {"type": "array", "items": _TEXT},
+        }
+    )
+
+
+def _inline_arguments(offer: Offer) -> JsonObject | None:
+    """None if strict mode cannot describe them, or one is named like a step's own key.
+
+    None too for a capability found at run time, whose schema no provider is known to take.
     """
-    names: list[str] = []
-    shapes: dict[str, JsonObject] = {}
-    brief: JsonObject = {}
-    for offer in offers:
-        names.append(offer.name)
-        if offer.effect == "destructive":
-            brief = {"brief": nullable(strict(schema_of(Brief)))}
-        try:
-            shape = _TEXT if offer.service else strict(offer.input_schema)
-        except NotStrict:
-            shape = _TEXT
-        if _properties([*shapes.values(), shape]) > MOST_PROPERTIES:
-            shape = _TEXT
-        shapes[compact(shape)] = shape
+    if offer.service:
+        return None
+    try:
+        fields: JsonObject = strict(offer.input_schema)["properties"]
+    except NotStrict:
+        return None
+    return None if fields.keys() & _STEP_KEYS else fields
 
-    step = {
-        "id": _TEXT,
-        "capability": {"type": "string", "enum": names},
-        "arguments": {"anyOf": list(shapes.values())},
-        "after": {"type": "array", "items": _TEXT},
-        **brief,
+
+def as_written(plan: Plan) -> str:
+    """A plan in the shape that is asked for, since a model copies its earlier replies."""
+    return compact(plan.plain() | {"steps": [_as_written(step) for step in plan.steps]})
+
+
+def _as_written(step: Step) -> JsonObject:
+    clashes = step.arguments.keys() & _STEP_KEYS
+    return {
+        "capability": step.capability,
+        **({"arguments": compact(step.arguments)} if clashes else step.arguments),
+        **({"brief": step.brief.plain()} if step.brief else {}),
+        "id": step.id,
+        "after": step.after,
     }
-    steps = {"type": "array", "items": closed_object(step)}
-    return closed_object({"reasoning": _TEXT, "steps": steps, "result": nullable(strict(result))})
-
-
-def _properties(node: Any) -> int:
-    if isinstance(node, dict):
-        own = len(node["required"]) if node.get("type") == "object" else 0
-        return own + _properties(list(node.values()))
-    return sum(map(_properties, node)) if isinstance(node, list) else 0
 
 
 def read_json(reply: Reply) -> Any:
@@ -89,7 +104,7 @@ def read_plan(reply: Reply, offers: Mapping[str, Offer], result: JsonObject) -> 
         data["steps"] = [_tidy(step, offers) for step in data["steps"]]
     if isinstance(data, dict):
         data = {key: value for key, value in data.items() if value is not None}
-        data["result"] = without_nulls(data.get("result"), result)
+        data["result"] = without_blanks(data.get("result"), result)
     try:
         plan = Plan.model_validate(data)
     except ValidationError as error:
@@ -100,15 +115,19 @@ def read_plan(reply: Reply, offers: Mapping[str, Offer], result: JsonObject) -> 
     return plan
 
 
-def _tidy(step: Any, offers: Mapping[str, Offer]) -> Any:
-    if not isinstance(step, dict):
-        return step
-    step = {key: value for key, value in step.items() if value is not None}
-    if isinstance(step.get("arguments"), str):
+def _tidy(written: Any, offers: Mapping[str, Offer]) -> Any:
+    """Arguments lie beside `capability`, or under `arguments`, as an object or in a string."""
+    if not isinstance(written, dict):
+        return written
+    beside = {key: value for key, value in written.items() if key not in _STEP_KEYS}
+    step = {key: value for key, value in written.items() if key in _STEP_KEYS and value is not None}
+    if "arguments" in step:  # then any other key is a fault
+        step |= {key: value for key, value in beside.items() if value is not None}
+    if isinstance(step.setdefault("arguments", beside), str):
         step["arguments"] = read_json(Reply(text=step["arguments"]))
     if offer := offers.get(str(step.get("capability"))):
         if not offer.service:  # or it had no strict form, and a null is meant
-            step["arguments"] = without_nulls(step.get("arguments", {}), offer.input_schema)
+            step["arguments"] = without_blanks(step["arguments"], offer.input_schema)
         if offer.effect != "destructive":
             step.pop("brief", None)
     return step
@@ -124,5 +143,22 @@ def _check_step(step: Step, offers: Mapping[str, Offer]) -> None:
     validator = Draft202012Validator(offers[step.capability].input_schema)
     for fault in validator.iter_errors(step.arguments):
         if not reference(fault.instance):  # its value is checked by the tool, once it is known
-            where = ".".join(map(str, ["arguments", *fault.absolute_path]))
+            where = ".".join(map(str, fault.absolute_path)) or step.capability
             raise InvalidPlan(f"Step {step.id}, {where}: {one_line(fault.message)}")
+
+
+def system_message(
+    instructions: str, offers: Collection[Offer], result: JsonObject, phases: int, guidance: str
+) -> Message:
+    content = render(
+        "fixwright.harness",
+        "system",
+        instructions=instructions,
+        result=result,
+        phases=phases,
+        offers=offers,
+        in_a_string=[offer.name for offer in offers if _inline_arguments(offer) is None],
+        brief=schema_of(Brief),
+        guidance=guidance,
+    )
+    return Message(role="system", content=content)
