@@ -16,11 +16,12 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, FastAPI, Request
 from fastapi.responses import Response as Raw
 from fastapi.responses import StreamingResponse
 from fastapi.testclient import TestClient
-from flask import Flask, request
+from flask import Blueprint, Flask, request
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from fixwright import middleware
 from fixwright.domain.observation import read_observation
@@ -192,11 +193,8 @@ def test_other_paths_and_methods_are_passed_over(watched):
         assert app.seen() == []
 
 
-@pytest.mark.parametrize("options", [{"url": ""}, {"share": 0}])
-def test_it_is_off_with_no_address_or_no_share(options, tmp_path):
-    observer = middleware.Observer(**{"url": str(tmp_path / "seen"), **options})
-
-    assert not observer.watches("GET", "/")
+def test_it_is_off_with_no_address():
+    assert not middleware.Observer(url="").watches("GET", "/")
 
 
 def test_requests_are_answered_while_the_receiver_hangs_and_the_queue_is_full(
@@ -227,13 +225,14 @@ def report_one(url, **options):
     wrapped = WSGIMiddleware(wsgi_app(), url=url, **options)
     client = httpx.Client(transport=httpx.WSGITransport(wrapped), base_url="http://localhost")
     assert client.post("/things/size").status_code == 200
-    wrapped.observer.flush(middleware.TRIES)
+    for _ in range(6):
+        wrapped.observer.flush()
     return wrapped.observer
 
 
 @pytest.mark.parametrize(
     ("statuses", "dropped"),
-    [([202], 0), ([503, 429, 202], 0), ([500, 500, 500], 1), ([401], 1), ([302], 1)],
+    [([202], 0), ([503, 429, 502, 503, 202], 0), ([500, 500, 500], 1), ([401], 1), ([302], 1)],
 )
 def test_only_a_passing_fault_is_retried_and_with_the_same_id(
     statuses, dropped, monkeypatch, caplog
@@ -250,17 +249,27 @@ def test_only_a_passing_fault_is_retried_and_with_the_same_id(
 
     assert (len(posts), len(set(posts)), observer.dropped) == (len(statuses), 1, dropped)
     assert posts[0][:3] == ("POST", "/observations", "Bearer hush-hush")
-    assert (str(statuses[-1]) in caplog.text) == bool(dropped)
+    assert (f"dropped so far, the last for: HTTP Error {statuses[-1]}" in caplog.text) == bool(
+        dropped
+    )
     assert "hush-hush" not in caplog.text
 
 
-def test_a_receiver_that_is_down_or_a_file_that_cannot_be_written_is_only_logged(
-    tmp_path, monkeypatch, caplog
-):
-    monkeypatch.setattr(middleware, "EVERY_S", 0.01)
+def test_nothing_is_lost_while_the_receiver_is_away(caplog):
+    posts = []
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        assert report_one(f"http://127.0.0.1:{deaf.getsockname()[1]}").dropped == 1
+        observer = report_one(f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        assert "Observations are waiting" in caplog.text
+
+        with http_server(lambda *asked: posts.append(asked[-1]) or Response({}, 202)) as url:
+            observer.url = url
+            observer.flush()
+
+    assert (len(posts), observer.dropped) == (1, 0)
+
+
+def test_a_file_that_cannot_be_written_is_only_logged(tmp_path, caplog):
     assert report_one(str(tmp_path / "no-folder" / "seen")).dropped == 1
     assert "No such file" in caplog.text
 
@@ -288,7 +297,7 @@ def test_a_wsgi_generator_that_raises_before_its_first_piece_is_a_500(tmp_path, 
     assert (seen["operation"], seen["result"]) == ("GET /v2/users/{id}/cart", {"status": 500})
 
 
-def test_a_mounted_app_keeps_its_prefix_and_a_proxys_is_left_out(tmp_path):
+def test_a_mounted_app_keeps_its_prefix_and_the_path_is_the_one_to_replay(tmp_path):
     outer = FastAPI()
     outer.mount("/v2", asgi_app())
     wrapped = ASGIMiddleware(outer, url=str(tmp_path / "seen"))
@@ -297,15 +306,69 @@ def test_a_mounted_app_keeps_its_prefix_and_a_proxys_is_left_out(tmp_path):
         assert client.post("/shop/v2/things/size").status_code == 200
 
     (seen,) = lines_of(wrapped)
-    assert seen["operation"] == "POST /v2/things/{kind}"
+    assert seen["operation"] == "POST /shop/v2/things/{kind}"
     assert seen["request"]["path"] == "/v2/things/size"
+
+
+def test_each_router_and_mount_of_fastapi_gives_the_whole_route(tmp_path):
+    def router(*paths):
+        made = APIRouter()
+        for path in paths:
+            made.get(path)(lambda: 1)
+        return made
+
+    app, inner, nested = FastAPI(), FastAPI(), APIRouter()
+    app.include_router(router("/{id}", ""), prefix="/users")
+    app.include_router(router("/{id}", "/files/{name:path}"), prefix="/Items2")
+    nested.include_router(router("/{id}/"), prefix="/repos")
+    app.include_router(nested, prefix="/orgs/{org}")
+    inner.include_router(router("/{id}"), prefix="/carts")
+    app.mount("/t/{tenant}", inner)
+    app.mount("/other", Raw(b""))
+    routes = {
+        "/users/7": "/users/{id}",
+        "/users": "/users",
+        "/Items2/7": "/Items2/{id}",
+        "/Items2/files/a/b.txt": "/Items2/files/{name:path}",
+        "/orgs/ann/repos/ann/": "/orgs/{org}/repos/{id}/",
+        "/t/t/carts/7": "/t/{tenant}/carts/{id}",
+        "/other/orders/7": "/other/orders/{id}",
+    }
+    wrapped = ASGIMiddleware(app, url=str(tmp_path / "seen"))
+
+    with TestClient(wrapped) as client:
+        assert {client.get(path).status_code for path in routes} == {200}
+
+    assert {o["request"]["path"]: o["operation"][4:] for o in lines_of(wrapped)} == routes
+
+
+@pytest.mark.parametrize("is_inside", [False, True])
+def test_blueprints_and_mounts_of_flask_give_the_whole_route(tmp_path, is_inside):
+    app, outer, inner = Flask(__name__), Blueprint("a", __name__), Blueprint("b", __name__)
+    inner.get("/<int:n>", endpoint="one")(lambda n: {})
+    outer.register_blueprint(inner, url_prefix="/users")
+    app.register_blueprint(outer, url_prefix="/api")
+    mounts = ("/Shop2", "/tenants/42")
+    served = app if is_inside else DispatcherMiddleware(app, dict.fromkeys(mounts, app))
+    served = wrapped = WSGIMiddleware(served, url=str(tmp_path / "seen"))
+    if is_inside:
+        served = DispatcherMiddleware(wrapped, dict.fromkeys(mounts, wrapped))
+
+    client = httpx.Client(transport=httpx.WSGITransport(served), base_url="http://localhost")
+    assert {client.get(f"{mount}/api/users/7").status_code for mount in mounts} == {200}
+
+    assert [each["operation"] for each in lines_of(wrapped)] == [
+        "GET /Shop2/api/users/<int:n>",
+        "GET /tenants/{id}/api/users/<int:n>",
+    ]
 
 
 def run_beside_a_copy(folder, script, *flags):
     """Returns what was reported by the time that the process had ended."""
     shutil.copy(middleware.__file__, folder / "observer.py")
     env = {**os.environ, "FIXWRIGHT_OBSERVATIONS_URL": "seen", "FIXWRIGHT_REVISION": "r2"}
-    command = [sys.executable, *flags, "-c", dedent(script)]
+    (folder / "service.py").write_text(dedent(script))
+    command = [sys.executable, *flags, "service.py"]
     subprocess.run(command, cwd=folder, env=env, check=True, timeout=120)
     return [json.loads(line) for line in (folder / "seen").read_text().splitlines()]
 
@@ -336,26 +399,44 @@ def test_a_copy_needs_no_package_and_each_forked_worker_reports_its_own_once(tmp
     assert {each["revision"] for each in seen} == {"r2"}
 
 
-@pytest.mark.slow
-def test_django_names_the_route_under_both_protocols(tmp_path):
+def test_django_gives_the_route_and_the_exception_under_both_protocols(tmp_path):
     script = """
-        import asyncio, json, httpx
+        import asyncio, json, logging, httpx
         from django.conf import settings
         from django.core.asgi import get_asgi_application
         from django.core.wsgi import get_wsgi_application
         from django.http import JsonResponse
-        from django.urls import path
+        from django.urls import include, path
         from observer import ASGIMiddleware, WSGIMiddleware
 
-        settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"])
-        urlpatterns = [path("users/<name>", lambda r, name: JsonResponse(json.loads(r.body)))]
-        sent = {"url": "http://localhost/users/ann", "json": {"n": 1}}
-        wsgi = httpx.WSGITransport(WSGIMiddleware(get_wsgi_application()))
-        asgi = httpx.ASGITransport(ASGIMiddleware(get_asgi_application()))
-        httpx.Client(transport=wsgi).post(**sent)
-        asyncio.run(httpx.AsyncClient(transport=asgi).post(**sent))
+        class Catcher:
+            def __init__(self, get_response):
+                self.get_response = get_response
+            def __call__(self, request):
+                return self.get_response(request)
+            def process_exception(self, request, error):
+                return JsonResponse({}, status=500) if "bob" in request.path else None
+
+        def share(request, name):
+            return JsonResponse({"n": 1 // json.loads(request.body)["n"]})
+
+        logging.disable()
+        settings.configure(
+            ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"], MIDDLEWARE=["__main__.Catcher"]
+        )
+        urlpatterns = [path("api/", include([path("users/<name>", share)]))]
+        wsgi = httpx.WSGITransport(WSGIMiddleware(get_wsgi_application()), script_name="/shop")
+        asgi = httpx.ASGITransport(ASGIMiddleware(get_asgi_application()), root_path="/shop")
+        for name, n in [("ann", 1), ("ann", 0), ("bob", 0)]:
+            sent = {"url": f"http://localhost/api/users/{name}", "json": {"n": n}}
+            httpx.Client(transport=wsgi).post(**sent)
+            asyncio.run(httpx.AsyncClient(transport=asgi).post(**sent))
     """
     seen = run_beside_a_copy(tmp_path, script)
 
-    found = [(each["operation"], each["request"]["body"], each["result"]) for each in seen]
-    assert found == [("POST /users/<name>", {"n": 1}, {"status": 200, "body": {"n": 1}})] * 2
+    assert {each["operation"] for each in seen} == {"POST /shop/api/users/<name>"}
+    healthy = [(o["request"]["body"], o["result"]) for o in seen if "exception" not in o]
+    assert healthy == [({"n": 1}, {"status": 200, "body": {"n": 1}})] * 2
+    raised = [each["exception"] for each in seen if "exception" in each]
+    found = [(each["type"], each["frames"][-1]["function"]) for each in raised]
+    assert found == [("ZeroDivisionError", "share")] * 4

@@ -1,33 +1,44 @@
-"""Reports what an ASGI or WSGI app was asked, and what it answered, to fixwright.
+"""Reports what an ASGI or WSGI app was asked, what it answered and how it crashed, to fixwright.
 
     application = WSGIMiddleware(application)    # or ASGIMiddleware
 
 This file needs only the standard library of Python 3.9, so it can be copied into any service. It
 does nothing until FIXWRIGHT_OBSERVATIONS_URL is set, to an address or to a file's path.
 
-A request pays only for a copy of its two bodies. A thread does the rest, and when that falls
-behind, observations are dropped. One that cannot be recorded whole is dropped too, since a missing
-field would pass for a defect.
+A request pays for a copy of its two bodies, and a crash for a bounded copy of its frames. A thread
+does the rest, and when that falls behind, observations are dropped. One that cannot be recorded
+whole is dropped too, since a missing field would pass for a defect. A crash is shortened instead.
 """
 
 from __future__ import annotations
 
 import atexit
+import base64
+import functools
+import hmac
 import json
 import logging
+import math
 import os
 import random
 import re
 import sys
+import sysconfig
 import threading
 import time
+import traceback
 import uuid
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from datetime import datetime, timezone
-from typing import Any
+from contextvars import ContextVar
+from datetime import date, datetime, timedelta, timezone
+from decimal import Decimal
+from enum import Enum
+from itertools import islice
+from types import FrameType, TracebackType
+from typing import Any, Optional
 from urllib.error import HTTPError
 from urllib.parse import parse_qs
 from urllib.request import (
@@ -38,10 +49,26 @@ from urllib.request import (
     getproxies_environment,
 )
 
-BODY_BYTES = 64 * 1024
+OBSERVATION_BYTES, BODY_BYTES, BODY_DEPTH = 256 * 1024, 64 * 1024, 30
+CAUSES, FRAMES, LABEL_CHARACTERS, MESSAGE_CHARACTERS = 4, 100, 500, 4_000
+VALUES, VALUE_ITEMS, VALUE_DEPTH, VALUE_CHARACTERS = 800, 30, 3, 200
 WAITING = 500
 BATCH_BYTES = 1024 * 1024
-EVERY_S, TIMEOUT_S, TRIES = 0.5, 5, 3
+EVERY_S, LONGEST_PAUSE_S, TIMEOUT_S, TRIES = 0.5, 8, 5, 3
+FILTERED = "[Filtered]"
+
+_CALLER_HEADERS = "authorization", "x-api-key", "cookie", "x-forwarded-for"
+_SESSION_COOKIE = re.compile(
+    r"(?i)(?:^|;)\s*(?![^=;]*[cx]srf)[^=;]*(?:sess|sid|auth|token)[^=;]*=([^;]+)"
+)
+_CREDENTIAL = re.compile(r"(?i)passw|secret|token|api.?key|authorization|cookie|credential")
+_LIBRARY = re.compile(
+    r"^<|[/\\](site|dist)-packages[/\\]|^" + re.escape(sysconfig.get_path("stdlib") + os.sep)
+)
+_WORD = re.compile(r"[a-z_-]*|v\d+")
+_ID = re.compile(r"(?i)\d+|(?=.*\d)[\da-f-]{8,}")
+
+Caught = tuple[BaseException, Optional[TracebackType]]  # noqa: UP045
 
 log = logging.getLogger("fixwright.middleware")
 
@@ -49,13 +76,17 @@ log = logging.getLogger("fixwright.middleware")
 class Exchange:
     """One request and its response, as raw as they came."""
 
-    def __init__(
-        self, method: str, path: str, query: str, headers: dict[str, str], length: str
-    ) -> None:
+    def __init__(self, method: str, root: str, path: str, query: str, sent: dict[str, str]) -> None:
         self.at, self.method, self.path, self.query = time.time(), method, path, query
-        self.headers, self.length, self.mount, self.route = headers, length, "", ""
+        self.sent, self.address, self.user = sent, "", ""
+        self.whole_path, self.mount, self.route = root + path, root, ""
+        self.parameters: dict[str, Any] = {}
         self.status, self.kind, self.encoding = 500, "", ""
         self.asked, self.answered = bytearray(), bytearray()
+        self.caught: Caught | None = None
+        self.logged: Caught | None = None
+        self.exception: dict[str, Any] | None = None
+        self.has_ended = False
 
     def respond(self, status: int, headers: dict[str, str]) -> None:
         self.status, self.kind = status, headers.get("content-type", "").lower()
@@ -70,41 +101,99 @@ class Exchange:
             self.answered += data[: BODY_BYTES + 1 - len(self.answered)]
         return data
 
-    def request(self) -> dict[str, Any]:
+    def end(self, escaped: BaseException | None) -> None:
+        """Copy the frames now and let go of them, since they hold the request's connections."""
+        noted = self.caught or self.logged
+        self.caught, self.logged, self.has_ended = None, None, True
+        with suppress(Exception):
+            if escaped is not None:
+                self.exception = Snapshot(self.credentials()).of(escaped, escaped.__traceback__)
+            elif noted and self.status >= 500:
+                error, trace = _original(*noted)
+                self.exception = Snapshot(self.credentials()).of(error, trace)
+                self.exception["handled"] = bool(trace and _is_own_frame(trace.tb_frame))
+
+    @property
+    def is_crash(self) -> bool:
+        return self.status >= 500 or self.exception is not None
+
+    def credentials(self) -> list[str]:
+        given = self.sent.get("authorization", "").rpartition(" ")[2], self.sent.get("x-api-key")
+        return [*filter(None, given), *_SESSION_COOKIE.findall(self.sent.get("cookie", ""))[:8]]
+
+    def caller(self) -> str:
+        """The user if a credential names one, else the credential, else the client's address."""
+        forwarded = self.sent.get("x-forwarded-for", "").partition(",")[0].strip()
+        user = self.user or _user_in(self.sent.get("authorization", ""))
+        return user or next(iter(self.credentials()), forwarded or self.address)
+
+    def request(self, header_names: list[str]) -> dict[str, Any]:
         found: dict[str, Any] = {"method": self.method, "path": self.path}
-        kind, text = self.headers.get("content-type", "").lower(), _whole(self.asked).decode()
-        if self.length.isdecimal() and int(self.length) != len(self.asked):
-            raise ValueError("a body that the app did not read to its end")
-        if "multipart" in kind and text:
-            raise ValueError("an upload")
         if self.query:
             found["query"] = _fields(self.query)
-        if text:
-            try:
-                found["body"] = _fields(text) if "urlencoded" in kind else _json(kind, text)
-            except ValueError:
-                found["text"] = text
-        return {**found, "headers": self.headers}
+        headers = {name: self.sent[name] for name in header_names if name in self.sent}
+        return {**found, **self._or_why_not(self._request_body), "headers": headers}
 
     def result(self) -> dict[str, Any]:
+        return {"status": self.status, **self._or_why_not(self._result_body)}
+
+    def _or_why_not(self, read: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        try:
+            return read()
+        except (ValueError, zlib.error) as error:
+            if not self.is_crash:
+                raise
+            return {"unrecorded": _reason(error)}
+
+    def _request_body(self) -> dict[str, Any]:
+        kind, length = (
+            self.sent.get("content-type", "").lower(),
+            self.sent.get("content-length", ""),
+        )
+        if "multipart" in kind and self.asked:
+            raise ValueError("an upload")
+        text = _whole(self.asked).decode()
+        if length.isdecimal() and int(length) != len(self.asked):
+            raise ValueError("a body that the app did not read to its end")
+        if not text:
+            return {}
+        try:
+            return {"body": _fields(text) if "urlencoded" in kind else _json(kind, text)}
+        except ValueError:
+            return {"text": text}
+
+    def _result_body(self) -> dict[str, Any]:
         body = _whole(self.answered)
         if body and self.encoding != "identity":
             body = _whole(zlib.decompressobj(47).decompress(body, BODY_BYTES + 1))
         with suppress(ValueError):
-            return {"status": self.status, "body": _json(self.kind, body)}
-        return {"status": self.status}
+            return {"body": _json(self.kind, body)}
+        return {}
 
     def operation(self) -> str:
         """The route and not the path, since cases are grouped by it."""
-        if not self.route and "django.urls" in sys.modules:
-            with suppress(Exception):
-                self.route = "/" + sys.modules["django.urls"].resolve(self.path).route
-        route = _guessed(self.mount) + self.route if self.route else _guessed(self.path)
-        return f"{self.method} {route}"[:200]
+        mount = self.mount.split("/")
+        for name, value in reversed(self.parameters.items()):
+            exact = [n for n, part in enumerate(mount) if part == str(value)]
+            places = exact or [n for n, part in enumerate(mount) if str(value) in part]
+            if places and str(value):
+                mount[places[-1]] = mount[places[-1]].replace(str(value), f"{{{name}}}", 1)
+        prefix = "/".join("{id}" if _ID.fullmatch(part) else part for part in mount)
+        route = self.route
+        if self.whole_path != self.mount and not route:
+            rest = self.whole_path.removeprefix(self.mount).split("/")
+            route = "/".join(part if _WORD.fullmatch(part) else "{id}" for part in rest)
+        return f"{self.method} {prefix}{route}".replace("\0", "")[:200]
 
 
-def _guessed(path: str) -> str:
-    return "/".join(s if re.fullmatch(r"[a-z_-]*|v\d+", s) else "{id}" for s in path.split("/"))
+def _user_in(authorization: str) -> str:
+    """Basic's user or a JWT's subject, so that one who signs in again is not counted again."""
+    scheme, _, value = authorization.partition(" ")
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        if scheme.lower() == "basic":
+            return base64.b64decode(value).decode().partition(":")[0]
+        return str(json.loads(base64.urlsafe_b64decode(value.split(".")[1] + "=="))["sub"])
+    return ""
 
 
 def _whole(body: bytes | bytearray) -> bytes:
@@ -114,12 +203,240 @@ def _whole(body: bytes | bytearray) -> bytes:
 
 
 def _json(kind: str, text: str | bytes) -> Any:
-    return json.loads(text if "json" in kind else "")
+    with suppress(RecursionError):
+        value = json.loads(text if "json" in kind else "")
+        if _is_storable(value, BODY_DEPTH):
+            return value
+    raise ValueError("JSON that an observation cannot hold")
+
+
+def _is_storable(value: Any, depth: int) -> bool:
+    if isinstance(value, (dict, list)):
+        items = value.values() if isinstance(value, dict) else value
+        return depth > 0 and all(_is_storable(item, depth - 1) for item in items)
+    return not isinstance(value, float) or math.isfinite(value)
 
 
 def _fields(text: str) -> dict[str, Any]:
     pairs = parse_qs(text, keep_blank_values=True).items()
     return {name: values[0] if len(values) == 1 else values for name, values in pairs}
+
+
+def _reason(why: Exception | str) -> str:
+    return "a body that is not UTF-8" if isinstance(why, UnicodeError) else str(why)
+
+
+class Snapshot:
+    """An exception as bounded JSON. It calls no variable's `repr`, which could run a query."""
+
+    def __init__(self, credentials: list[str]) -> None:
+        self._credentials = [each for each in credentials if len(each) >= 8]
+        self._values_left = VALUES
+        self._seen: list[BaseException] = []
+
+    def of(self, error: BaseException, trace: TracebackType | None) -> dict[str, Any]:
+        kind = type(error)
+        is_group = any(base.__name__ == "BaseExceptionGroup" for base in kind.__mro__)
+        if is_group:  # of a task group, where the first failure cancels the others
+            first = error.exceptions[0]  # type: ignore[attr-defined]
+            return self.of(first, first.__traceback__)
+
+        self._seen.append(error)
+        name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+        found = {"type": name[-LABEL_CHARACTERS:], "frames": self._frames(trace)}
+        with suppress(Exception):
+            found["message"] = self._text(str(error), MESSAGE_CHARACTERS)
+        cause = error.__cause__ if error.__suppress_context__ else error.__context__
+        if cause is None or len(self._seen) > CAUSES or any(cause is e for e in self._seen):
+            return found
+        return {**found, "cause": self.of(cause, cause.__traceback__)}
+
+    def _frames(self, trace: TracebackType | None) -> list[dict[str, Any]]:
+        """From the innermost, which so gets the variables. A long stack keeps its own frames."""
+        stack = [each for each in traceback.walk_tb(trace) if each[0].f_globals is not globals()]
+        frames: list[dict[str, Any]] = []
+        for frame, line in reversed(stack):
+            is_own, code = _is_own_frame(frame), frame.f_code
+            if len(frames) < (FRAMES if is_own or len(stack) <= FRAMES else FRAMES // 2):
+                path, function = code.co_filename[-LABEL_CHARACTERS:], code.co_name
+                frames.append({"path": path, "function": function[:LABEL_CHARACTERS], "line": line})
+                if is_own and self._values_left > 0 and frame.f_locals is not frame.f_globals:
+                    with suppress(Exception):  # another thread may change what is being copied
+                        frames[-1]["variables"] = self._named(frame.f_locals.items(), VALUE_DEPTH)
+        return frames[::-1]
+
+    def _named(self, pairs: Any, depth: int) -> dict[str, Any]:
+        found = {}
+        for key, value in islice(pairs, VALUE_ITEMS):
+            name = str(self._value(key, 0))
+            is_secret = _CREDENTIAL.search(name) and issubclass(type(value), (str, bytes))
+            found[name] = FILTERED if is_secret and value else self._value(value, depth)
+        return {**found, "...": "..."} if len(pairs) > len(found) else found
+
+    def _value(self, value: Any, depth: int) -> Any:
+        kind = type(value)  # isinstance would wake a lazy object
+        self._values_left -= 1
+        if issubclass(kind, Enum):
+            return f"{kind.__name__}.{value._name_}"
+        if issubclass(kind, str):
+            return self._text(value, VALUE_CHARACTERS)
+        if value is None or kind is bool or (kind is int and value.bit_length() <= 64):
+            return value
+        if kind is float:
+            return value if math.isfinite(value) else repr(value)
+        if kind in (Decimal, date, datetime, timedelta, uuid.UUID):
+            return self._text(repr(value), VALUE_CHARACTERS)
+        if depth > 0 and self._values_left > 0:
+            with suppress(AttributeError):
+                return self._parts(value, depth - 1)
+        return f"<{kind.__name__}>"
+
+    def _parts(self, value: Any, depth: int) -> Any:
+        """Of a collection, or of an object of the service's own."""
+        kind = type(value)
+        if issubclass(kind, dict):
+            return self._named(dict.items(value), depth)
+        for base in (list, tuple, set, frozenset):
+            if issubclass(kind, base):
+                items = islice(base.__iter__(value), VALUE_ITEMS)
+                more = ["..."] if base.__len__(value) > VALUE_ITEMS else []
+                return [*(self._value(item, depth) for item in items), *more]
+        module = sys.modules.get(kind.__module__)
+        if not _is_own(kind.__module__, getattr(module, "__file__", None)):
+            return f"<{kind.__name__}>"
+        stored = object.__getattribute__(value, "__dict__")
+        public = {name: each for name, each in stored.items() if str(name)[:1] != "_"}
+        return {"__class__": kind.__name__, **self._named(public.items(), depth)}
+
+    def _text(self, text: str, most: int) -> str:
+        text = str.__getitem__(text, slice(most + max(map(len, self._credentials), default=1)))
+        for credential in self._credentials:
+            text = text.replace(credential, FILTERED)
+        return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def _original(error: BaseException, trace: TracebackType | None) -> Caught:
+    """A framework may raise and catch an exception of its own while it handles the service's."""
+
+    def reaches_the_service(each: TracebackType | None) -> bool:
+        return any(_is_own_frame(frame) for frame, _ in traceback.walk_tb(each))
+
+    earlier = error.__context__
+    if earlier and reaches_the_service(earlier.__traceback__) and not reaches_the_service(trace):
+        return earlier, earlier.__traceback__
+    return error, trace
+
+
+def _is_own_frame(frame: FrameType) -> bool:
+    module = frame.f_globals.get("__name__") or ""
+    return module != __name__ and _is_own(module, frame.f_code.co_filename)
+
+
+def _is_own(module: str, path: str | None) -> bool:
+    """A service that is installed among its libraries is the package that holds this file."""
+    is_beside = module.partition(".")[0] == __name__.partition(".")[0]
+    return is_beside or not _LIBRARY.search(path or "<built-in>")
+
+
+def _fitted(observation: dict[str, Any], is_crash: bool) -> bytes:
+    """The observation as a line. A crash gives up its parts until it fits."""
+    for shorten in (_without_bodies, _without_variables, _with_few_frames, None):
+        line = json.dumps(observation).encode() + b"\n"
+        if len(line) <= OBSERVATION_BYTES:
+            return line
+        if shorten is None or not is_crash:
+            break
+        shorten(observation)
+    raise ValueError("an observation that is too long")
+
+
+def _without_bodies(observation: dict[str, Any]) -> None:
+    request, why = observation["request"], "an observation that is too long"
+    method, path = request["method"][:LABEL_CHARACTERS], request["path"][:LABEL_CHARACTERS]
+    observation["request"] = {"method": method, "path": path, "unrecorded": why}
+    observation["result"] = {"status": observation["result"]["status"], "unrecorded": why}
+
+
+def _without_variables(observation: dict[str, Any]) -> None:
+    raised = observation["exception"]
+    while raised:
+        for frame in raised["frames"]:
+            frame.pop("variables", None)
+        raised = raised.get("cause")
+
+
+def _with_few_frames(observation: dict[str, Any]) -> None:
+    del observation["exception"]["frames"][:-10]
+    observation["exception"].pop("cause", None)
+
+
+# A framework turns an exception into a 500 before any middleware around it can see it. So a few
+# functions that run meanwhile are made to tell the request's exchange first, and are not changed.
+
+_current: ContextVar[Exchange] = ContextVar("fixwright.exchange")
+
+
+def _note_caught(exchange: Exchange, *arguments: Any) -> None:
+    given = (each for each in arguments if issubclass(type(each), Exception))
+    error = next(given, sys.exc_info()[1])
+    if isinstance(error, Exception):
+        exchange.caught = error, error.__traceback__  # Starlette clears it afterwards
+
+
+def _note_logged(exchange: Exchange, *arguments: Any) -> None:
+    """The general way: nearly everything that answers 500 logs or prints the exception."""
+    record = arguments[1]
+    is_record = isinstance(record, logging.LogRecord)
+    error = record.exc_info[1] if is_record and record.exc_info else sys.exc_info()[1]
+    if isinstance(error, Exception) and not (is_record and record.levelno < logging.WARNING):
+        exchange.logged = error, error.__traceback__
+
+
+def _note_flask_route(exchange: Exchange, *_: Any) -> None:
+    request = sys.modules["flask"].request
+    exchange.mount, exchange.route = request.script_root, request.url_rule.rule
+
+
+def _note_django_route(exchange: Exchange, _: Any, request: Any) -> None:
+    resolver = sys.modules["django.urls"].get_resolver(getattr(request, "urlconf", None))
+    exchange.route = "/" + resolver.resolve(request.path_info).route
+    exchange.mount = request.META["SCRIPT_NAME"].rstrip("/")
+
+
+_HOOKS: dict[str, Callable[..., None]] = {
+    "logging:Logger.handle": _note_logged,
+    "traceback:TracebackException.__init__": _note_logged,
+    "flask:Flask.preprocess_request": _note_flask_route,
+    "flask:Flask.handle_user_exception": _note_caught,
+    "flask:Flask.handle_exception": _note_caught,
+    "werkzeug.wrappers:Response.__init__": _note_caught,
+    "django.core.handlers.base:BaseHandler.resolve_request": _note_django_route,
+    "django.http.response:HttpResponseBase.__init__": _note_caught,
+    "starlette._exception_handler:_lookup_exception_handler": _note_caught,
+    "starlette.responses:Response.init_headers": _note_caught,
+}
+
+
+def _install_hooks() -> None:
+    """Each once, and only in what the service has imported."""
+    for target in list(_HOOKS):
+        module, _, name = target.partition(":")
+        *owners, attribute = name.split(".")
+        with suppress(KeyError, AttributeError):
+            owner = functools.reduce(getattr, owners, sys.modules[module])
+            setattr(owner, attribute, _hooked(getattr(owner, attribute), _HOOKS.pop(target)))
+
+
+def _hooked(function: Callable[..., Any], note: Callable[..., None]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def hooked(*arguments: Any, **named: Any) -> Any:
+        exchange = _current.get(None)
+        if exchange is not None and not exchange.has_ended:
+            with suppress(Exception):
+                note(exchange, *arguments)
+        return function(*arguments, **named)
+
+    return hooked
 
 
 class _NoRedirect(HTTPRedirectHandler):
@@ -130,7 +447,10 @@ class _NoRedirect(HTTPRedirectHandler):
 
 
 class Observer:
-    """`headers` are the request headers to record. `paths` is a pattern for the paths to watch."""
+    """`headers` are the request headers to record, and `paths` is a pattern for the paths to watch.
+
+    `caller` is given the WSGI environ or the ASGI scope after the app, and returns the user's id.
+    """
 
     def __init__(
         self,
@@ -140,53 +460,73 @@ class Observer:
         headers: Iterable[str] = (),
         paths: str = "",
         share: float = 1,
+        environment: str | None = None,
+        caller: Callable[[Any], object] | None = None,
+        caller_key: str | None = None,
     ) -> None:
-        self.url = url or os.environ.get("FIXWRIGHT_OBSERVATIONS_URL", "").strip()
-        self.revision = revision or os.environ.get("FIXWRIGHT_REVISION", "").strip() or "unknown"
+        self.url = url or _setting("OBSERVATIONS_URL")
+        self.revision = revision or _setting("REVISION") or "unknown"
+        self.environment = environment or _setting("ENVIRONMENT")
         self.headers = ["content-type", *(name.lower() for name in headers)]
         self.dropped = 0
-        self._token = token or os.environ.get("FIXWRIGHT_OBSERVATIONS_TOKEN", "").strip()
+        self._token, self._caller = token or _setting("OBSERVATIONS_TOKEN"), caller
+        self._key = (caller_key or _setting("CALLER_KEY") or self._token).encode() or os.urandom(32)
         self._paths, self._share, self._chance = re.compile(paths), share, random.SystemRandom()
         self._reset()
         if hasattr(os, "register_at_fork"):  # a server may load the app, and then fork its workers
             os.register_at_fork(after_in_child=self._reset)
+        if self.url:
+            _install_hooks()
 
     def _reset(self) -> None:
-        self._waiting: deque[Exchange] = deque()
+        self._crashes: deque[Exchange] = deque()  # apart, so that other traffic cannot crowd it
+        self._others: deque[Exchange] = deque()
+        self._unsent: list[bytes] = []
+        self._failures = 0
         self._started, self._sending = threading.Lock(), threading.Lock()
         self._complained_at, self._complained_of, self._why = -float("inf"), self.dropped, ""
 
     def watches(self, method: str, path: str) -> bool:
-        is_wanted = self.url and method not in ("HEAD", "OPTIONS") and self._paths.match(path)
-        return bool(is_wanted) and (self._share >= 1 or self._chance.random() < self._share)
+        return bool(self.url and method not in ("HEAD", "OPTIONS") and self._paths.match(path))
 
-    def put(self, exchange: Exchange) -> None:
-        if len(self._waiting) >= WAITING:
+    def put(self, exchange: Exchange, context: Any, escaped: Exception | None = None) -> None:
+        exchange.end(escaped)
+        if not (exchange.is_crash or self._share >= 1 or self._chance.random() < self._share):
+            return
+        if self._caller:
+            with suppress(Exception):
+                user = self._caller(context)
+                exchange.user = "" if user is None else str(user)
+        queue = self._crashes if exchange.is_crash else self._others
+        if len(queue) >= WAITING:
             self._drop(1, "a full queue")
         else:
-            self._waiting.append(exchange)
+            queue.append(exchange)
         if self._started.acquire(blocking=False):
             try:
                 threading.Thread(target=self._keep_sending, name="fixwright", daemon=True).start()
-                atexit.register(self.flush, 1, 1)
+                atexit.register(self.flush, 1)
             except RuntimeError:  # no thread can be started just now
                 self._started.release()
 
     def _keep_sending(self) -> None:
         while True:
-            time.sleep(EVERY_S if len(self._waiting) < WAITING / 10 else 0)
-            self.flush(TRIES, TIMEOUT_S)
+            is_filling = len(self._crashes) + len(self._others) >= WAITING / 10
+            pause_s = min(EVERY_S * 2 ** min(self._failures, 10), LONGEST_PAUSE_S)
+            time.sleep(0 if is_filling and not self._failures else pause_s)
+            self.flush(TIMEOUT_S)
 
-    def flush(self, tries: int = 1, timeout_s: float = TIMEOUT_S) -> None:
+    def flush(self, timeout_s: float = TIMEOUT_S) -> None:
         """Send what is waiting now, up to the first batch that fails."""
         if not self._sending.acquire(timeout=timeout_s):
             return
         try:
-            while lines := self._batch():
+            while lines := self._unsent or self._batch():
                 try:
-                    self._deliver(b"".join(lines), tries, timeout_s)
+                    self._deliver(b"".join(lines), timeout_s)
+                    self._unsent, self._failures = [], 0
                 except Exception as error:
-                    self._drop(len(lines), error)
+                    self._fail(lines, error)
                     break
                 finally:
                     self._complain()
@@ -194,29 +534,53 @@ class Observer:
         finally:
             self._sending.release()
 
+    def _fail(self, lines: list[bytes], error: Exception) -> None:
+        """A batch waits for a receiver that is away. An id that comes twice is stored once."""
+        self._failures += 1
+        if isinstance(error, HTTPError):
+            is_away = error.code in (429, 502, 503, 504)
+            is_kept = is_away or (error.code >= 500 and self._failures < TRIES)
+        else:
+            is_kept = isinstance(error, OSError) and self._is_remote
+        if is_kept:
+            self._unsent = lines
+            if self._failures == TRIES:
+                log.warning("Observations are waiting, since they cannot be sent: %s", error)
+        else:
+            self._unsent, self._failures = [], 0
+            self._drop(len(lines), error)
+
     def _batch(self) -> list[bytes]:
         lines, size = [], 0
-        while self._waiting and size < BATCH_BYTES:
+        while (queue := self._crashes or self._others) and size < BATCH_BYTES:
             try:
-                lines.append(self._line(self._waiting.popleft()))
+                lines.append(self._line(queue.popleft()))
                 size += len(lines[-1])
             except Exception as error:
                 self._drop(1, error)
         return lines
 
     def _line(self, exchange: Exchange) -> bytes:
+        caller = exchange.caller().encode(errors="replace")
         observation = {
             "id": uuid.uuid4().hex,
             "at": datetime.fromtimestamp(exchange.at, timezone.utc).isoformat(),  # noqa: UP017
             "revision": self.revision,
             "operation": exchange.operation(),
-            "request": exchange.request(),
+            "request": exchange.request(self.headers),
             "result": exchange.result(),
+            "exception": exchange.exception,
+            "caller": caller and hmac.new(self._key, caller, "sha256").hexdigest()[:32],
+            "environment": self.environment,
         }
-        return json.dumps(observation).encode() + b"\n"
+        return _fitted({k: v for k, v in observation.items() if v}, exchange.is_crash)
 
-    def _deliver(self, data: bytes, tries: int, timeout_s: float) -> None:
-        if not self.url.startswith(("http://", "https://")):
+    @property
+    def _is_remote(self) -> bool:
+        return self.url.startswith(("http://", "https://"))
+
+    def _deliver(self, data: bytes, timeout_s: float) -> None:
+        if not self._is_remote:
             flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
             with os.fdopen(os.open(self.url, flags, 0o600), "ab", buffering=0) as file:
                 file.write(data)
@@ -226,18 +590,10 @@ class Observer:
         request.add_unredirected_header("Authorization", f"Bearer {self._token}")
         # On macOS, asking the system for its proxies can crash a process that was forked.
         opener = build_opener(ProxyHandler(getproxies_environment()), _NoRedirect)
-        for left in reversed(range(tries)):  # an id that comes twice is stored once
-            try:
-                opener.open(request, timeout=timeout_s).close()
-                return
-            except OSError as error:
-                is_refused = isinstance(error, HTTPError) and error.code < 500 and error.code != 429
-                if is_refused or not left:
-                    raise
-                time.sleep(EVERY_S)
+        opener.open(request, timeout=timeout_s).close()
 
     def _drop(self, count: int, why: Exception | str) -> None:
-        self._why = "a body that is not UTF-8" if isinstance(why, UnicodeError) else str(why)
+        self._why = _reason(why)
         self.dropped += count
 
     def _complain(self) -> None:
@@ -245,6 +601,10 @@ class Observer:
         if self.dropped > self._complained_of and time.monotonic() - self._complained_at > 60:
             self._complained_at, self._complained_of = time.monotonic(), self.dropped
             log.warning("%d observations dropped so far, the last for: %s", self.dropped, self._why)
+
+
+def _setting(name: str) -> str:
+    return os.environ.get(f"FIXWRIGHT_{name}", "").strip()
 
 
 class ASGIMiddleware:
@@ -255,7 +615,7 @@ class ASGIMiddleware:
         exchange = self._begin(scope)
         if exchange is None:
             return await self.app(scope, receive, send)  # type: ignore[no-any-return]
-        is_whole = False
+        is_whole = has_left = False
 
         async def hear() -> Any:
             message = await receive()
@@ -264,44 +624,68 @@ class ASGIMiddleware:
             return message
 
         async def say(message: Any) -> None:
-            nonlocal is_whole
-            await send(message)
+            nonlocal is_whole, has_left
+            try:
+                await send(message)
+            except OSError:
+                has_left = True
+                raise
             with suppress(Exception):
                 if message["type"] == "http.response.start":
                     exchange.respond(message["status"], _text(message.get("headers", ())))
+                    _note_caught(exchange)
                 elif message["type"] == "http.response.body":
                     exchange.say(message.get("body", b""))
                     is_whole = not message.get("more_body")
 
+        def end(escaped: Exception | None = None) -> None:
+            if not has_left and (is_whole or escaped is not None):
+                with suppress(Exception):
+                    _note_asgi_route(exchange, scope)
+                self.observer.put(exchange, scope, escaped)
+
+        entered = _current.set(exchange)
         try:
             await self.app(scope, hear, say)
-        except Exception:
-            is_whole = is_whole or not exchange.encoding  # the server will answer 500
+        except BaseException as error:
+            end(error if isinstance(error, Exception) else None)
             raise
         finally:
-            if is_whole:
-                with suppress(Exception):
-                    exchange.mount, exchange.route = _routed(scope)
-                self.observer.put(exchange)
+            _current.reset(entered)
+        return end()
 
     def _begin(self, scope: Any) -> Exchange | None:
         with suppress(Exception):
-            path, root = scope["path"], scope.get("root_path", "")
-            path = path[len(root) :] if path.startswith(f"{root}/") else path
+            root, path = _root_and_path(scope)
             if scope["type"] == "http" and self.observer.watches(scope["method"], path):
-                sent = _text(scope["headers"])
-                headers = {name: sent[name] for name in self.observer.headers if name in sent}
                 query = scope.get("query_string", b"").decode(errors="replace")
-                length = sent.get("content-length", "")
-                return Exchange(scope["method"], path, query, headers, length)
+                exchange = Exchange(scope["method"], root, path, query, _text(scope["headers"]))
+                exchange.address = (scope.get("client") or [""])[0]
+                return exchange
         return None
 
 
-def _routed(scope: Any) -> tuple[str, str]:
-    """Where Starlette has mounted the app that answered, and the route within it."""
-    route, root = scope["route"], scope.get("root_path", "")
-    mount = root[len(scope.get("app_root_path", root)) :]
-    return mount, "" if hasattr(route, "routes") else str(route.path)
+def _root_and_path(scope: Any) -> tuple[str, str]:
+    """Some servers start the path with the root, and some do not."""
+    root, path = scope.get("root_path", "").rstrip("/"), scope["path"]
+    return root, path[len(root) :] if path.startswith(f"{root}/") else path
+
+
+def _note_asgi_route(exchange: Exchange, scope: Any) -> None:
+    """Starlette's route knows only the end of the path. Mounts and routers took what is before."""
+    route, parameters = scope.get("route"), dict(scope.get("path_params", {}))
+    if "path_template" in scope:  # Litestar
+        exchange.route = scope["path_template"]
+        return
+    if route is not None and not hasattr(route, "routes"):
+        own = "".join(str(parameters.pop(name, "")) for name in route.param_convertors)
+        proxy = scope.get("app_root_path", scope.get("root_path", ""))
+        whole = "".join(_root_and_path({"root_path": proxy, "path": exchange.whole_path}))
+        exchange.mount = whole.rsplit("/", (route.path + own).count("/"))[0]
+        exchange.route = route.path
+    elif not exchange.route:
+        exchange.mount = _root_and_path(scope)[0]
+    exchange.parameters = parameters
 
 
 def _text(headers: Any) -> dict[str, str]:
@@ -311,43 +695,67 @@ def _text(headers: Any) -> dict[str, str]:
 class WSGIMiddleware:
     def __init__(self, app: Any, **options: Any) -> None:
         self.app, self.observer = app, Observer(**options)
+        names = [*self.observer.headers, "content-length", *_CALLER_HEADERS]
+        keys = {name: "HTTP_" + name.upper().replace("-", "_") for name in names}
+        self._keys = {**keys, "content-type": "CONTENT_TYPE", "content-length": "CONTENT_LENGTH"}
 
     def __call__(self, environ: Any, start_response: Any) -> Any:
         exchange = self._begin(environ)
         if exchange is None:
             return self.app(environ, start_response)
 
-        def respond(status: str, headers: Any, *more: Any) -> Any:
-            write = start_response(status, headers, *more)
+        def respond(status: str, headers: Any, *more: Any, **named: Any) -> Any:
+            write = start_response(status, headers, *more, **named)
             with suppress(Exception):
                 exchange.respond(int(status[:3]), {name.lower(): value for name, value in headers})
-                exchange.route = environ["werkzeug.request"].url_rule.rule
+                exc_info = more[0] if more else named.get("exc_info")
+                _note_caught(exchange, *(exc_info or ()))
             return lambda data: write(exchange.say(data))
 
+        def end(escaped: Exception | None = None) -> None:
+            with suppress(Exception):
+                if not exchange.route:
+                    exchange.mount = _decoded(environ, "SCRIPT_NAME").rstrip("/")
+                    exchange.route = environ["bottle.route"].rule
+            self.observer.put(exchange, environ, escaped)
+
+        entered = _current.set(exchange)
         try:
             response = self.app(environ, respond)
-        except Exception:
+        except Exception as error:
             exchange.respond(500, {})
-            self.observer.put(exchange)
+            end(error)
             raise
-        if exchange.encoding and "json" not in exchange.kind:
-            self.observer.put(exchange)
-            return response  # untouched, so that a server can still send a file its quick way
+        finally:
+            _current.reset(entered)
+        if exchange.encoding and "json" not in exchange.kind and _is_file(response, environ):
+            end()
+            return response  # untouched, so that a server can still send it its quick way
         kind = _SizedResponse if hasattr(response, "__len__") else _Response
-        return kind(response, exchange, self.observer.put)
+        return kind(response, exchange, end)
 
     def _begin(self, environ: Any) -> Exchange | None:
         with suppress(Exception):
-            path = environ.get("PATH_INFO", "").encode("latin-1").decode(errors="replace") or "/"
-            if self.observer.watches(environ["REQUEST_METHOD"], path):
-                keys = {name: name.upper().replace("-", "_") for name in self.observer.headers}
-                keys = {n: k if n == "content-type" else f"HTTP_{k}" for n, k in keys.items()}
-                headers = {name: environ[key] for name, key in keys.items() if environ.get(key)}
-                query, length = environ.get("QUERY_STRING", ""), environ.get("CONTENT_LENGTH", "")
-                exchange = Exchange(environ["REQUEST_METHOD"], path, query, headers, str(length))
+            method, path = environ["REQUEST_METHOD"], _decoded(environ, "PATH_INFO") or "/"
+            if self.observer.watches(method, path):
+                sent = {name: str(environ[k]) for name, k in self._keys.items() if environ.get(k)}
+                root = _decoded(environ, "SCRIPT_NAME").rstrip("/")
+                exchange = Exchange(method, root, path, environ.get("QUERY_STRING", ""), sent)
+                exchange.address = environ.get("REMOTE_ADDR", "")
                 environ["wsgi.input"] = _Input(environ["wsgi.input"], exchange.hear)
                 return exchange
         return None
+
+
+def _decoded(environ: Any, key: str) -> str:
+    return str(environ.get(key, "").encode("latin-1").decode(errors="replace"))
+
+
+def _is_file(response: Any, environ: Any) -> bool:
+    wrapper = environ.get("wsgi.file_wrapper")  # uWSGI's is a function, and gives the file back
+    return hasattr(response, "fileno") or (
+        isinstance(wrapper, type) and isinstance(response, wrapper)
+    )
 
 
 class _Input:
@@ -381,8 +789,8 @@ class _Input:
 
 
 class _Response:
-    def __init__(self, chunks: Any, exchange: Exchange, put: Callable[[Exchange], None]) -> None:
-        self._chunks, self._exchange, self._put = chunks, exchange, put
+    def __init__(self, chunks: Any, exchange: Exchange, end: Callable[..., None]) -> None:
+        self._chunks, self._exchange, self._end = chunks, exchange, end
 
     def __iter__(self) -> Iterator[bytes]:
         has_begun = False
@@ -392,14 +800,16 @@ class _Response:
                     self._exchange.say(chunk)
                 has_begun = has_begun or bool(chunk)
                 yield chunk
-        except Exception:
+        except Exception as error:
             if not has_begun:  # the server will answer 500
                 self._exchange.respond(500, {})
-                self._put(self._exchange)
+            self._end(error)
             raise
-        self._put(self._exchange)  # not reached if the client has left
+        self._end()
 
     def close(self) -> None:
+        if self._exchange.encoding and self._exchange.is_crash and not self._exchange.has_ended:
+            self._end()  # the client has left
         getattr(self._chunks, "close", tuple)()
 
 
