@@ -33,7 +33,7 @@ MOST_LAPSES = 5
 
 _SECRETS = (
     *("GITHUB_TOKEN", "GITHUB_READ_TOKEN", "GITHUB_WEBHOOK_SECRET"),
-    *("FIXWRIGHT_ALERT_TOKEN", "FIXWRIGHT_METRICS_TOKEN"),
+    *("FIXWRIGHT_ALERT_TOKEN", "FIXWRIGHT_METRICS_TOKEN", "SENTRY_WEBHOOK_SECRET"),
 )
 
 
@@ -84,6 +84,8 @@ class Settings(BaseSettings):
     most_waiting: Count = 100_000
     """Violations of one service that may wait for a case. Past it, its feed waits in turn."""
     request_bytes: Count = 8 * 1024 * 1024
+    telemetry_per_s: Count = 5_000
+    """Requests from one service's Sentry SDKs and OTLP exporters."""
     viewer_url: Annotated[Url, _OR_A_HOST] | None = None
     """The viewer's public address, for links."""
     notify_url: SecretStr | None = None

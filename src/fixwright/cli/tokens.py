@@ -14,13 +14,14 @@ from fixwright.cli.terminal import Terminal, columns
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.instants import instant
 from fixwright.domain.record import JsonObject, explain
-from fixwright.domain.viewers import Role, ViewerToken, is_name
+from fixwright.domain.viewers import Role, ViewerToken, dsn_of, is_name
 from fixwright.mesh.client import REGISTRY
 from fixwright.mesh.node import Node
 from fixwright.settings import Settings
 
 OWN_LINK_DAYS = 7
 """So that a printed link ends even if the command was killed before it could revoke it."""
+NO_DSN = "For a Sentry dsn too, make it while `fixwright up` runs, or set FIXWRIGHT_VIEWER_URL."
 
 
 def run_create(
@@ -39,7 +40,12 @@ def run_create(
     terminal.say(f"Token {made.id} lets {made.name} {may} {until}. It is shown only now.")
     if viewer:
         terminal.say(f"Sign in at {viewer}")
-    terminal.answer(_listed(made) | {"token": issued.token, "viewer": viewer}, [issued.token])
+    data = _listed(made) | {"token": issued.token, "viewer": viewer}
+    if role == "observer":
+        address = _address(settings)
+        data["dsn"] = dsn = address and dsn_of(address, issued.token)
+        terminal.say(f"The dsn for a Sentry SDK is {dsn}" if dsn else NO_DSN)
+    terminal.answer(data, [issued.token])
 
 
 def run_list(settings: Settings, terminal: Terminal, *, ended_too: bool) -> None:
@@ -100,10 +106,16 @@ def _where_to_sign_in(settings: Settings, token: str) -> str | None:
     """Whatever serves a public address logs what is asked for, so that link carries no token."""
     if public := settings.viewer_url:
         return f"{public.rstrip('/')}/signin"
-    if not settings.provisioned:
+    address = _address(settings)
+    return address and sign_in_link(address, token)
+
+
+def _address(settings: Settings) -> str | None:
+    """The viewer's public one, or else that of the running `up`."""
+    if not (settings.viewer_url or settings.provisioned):
         with suppress(FileNotFoundError):
-            return sign_in_link(settings.registry_file.read_text().strip(), token)
-    return None
+            return settings.registry_file.read_text().strip()
+    return settings.viewer_url
 
 
 def _listed(token: ViewerToken) -> JsonObject:

@@ -2,16 +2,28 @@
 
 from typing import Literal
 
-from fixwright.domain.record import Record
+from fixwright.domain.record import Record, digest
 
 Role = Literal["reader", "approver", "observer"]
 """An observer is a service, named as in its profile. It may only post observations."""
 LONGEST_NAME = 200
+ID_LENGTH = 12
 
 
 def is_name(text: str) -> bool:
     """Fit to be signed into a decision, and to be read there as it was meant."""
     return 0 < len(text) <= LONGEST_NAME and text.isprintable() and text == text.strip()
+
+
+def dsn_key(token: str) -> str:
+    """It does not give the token away, since an SDK sends it to every service that it calls."""
+    return token.split("_")[1] + digest(f"dsn {token}".encode())[: 32 - ID_LENGTH]
+
+
+def dsn_of(viewer_url: str, token: str) -> str:
+    """SDKs want a project's number. The key alone says which service it is."""
+    scheme, _, address = viewer_url.rstrip("/").partition("://")
+    return f"{scheme}://{dsn_key(token)}@{address}/1"
 
 
 class Person(Record):

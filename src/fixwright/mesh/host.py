@@ -211,9 +211,13 @@ class Host:
 
 
 async def read_body(request: Request, limit: int, name: str = "FIXWRIGHT_REQUEST_BYTES") -> bytes:
-    """A stated length only hastens a refusal: what counts is the bytes that come."""
     if request.headers.get("Content-Encoding", "").lower() not in ("", "identity"):
         raise Refusal("compressed", "Send the body as it is, with no Content-Encoding.")
+    return await read_bytes(request, limit, name)
+
+
+async def read_bytes(request: Request, limit: int, name: str = "FIXWRIGHT_REQUEST_BYTES") -> bytes:
+    """A stated length only hastens a refusal: what counts is the bytes that come."""
     too_large = f"The request is over {name} ({limit:,})."
     stated = request.headers.get("Content-Length", "")
     if stated.isdecimal() and float(stated) > limit:

@@ -35,6 +35,7 @@ from fixwright.registry import (
     metrics_routes,
     observation_routes,
     submission_routes,
+    telemetry_routes,
     webhook_routes,
 )
 from fixwright.registry.approvals import decide
@@ -48,6 +49,7 @@ component = Component(REGISTRY)
 component.routers += [
     door.routes
     for door in (
+        telemetry_routes,
         submission_routes,
         webhook_routes,
         alert_routes,

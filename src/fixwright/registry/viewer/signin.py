@@ -12,12 +12,11 @@ from fastapi import Request
 from fixwright.adapters.signing import VIEWER, key_id
 from fixwright.domain.errors import Refusal
 from fixwright.domain.record import canonical
-from fixwright.domain.viewers import Person, Role, ViewerToken
+from fixwright.domain.viewers import ID_LENGTH, Person, Role, ViewerToken, dsn_key
 from fixwright.mesh.node import Node
 from fixwright.registry.viewer.proxy import Proxy
 
 PREFIX = "fwv"
-ID_LENGTH = 12
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,23 @@ class Doorkeeper:
                 return holder.name
         advice = "Send one from `fixwright token create SERVICE --role observer` as a bearer token."
         raise Refusal("unauthenticated", advice)
+
+    def observer_of_dsn(self, key: str) -> str:
+        """As `observer_of`, by the key of a DSN."""
+        token = self._tokens.get(key[:ID_LENGTH]) if key.isalnum() else None
+        text = self._text_of(token) if token else ""
+        if (
+            token
+            and token.role == "observer"
+            and hmac.compare_digest(key.encode(), dsn_key(text).encode())
+        ):
+            return self.observer_of(text)
+        advice = "Use the DSN from `fixwright token create SERVICE --role observer`."
+        raise Refusal("unauthenticated", advice)
+
+    def caller_key(self, service: str) -> bytes:
+        """For hashing who called that service."""
+        return self._mac("callers", service).encode()
 
     def _holder_of(self, text: str) -> Person:
         token_id = text.removeprefix(f"{PREFIX}_").partition("_")[0]

@@ -1,0 +1,361 @@
+"""Sentry's events: as an SDK sends them in an envelope, and as Sentry forwards them by webhook.
+
+Only an event's exception has to be well formed. A field beside it that is not is passed over.
+"""
+
+import ast
+import hmac
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from fixwright.domain.errors import Refusal
+from fixwright.domain.fields import lookup
+from fixwright.domain.instants import instant, seconds_of
+from fixwright.domain.observation import UNKNOWN, Observation
+from fixwright.domain.record import JsonObject, digest_of, explain
+from fixwright.domain.stack import MOST_FRAMES, Frame, Raised
+from fixwright.domain.traces import TracePart, is_installed
+from fixwright.intake import records
+from fixwright.intake.bodies import read_object, unreadable
+from fixwright.intake.records import Link, Reading, name_of, pairs_of
+
+MOST_ITEMS = 1_000
+
+_KEY_IN_HEADER = re.compile(r"\bsentry_key=\s*([^\s,]+)")
+_KEY_IN_DSN = re.compile(r"\w+://([^:@/]+)")
+_PROJECT = re.compile(r"/api/0/projects/[^/]+/([^/]+)/")
+_METHOD = re.compile(r"^[A-Z]+ ")
+_FRAMEWORK = re.compile(
+    r"(?:flask|flask_rest\w+|django\.core\.handlers|rest_framework|ninja|starlette|fastapi|aiohttp"
+    r"|falcon|litestar|quart|sanic|tornado\.web|sentry_sdk\.integrations)\b"
+)
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?")
+_WORDS = {"None": None, "True": True, "False": False}
+_STRING = re.compile(r"'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\"")
+
+
+class _Given(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class _Frame(_Given):
+    abs_path: str | None = None
+    filename: str | None = None
+    module: str | None = None
+    function: str | None = None
+    lineno: int | None = None
+    colno: int | None = None
+    in_app: bool | None = None
+    vars: Any = None
+
+    @property
+    def path(self) -> str:
+        return self.abs_path or self.filename or self.module or ""
+
+    @property
+    def is_own(self) -> bool:
+        return self.in_app or not is_installed(self.path)
+
+
+class _Stack(_Given):
+    frames: list[_Frame | None] | None = None
+
+
+class _Mechanism(_Given):
+    handled: bool | None = None
+    exception_id: int | None = None
+    parent_id: int | None = None
+
+
+class _Exception(_Given):
+    type: str | None = None
+    module: str | None = None
+    value: Annotated[str, BeforeValidator(lambda given: "" if given is None else str(given))] = ""
+    mechanism: Annotated[_Mechanism, BeforeValidator(lambda given: given or {})] = _Mechanism()
+    stacktrace: _Stack | None = None
+
+    @property
+    def frames(self) -> list[_Frame]:
+        return [each for each in (self.stacktrace and self.stacktrace.frames) or () if each]
+
+
+class _Exceptions(_Given):
+    values: list[_Exception | None] | None = None
+
+
+def key_in_header(header: str) -> str:
+    """Of X-Sentry-Auth."""
+    found = _KEY_IN_HEADER.search(header)
+    return found[1] if found else ""
+
+
+def key_in_envelope(start: bytes) -> str:
+    with suppress(Refusal):
+        dsn = read_object(start.partition(b"\n")[0], "The envelope's header").get("dsn")
+        if found := _KEY_IN_DSN.match(str(dsn)):
+            return found[1]
+    return ""
+
+
+def read_envelope(data: bytes, key: bytes) -> Reading:
+    """`key` is for hashing callers. Where the envelope breaks off, what came before it stands."""
+    end = _end_of_line(data, 0)
+    header, reading = read_object(data[:end], "The envelope's header"), Reading()
+    is_traced = lookup(header, "trace.sampled") in ("true", True)
+    try:
+        for kind, payload, what in _items(data, end + 1):
+            try:
+                if kind == "event":
+                    event = read_object(payload, what)
+                    event.setdefault("event_id", header.get("event_id"))
+                    _add_event(reading, event, key, is_traced)
+                elif kind in ("transaction", "span"):
+                    with suppress(Refusal):
+                        reading.parts += _requests_in(read_object(payload, what))
+            except Refusal as refusal:
+                reading.faults.append(str(refusal))
+    except Refusal as refusal:
+        reading.faults.append(str(refusal))
+    return reading
+
+
+def read_event(data: bytes, key: bytes) -> Reading:
+    """As older SDKs send it, with no envelope."""
+    return read_forwarded(read_object(data, "The event"), key)
+
+
+def read_forwarded(event: JsonObject, key: bytes) -> Reading:
+    reading = Reading()
+    _add_event(reading, event, key, is_traced=False)
+    return reading
+
+
+def is_signed(secret: str, body: bytes, header: str) -> bool:
+    """`header` is Sentry-Hook-Signature."""
+    expected = hmac.new(secret.encode(), body, "sha256").hexdigest()
+    return hmac.compare_digest(expected.encode(), header.encode(errors="replace"))
+
+
+def event_in_delivery(body: bytes) -> JsonObject | None:
+    """That of `error.created` or of an issue alert. Other deliveries hold none."""
+    delivery = read_object(body, "The delivery")
+    found = lookup(delivery, "data.error"), lookup(delivery, "data.event")
+    return next((each for each in found if isinstance(each, dict)), None)
+
+
+def project_of(event: JsonObject) -> str:
+    """Its slug, which a forwarded event has only in its address."""
+    found = _PROJECT.search(str(event.get("url")))
+    return name_of(found[1] if found else event.get("project")) or ""
+
+
+def _end_of_line(data: bytes, start: int) -> int:
+    end = data.find(b"\n", start)
+    return len(data) if end < 0 else end
+
+
+def _items(data: bytes, at: int) -> Iterator[tuple[object, bytes, str]]:
+    """The type, the payload and a name for each."""
+    for number in count(1):
+        if at >= len(data):
+            return
+        if number > MOST_ITEMS:
+            raise unreadable(f"The envelope has more than {MOST_ITEMS:,} items.")
+        end = _end_of_line(data, at)
+        line, at = data[at:end], end + 1
+        if not line.strip():
+            continue
+        header = read_object(line, f"The header of item {number}")
+        length = header.get("length")
+        if length is None:
+            end = _end_of_line(data, at)
+        elif type(length) is int and 0 <= length <= max(len(data) - at, 0):
+            end = at + length
+        else:
+            raise unreadable(f"The length of item {number} is not that of the bytes after it.")
+        yield header.get("type"), data[at:end], f"Item {number}"
+        at = end + (data[end : end + 1] == b"\n")
+
+
+def _add_event(reading: Reading, event: JsonObject, key: bytes, is_traced: bool) -> None:
+    if not (chain := _chain_in(event)):
+        return
+    is_caught = chain[0].mechanism.handled is True and event.get("level") != "fatal"
+    seconds = _time_of(event.get("timestamp"))
+    observation = _observation(event, chain, key, seconds, is_caught)
+    trace, span = (name_of(lookup(event, f"contexts.trace.{n}_id")) for n in ("trace", "span"))
+    if is_caught and is_traced and trace and span and not observation.result:
+        part = TracePart(
+            trace=trace, span=span, start=seconds, end=seconds, observation=observation
+        )
+        reading.parts.append(part)
+    else:
+        reading.observations.append(observation)
+
+
+def _chain_in(event: JsonObject) -> list[_Exception]:
+    """The one that was reported, then its cause or its group's first member, and so on."""
+    given = event.get("exception") or _panic_in(event)
+    try:
+        read = _Exceptions.model_validate({"values": given} if isinstance(given, list) else given)
+    except ValidationError as error:
+        raise unreadable(f"The event's exception cannot be read: {explain(error)}.") from None
+    values = [each for each in reversed(read.values or ()) if each]
+    if all(each.mechanism.parent_id is None for each in values):
+        return values
+
+    values.sort(key=lambda each: each.mechanism.exception_id or 0)
+    first_child = {each.mechanism.parent_id: each for each in reversed(values[1:])}
+    chain = values[:1]
+    while child := first_child.pop(chain[-1].mechanism.exception_id or 0, None):
+        chain.append(child)
+    return chain
+
+
+def _panic_in(event: JsonObject) -> list[JsonObject]:
+    """Go's SDK reports `panic("text")` as a fatal message, with the stack of its thread."""
+    threads = event.get("threads")
+    stack = lookup(threads, "0.stacktrace" if isinstance(threads, list) else "values.0.stacktrace")
+    if event.get("platform") == "go" and event.get("level") == "fatal" and isinstance(stack, dict):
+        return [{"type": "panic", "value": event.get("message"), "stacktrace": stack}]
+    return []
+
+
+def _observation(
+    event: JsonObject, chain: list[_Exception], key: bytes, seconds: float, is_caught: bool
+) -> Observation:
+    asked, user = _object(event.get("request")), _object(event.get("user"))
+    tags = dict(pairs_of(event.get("tags")))
+    headers = {name.lower(): value for name, value in pairs_of(asked.get("headers"))}
+    method, (path, query) = (
+        _text(asked.get("method")).upper(),
+        records.split_url(_text(asked.get("url"))),
+    )
+    query = asked.get("query_string") or query
+    request = records.request_of(method, path, query, headers, asked.get("data"))
+
+    transaction = _text(event.get("transaction") or tags.get("transaction"))
+    task = transaction or _text(lookup(event, "extra.celery-job.task_name"))
+    route = _METHOD.sub("", transaction)
+    is_route = request and route.startswith("/") and records.split_url(route)[0] != path
+    is_route = is_route or lookup(event, "transaction_info.source") == "route"
+    result = records.status_of(lookup(event, "contexts.response.status_code"))
+    handled = is_caught and not (request and not result and _left_the_view(chain[0]))
+    clues = (
+        *(user.get(name) for name in ("id", "email", "username")),
+        headers.get("authorization"),
+        user.get("ip_address"),
+        _text(headers.get("x-forwarded-for")).partition(",")[0],
+        lookup(asked, "env.REMOTE_ADDR"),
+    )
+    return Observation(
+        id=name_of(_text(event.get("event_id")).replace("-", "").lower()) or digest_of(event)[:32],
+        at=instant(seconds),
+        revision=name_of(event.get("release") or tags.get("sentry:release")) or UNKNOWN,
+        operation=records.operation_of(method, route if is_route else "", path, task),
+        request=request,
+        result=result,
+        exception=_raised(chain, handled, is_python=event.get("platform") == "python"),
+        caller=records.caller_of(key, clues),
+        environment=name_of(event.get("environment") or tags.get("environment")),
+    )
+
+
+def _left_the_view(exception: _Exception) -> bool:
+    """A Python traceback starts where it was caught. If the framework caught it, and an error
+    handler then thought it worth reporting, the request did not do what it was asked."""
+    return any(_FRAMEWORK.match(each.module or "") for each in exception.frames[:1])
+
+
+def _raised(chain: list[_Exception], handled: bool, is_python: bool) -> Raised:
+    """A library's variables are most of an event, and hold the request's credentials. They are kept
+    only if the service is itself installed as one."""
+    variables = _Reprs() if is_python else records.Variables()
+    links = []
+    for exception in chain:
+        given = exception.frames
+        kept, frames = given[-MOST_FRAMES:], list[Frame]()
+        own = [each.is_own for each in kept]
+        keeps_all = not any(own)
+        for each, is_own in zip(reversed(kept), reversed(own), strict=True):
+            found = variables.bounded(_object(each.vars)) if is_own or keeps_all else None
+            frames.append(
+                records.frame_of(each.path, each.function or "", each.lineno, each.colno, found)
+            )
+        name, module = exception.type or "", exception.module
+        if is_python and name and module not in (None, "", "builtins", "__main__"):
+            name = f"{module}.{name}"
+        links.append(Link(name, exception.value, frames[::-1], len(given) - len(kept)))
+    return records.chain_of(links, handled=handled)
+
+
+class _Reprs(records.Variables):
+    """Python's SDK sends each value as its `repr`."""
+
+    def read(self, text: str) -> object:
+        if _STRING.fullmatch(text):
+            return _unescaped(text) if "\\" in text else text[1:-1]
+        if number := _NUMBER.fullmatch(text):
+            return float(text) if number[1] else int(text)
+        return _WORDS.get(text, text)
+
+
+def _unescaped(literal: str) -> str:
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        return str(ast.literal_eval(literal)).encode(errors="replace").decode()
+    return literal
+
+
+def _requests_in(item: JsonObject) -> Iterator[TracePart]:
+    """A transaction, or a streamed span, says how the request of a handled exception ended."""
+    spans = item.get("items")
+    if not isinstance(spans, list):
+        spans = [item | _object(lookup(item, "contexts.trace")) | {"is_segment": True}]
+    for span in map(_object, spans):
+        data = _object(span.get("attributes") or span.get("data"))
+        status = data.get("http.response.status_code")
+        result = records.status_of(
+            status, lookup(status, "value"), lookup(span, "contexts.response.status_code")
+        )
+        trace, span_id = name_of(span.get("trace_id")), name_of(span.get("span_id"))
+        if span.get("is_segment") and result and trace and span_id:
+            end = _time_of(span.get("end_timestamp") or span.get("timestamp"))
+            served = Observation(
+                id=span_id,
+                at=instant(end),
+                revision=UNKNOWN,
+                operation=UNKNOWN,
+                request={},
+                result=result,
+            )
+            yield TracePart(
+                trace=trace,
+                span=span_id,
+                start=_time_of(span.get("start_timestamp")),
+                end=end,
+                observation=served,
+                outcome="failed" if result["status"] >= 500 else "succeeded",
+                wait_s=None,
+            )
+
+
+def _time_of(given: object) -> float:
+    with suppress(ValueError, OverflowError):
+        if isinstance(given, int | float):
+            return records.plausible_time(given)
+        return records.plausible_time(seconds_of(_text(given)[:40]) if given else 0)
+    return records.plausible_time(0)
+
+
+def _object(value: object) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""

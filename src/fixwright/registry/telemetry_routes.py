@@ -1,0 +1,13 @@
+"""The routes for the telemetry that a service already sends. They share its allowance."""
+
+from fastapi import APIRouter
+
+from fixwright.mesh.node import Node
+from fixwright.registry import sentry_routes
+from fixwright.registry.receiver import Receiver
+
+
+def routes(node: Node) -> APIRouter:
+    router, receiver = APIRouter(), Receiver(node)
+    router.include_router(sentry_routes.routes(node, receiver))
+    return router
