@@ -58,7 +58,7 @@ components:
   assessment:
     callers: [coordinator]
   source:
-    callers: [coordinator, repair, review, workspace, publication, operations, console]
+    callers: [coordinator, repair, review, evidence, workspace, publication, operations, console]
     reaches: [git]
   workspace:
     callers: [registry, coordinator, repair, review, incident, publication, console]

@@ -26,7 +26,7 @@ from fixwright.capabilities.preflight import Check
 from fixwright.domain import chat
 from fixwright.domain.errors import Refusal
 from fixwright.domain.notice import Notice
-from fixwright.domain.privacy import veil
+from fixwright.domain.privacy import replaced
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call, Node
 from fixwright.mesh.tokens import Scope
@@ -145,11 +145,12 @@ def _fit_to_leave(node: Node, notice: Notice) -> tuple[str, Notice]:
     """The case's subject, and the notice. Words that cannot be searched for private values stay
     behind: the message still goes, and its link leads to them."""
     try:
-        texts = [node.store.cases.get(notice.case).subject, notice.detail]
-        if node.trust.profile(notice.service).evidence.private:
+        case = node.store.cases.get(notice.case)
+        texts = [case.subject, notice.detail]
+        if case.trigger.policy.is_observed or node.trust.profile(notice.service).evidence.private:
             ask = FindPrivate(text="\n".join(texts), case=notice.case)
             found = node.mesh.ask(ask, Scope(service=notice.service)).found
-            texts = veil(texts, {each.text: each.stand_in for each in found})
+            texts = [replaced(text, {each.text: each.stand_in for each in found}) for text in texts]
     except Refusal:
         texts = ["", ""]
     subject, detail = map(scrubber_for(node.settings).text, texts)

@@ -8,6 +8,7 @@ from fixwright.domain.fields import lookup, same
 from fixwright.domain.observation import Observation
 from fixwright.domain.record import JsonObject, Record
 from fixwright.domain.rules import Breach
+from fixwright.domain.stack import Raised
 from fixwright.domain.suspects import CONTRACT_READING, Finding, ReplaySet
 
 POOL = 200
@@ -28,13 +29,14 @@ class ReadFeed(Ask[FeedPage]):
 
 
 class Suspect(Record):
-    """An observation with stand-ins for its private fields, and the checks that it failed."""
+    """An observation with stand-ins for its private values, and the checks that it failed."""
 
     id: str
     operation: str
     request: JsonObject
     result: JsonObject
     breaches: list[Breach]
+    exception: Raised | None = None
 
 
 class ShownObservation(Suspect):
@@ -96,6 +98,15 @@ class GetReplaySet(Ask[ReplaySet]):
     pass
 
 
+class Routes(Record):
+    routes: list[str]
+    """One for each operation, in their order."""
+
+
+class GetRoutes(Ask[Routes]):
+    operations: list[str]
+
+
 class StoredRecord(Record):
     observation: str
     stored: Any
@@ -127,7 +138,7 @@ class Sighting(Record):
     """The private value, as the text spells it. So the caller learns none that it did not have."""
     stand_in: str
     in_sample: bool
-    """It is of an observation that the case's runs were sent."""
+    """It is of an observation in the case's sample."""
 
 
 class Sightings(Record):

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from fixwright.capabilities.contract import Ask
+from fixwright.domain.privacy import Vocabulary
 from fixwright.domain.record import Record
 
 
@@ -28,6 +29,10 @@ class ContractText(Record):
 
 
 class ReadContract(Ask[ContractText]):
+    pass
+
+
+class ReadVocabulary(Ask[Vocabulary]):
     pass
 
 

@@ -16,8 +16,8 @@ from fixwright.cli.drafting.survey import Survey
 from fixwright.cli.drafting.text import draft
 from fixwright.cli.terminal import Terminal
 from fixwright.domain.errors import BadInput, Refusal
-from fixwright.domain.likely_private import likely_private
 from fixwright.domain.observation import Observation
+from fixwright.domain.privacy.likely import likely_private
 from fixwright.domain.profile import PROFILE_FILE, Evidence, Limits
 from fixwright.domain.record import JsonObject, explain
 from fixwright.domain.redaction import redact
@@ -58,7 +58,7 @@ def run_init(
     if sampling and seen:
         survey.notes += _about_the_sample(folder, seen, private)
         trials, cost = _proposed(
-            terminal, sampling.settings, folder / survey.contract, seen, private
+            terminal, sampling.settings, folder, folder / survey.contract, seen, private
         )
     if sampling and sampling.accept and not (seen and sampling.settings.planner_name == "model"):
         terminal.warn("No rules are proposed: that takes a model's key and a --sample.")
@@ -115,6 +115,7 @@ def _about_the_sample(
 def _proposed(
     terminal: Terminal,
     settings: Settings,
+    folder: Path,
     contract: Path,
     seen: list[Observation],
     private: list[str],
@@ -127,7 +128,7 @@ def _proposed(
         return [], None
     terminal.say((f"Asking {settings.plan_model} for rules from {contract}...", "dim"))
     try:
-        return propose(planner_for(settings), read_text(contract), seen, private)
+        return propose(planner_for(settings), folder, read_text(contract), seen, private)
     except Refusal as refusal:
         terminal.warn(f"No rules are proposed. {redact(str(refusal))}")
         return [], None

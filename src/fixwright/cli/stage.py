@@ -27,6 +27,7 @@ from fixwright.cli.up import stay_up
 from fixwright.domain.admission import hourly_limit
 from fixwright.domain.case import Case
 from fixwright.domain.errors import Refusal
+from fixwright.domain.privacy import FieldPolicy
 from fixwright.domain.profile import PROFILE_FILE, Profile
 from fixwright.domain.record import JsonObject
 from fixwright.mesh.node import Call
@@ -157,7 +158,8 @@ class Stage:
             profile["incidents"]["prometheus"] = url
             os.environ[ALERT_TOKEN] = secrets.token_urlsafe()
         if not self._rules:
-            profile["rules"], evidence["sample"] = [], 1
+            read = FieldPolicy.of(self.profile).read  # the model must now judge these itself
+            profile["rules"], evidence["sample"], evidence["public"] = [], 1, read
         if len(self.defects) > 1:
             room = self.profile.budget.cases_per_hour * len(self.defects)
             profile["budget"] = profile.get("budget", {}) | {"cases_per_hour": room}

@@ -8,7 +8,7 @@ MARK = "[redacted]"
 SHORTEST_SECRET = 6  # replacing anything shorter would mangle ordinary words
 DAY_S = 86_400
 
-_SHAPES = re.compile(
+SHAPES = re.compile(
     r"""
       \b(?:gh[pousr]_|github_pat_)[\w.-]{15,}\w
     | \bsk-[\w-]{16,}
@@ -48,7 +48,7 @@ def conceal_for_a_day(secret: str) -> None:
 def redact(text: str) -> str:
     for secret in sorted([*_known, *_passing], key=len, reverse=True):
         text = text.replace(secret, MARK)
-    return _SHAPES.sub(MARK, text)
+    return SHAPES.sub(MARK, text)
 
 
 def redact_document(value: Any) -> Any:

@@ -24,7 +24,7 @@ _ASSIGNED = re.compile(
     | ({_SECRET} (?:=|:[ ])) (?=[\w.+/~!@%-]*\d) [\w.+/~!@%-]{{6,}}+ =* (?![(\[])
     """
 )
-_HOME = re.compile(
+HOME_FOLDER = re.compile(
     rf"""(?x) {_START}
     (?: (?:/var)?/(?:home|Users)/[\w.@-]*\w | /root(?![\w-]) | [A-Za-z]:\\+Users\\+[\w.@-]*\w )
     """
@@ -59,7 +59,7 @@ class Scrubber:
         text = "".join(map(redact, _ESCAPE.split(redact(text))))
         text = self._any_known.sub(lambda found: self._known[found[0]], text)
         text = _ASSIGNED.sub(lambda found: (found[1] or found[2]) + MARK, text)
-        text = _HOME.sub(HOME, text)
+        text = HOME_FOLDER.sub(HOME, text)
         text = _IPV6.sub(_unless_public, _IPV4.sub(_unless_public, text))
         return _DOTLESS.sub(rf"\1{HOST}", _INTERNAL.sub(HOST, text))
 

@@ -8,7 +8,7 @@ from fixwright.domain.admission import sample
 from fixwright.domain.expressions import Expression
 from fixwright.domain.flattening import Flattening
 from fixwright.domain.observation import Observation
-from fixwright.domain.privacy import without_private
+from fixwright.domain.privacy import FieldPolicy, Masker, storable
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import digest_of
 from fixwright.domain.rules import RuleBook, Standing
@@ -45,6 +45,7 @@ def sort_observations(
     related_by = profile.replay and profile.replay.related_by
     relation = _Relation(related_by) if related_by else None
     trigger_of = cache(partial(_trigger, profile.service))
+    policy, examples = FieldPolicy.of(profile), dict[str, str]()
 
     page = Page(None, credit, faults=[("standing", "invalid", message) for message in invalid])
     for index, (observation, judgement) in enumerate(zip(new, judgements, strict=True)):
@@ -52,16 +53,20 @@ def sort_observations(
         if judgement.breaches or index in sampled:
             trigger = trigger_of(observation.operation, *judgement.broken_rules)
         related = relation.of(observation) if relation else None
-        page.judged.append(Judged(observation, judgement.standing, related, trigger))
+        stored = storable(observation, policy, is_replayed=bool(profile.replay))
+        page.judged.append(Judged(stored, judgement.standing, related, trigger))
         for rule, why in judgement.errors.items():
-            shown = without_private(why, [observation], profile.evidence.private)
-            page.faults.append(("rule_error", rule, shown))
+            if rule not in examples:  # one is kept of a page, and masking takes time
+                examples[rule] = Masker.without_source(profile, [observation]).message(why)
+            page.faults.append(("rule_error", rule, examples[rule]))
     return page
 
 
 def sort_failures(profile: Profile, observations: Sequence[Observation]) -> Page:
     """For telemetry, which holds too little of a result for any rule to judge it."""
-    return Page(None, 0, [Judged(each, "uncovered", None, None) for each in observations])
+    policy = FieldPolicy.of(profile)
+    stored = (storable(each, policy, is_replayed=bool(profile.replay)) for each in observations)
+    return Page(None, 0, [Judged(each, "uncovered", None, None) for each in stored])
 
 
 def _trigger(service: str, operation: str, *rules: str) -> Trigger:

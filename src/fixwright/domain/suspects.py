@@ -1,12 +1,13 @@
 """The observations that a case is about, and what would put them right."""
 
+from functools import cached_property
 from typing import Any
 
 from pydantic import Field
 
 from fixwright.domain.fields import MISSING, lookup, same
 from fixwright.domain.observation import Observation
-from fixwright.domain.privacy import masked
+from fixwright.domain.privacy import FieldPolicy, Masker, Vocabulary
 from fixwright.domain.profile import ResultField
 from fixwright.domain.record import JsonObject, Record
 from fixwright.domain.rules import Breach, RuleBook
@@ -40,27 +41,30 @@ class ReplaySet(Record):
     earlier: dict[str, list[str]] = {}
     """For a suspect or a healthy observation, the related ones that must be sent before it."""
     findings: list[Finding] = []
-    stand_ins: dict[str, str] = {}
-    """For each private value, what everyone but rules and replay sees instead."""
-    private: list[str] = []
+    policy: FieldPolicy = FieldPolicy()
+    vocabulary: Vocabulary = Vocabulary()
     secret: str = ""
     """What the stand-ins are derived from."""
 
+    @cached_property
+    def masker(self) -> Masker:
+        return Masker(self.policy, self.vocabulary, self.secret.encode(), self.observations)
+
     def hidden(self, value: Any, path: str) -> Any:
         """The value at `path` as anyone may see it."""
-        return masked(value, path, self.private, self.secret.encode(), self.stand_ins)
+        return self.masker.field(value, path)
 
     def shown(self, rules: RuleBook, observation_id: str, result: JsonObject) -> list[Breach]:
         """`breaches`, as anyone may see them."""
-        return [
-            each.model_copy(
-                update={
-                    "expected": self.hidden(each.expected, each.field or ""),
-                    "got": self.hidden(each.got, each.field or ""),
-                }
-            )
-            for each in self.breaches(rules, observation_id, result)
-        ]
+        return [self._shown(each) for each in self.breaches(rules, observation_id, result)]
+
+    def _shown(self, breach: Breach) -> Breach:
+        if breach.field is None:
+            return breach
+        got, expected = (self.hidden(each, breach.field) for each in (breach.got, breach.expected))
+        if breach.rule == CONTRACT_READING:  # as the model wrote it
+            expected = self.masker.if_known(breach.expected)
+        return breach.model_copy(update={"expected": expected, "got": got})
 
     def observation(self, observation_id: str) -> Observation:
         return next(each for each in self.observations if each.id == observation_id)

@@ -135,12 +135,14 @@ def test_a_suspect_with_no_rule_and_no_finding_is_reported_and_not_judged(bench)
 @pytest.mark.slow
 def test_a_finding_is_held_to_and_its_private_values_are_masked(bench):
     finding = Finding(observation="n3", field="result.to", expected="ann@example.com")
-    stand_ins = {"ann@example.com": "qzv@example.org"}
-    orders = ORDERS.model_copy(update={"findings": [finding], "stand_ins": stand_ins})
+    seen = [observed(f"n{n}", {"n": n, "to": "ann@example.com"}, {}) for n in (2, 3, 4)]
+    orders = ReplaySet(observations=seen, suspects=["n3", "n4"], healthy=[], findings=[finding])
     profile = profile_of(**SETTINGS | {"rules": []})
 
     base = shop("{'total': n * n, 'to': ''}")
     report = gate(bench, "{'total': n * 2, 'to': ''}", base=base, profile=profile, orders=orders)
 
     assert [note.code for note in report.reasons] == ["not_mended"]
-    assert 'result.to is "", expected "qzv@example.org"' in report.reasons[0].message
+    stand_in = orders.hidden("ann@example.com", "request.to")
+    assert f'result.to is "", expected "{stand_in}"' in report.reasons[0].message
+    assert "ann@" not in report.model_dump_json()

@@ -6,11 +6,13 @@ from fixwright.capabilities.evidence import (
     FindPrivate,
     GetRelease,
     GetReplaySet,
+    GetRoutes,
     GetRules,
     GetStoredRecord,
     GetSuspects,
     ReadFeed,
     Release,
+    Routes,
     ServiceRules,
     Sightings,
     StoredRecord,
@@ -18,11 +20,13 @@ from fixwright.capabilities.evidence import (
 )
 from fixwright.capabilities.preflight import Checks, Preflight
 from fixwright.domain.errors import Refusal
+from fixwright.domain.privacy import route_of
 from fixwright.domain.suspects import ReplaySet
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
 from fixwright_tools.evidence import preflight, service
 from fixwright_tools.evidence.exhibits import Exhibits
+from fixwright_tools.evidence.masking import masked_release, secret_of, vocabulary_for
 from fixwright_tools.evidence.sightings import sightings
 
 component = Component("evidence")
@@ -40,13 +44,20 @@ def read_feed(call: Call, ask: ReadFeed) -> FeedPage:
     planned=False,
 )
 def get_suspects(call: Call, ask: GetSuspects) -> Suspects:
-    """A varied sample of the case's observations, with stand-ins for private fields."""
+    """A varied sample of the case's observations, with stand-ins for private values."""
     exhibits = Exhibits(call)
     return Suspects(
         count=call.store.intake.count(call.case.id),
         sample=exhibits.suspects(),
         through=exhibits.sample.through,
     )
+
+
+@component.capability(effect="read", roles=["coordinator"], planned=False)
+def get_routes(call: Call, ask: GetRoutes) -> Routes:
+    """Each operation as a public route, with one placeholder for every id or private segment."""
+    words = vocabulary_for(call)
+    return Routes(routes=[route_of(each, words) for each in ask.operations])
 
 
 @component.capability(effect="read", roles=["workspace"], planned=False)
@@ -77,7 +88,8 @@ def find_private(call: Call, ask: FindPrivate) -> Sightings:
 @component.capability(effect="read", roles=["coordinator"])
 def get_release(call: Call, ask: GetRelease) -> Release:
     """The revision, image and settings that the service reports."""
-    return Release(reported=service.read_release(call.profile))
+    reported = service.read_release(call.profile)
+    return Release(reported=masked_release(reported, vocabulary_for(call), secret_of(call)))
 
 
 @component.capability(effect="read", roles=["coordinator", "repair"])

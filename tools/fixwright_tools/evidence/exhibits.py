@@ -14,32 +14,23 @@ from fixwright.capabilities.evidence import (
     Uncovered,
 )
 from fixwright.domain.errors import Refusal, did_you_mean
-from fixwright.domain.fields import leaves
 from fixwright.domain.observation import Observation, varied
-from fixwright.domain.privacy import masked, stand_ins_for
+from fixwright.domain.privacy import FieldPolicy, Masker, Vocabulary
 from fixwright.domain.rules import RuleBook
 from fixwright.domain.suspects import ReplaySet
 from fixwright.mesh.node import Call
+from fixwright_tools.evidence.masking import secret_of, vocabulary_for
 
 VIOLATIONS = 5
 SAMPLED = 20
 HEALTHY = 10
 
 
-def secret_of(call: Call) -> str:
-    """What the stand-ins are derived from."""
-    return call.node.key.secret("stand-ins").hex()
-
-
 class Exhibits:
     def __init__(self, call: Call) -> None:
         self._call, self._intake = call, call.store.intake
-        self._service, self._private = call.case.service, call.profile.evidence.private
-        self._secret = secret_of(call)
-        sample = call.dossier.once("sample", Sample, self._choose)
-        if left := call.dossier.get("uncovered", "", Uncovered):
-            sample = sample.model_copy(update={"suspects": left.suspects})
-        self.sample = sample
+        self._service = call.case.service
+        self.sample = call.dossier.once("sample", Sample, self._choose)
 
     def _choose(self) -> Sample:
         case = self._call.case
@@ -69,17 +60,27 @@ class Exhibits:
         left = {each.id for each in observations}.__contains__
         if sample.suspects and not any(map(left, sample.suspects)) and not self._call.case.ending:
             raise _all_gone()
-        findings = list(self._call.dossier.all("findings", Findings).values())
-        replay_set = ReplaySet(
-            observations=observations,
-            suspects=list(filter(left, sample.suspects)),
-            healthy=list(filter(left, sample.healthy)),
-            earlier={name: names for name, names in earlier.items() if names},
-            findings=findings[-1].findings if findings else [],
-            stand_ins=stand_ins_for(observations, self._private, self._secret.encode()),
-            private=self._private,
-            secret=self._secret,
+
+        replay_set = _with_public_ids(
+            ReplaySet(
+                observations=observations,
+                suspects=list(filter(left, sample.suspects)),
+                healthy=list(filter(left, sample.healthy)),
+                earlier={name: names for name, names in earlier.items() if names},
+                policy=FieldPolicy.of(self._call.profile),
+                vocabulary=vocabulary_for(self._call) if observations else Vocabulary(),
+                secret=secret_of(self._call),
+            )
         )
+        if uncovered := self._call.dossier.get("uncovered", "", Uncovered):
+            suspects = [name for name in replay_set.suspects if name in uncovered.suspects]
+            replay_set = replay_set.model_copy(update={"suspects": suspects})
+        if findings := list(self._call.dossier.all("findings", Findings).values()):
+            real = [  # a model names a value by its stand-in
+                each.model_copy(update={"expected": replay_set.masker.real(each.expected)})
+                for each in findings[-1].findings
+            ]
+            replay_set = replay_set.model_copy(update={"findings": real})
         self._call.dossier.once("shown", Shown, lambda: self._shown(replay_set))
         return replay_set
 
@@ -116,10 +117,27 @@ class Exhibits:
         ]
 
     def hidden_record(self, stored: Any) -> Any:
-        """A record has its own shape, so hide private fields by their last name, and by value."""
-        names = {field.rpartition(".")[2] for field in self._private}
-        private = [path for path, _ in leaves(stored, "record") if names & set(path.split("."))]
-        return masked(stored, "record", private, self._secret.encode(), self.replay_set.stand_ins)
+        sent = self.replay_set
+        policy = sent.policy.for_record(stored)
+        masker = Masker(policy, sent.vocabulary, sent.secret.encode(), sent.observations)
+        return masker.field(stored, "record")
+
+
+def _with_public_ids(sent: ReplaySet) -> ReplaySet:
+    """An id may be data, such as an order's number, and every report and receipt names one."""
+    names = {each.id: sent.masker.id(each.id) for each in sent.observations}
+
+    def public(ids: list[str]) -> list[str]:
+        return [names[each] for each in ids if each in names]
+
+    return sent.model_copy(
+        update={
+            "observations": [o.model_copy(update={"id": names[o.id]}) for o in sent.observations],
+            "suspects": public(sent.suspects),
+            "healthy": public(sent.healthy),
+            "earlier": {names[to]: public(ids) for to, ids in sent.earlier.items() if to in names},
+        }
+    )
 
 
 def _all_gone() -> Refusal:
@@ -129,10 +147,12 @@ def _all_gone() -> Refusal:
 
 
 def _masked(replay_set: ReplaySet, rules: RuleBook, seen: Observation) -> Suspect:
+    shown = replay_set.masker.observation(seen)
     return Suspect(
         id=seen.id,
-        operation=seen.operation,
-        request=replay_set.hidden(seen.request, "request"),
-        result=replay_set.hidden(seen.result, "result"),
+        operation=shown.operation,
+        request=shown.request,
+        result=shown.result,
         breaches=replay_set.shown(rules, seen.id, seen.result),
+        exception=shown.exception,
     )

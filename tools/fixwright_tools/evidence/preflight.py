@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from fixwright.capabilities.preflight import Check, Doubt, check
 from fixwright.domain.errors import Refusal
-from fixwright.domain.likely_private import likely_private, uncovered
 from fixwright.domain.observation import Observation
-from fixwright.domain.privacy import is_private, without_private
+from fixwright.domain.privacy import Masker, is_listed
+from fixwright.domain.privacy.likely import exposed, likely_private
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import compact
 from fixwright.domain.rules import RuleBook
@@ -42,7 +42,7 @@ def checks(profile: Profile, stored: Sequence[Observation] = ()) -> list[Check]:
 
     found = [check("feed", feed), check("rules", lambda: _rules(profile, seen))]
     if seen and (profile.evidence.private or likely_private(seen)):
-        found.append(check("private", lambda: _private(profile.evidence.private, seen)))
+        found.append(check("private", lambda: _private(profile, seen)))
     if profile.evidence.record:
         found.append(check("record", record))
     if profile.evidence.release:
@@ -50,16 +50,17 @@ def checks(profile: Profile, stored: Sequence[Observation] = ()) -> list[Check]:
     return found
 
 
-def _private(private: list[str], seen: list[Observation]) -> str:
-    if exposed := uncovered(seen, private):
-        what = f"These look private, and models would see them: {', '.join(exposed)}."
+def _private(profile: Profile, seen: list[Observation]) -> str:
+    private = profile.evidence.private
+    if fields := exposed(seen, Masker.without_source(profile, [])):
+        what = f"These look private, and models would see them: {', '.join(fields)}."
         raise Doubt(f"{what} List them under `evidence.private`.")
     present = fields_of(seen)
-    unseen = [field for field in private if not any(is_private(p, [field]) for p in present)]
+    unseen = [field for field in private if not any(is_listed(p, [field]) for p in present)]
     if unseen and "Did you mean" in (hint := misspelt_field(set(unseen), present)):
         raise Doubt(f"Check `evidence.private`.{hint}")
     absent = f"; not in this sample: {', '.join(unseen)}" if unseen else ""
-    return f"stand-ins for {counted(len(private), 'field')}{absent}"
+    return f"stand-ins by default, and always for {counted(len(private), 'field')}{absent}"
 
 
 def _rules(profile: Profile, seen: list[Observation]) -> str:
@@ -77,8 +78,9 @@ def _rules(profile: Profile, seen: list[Observation]) -> str:
     reads = RuleBook(profile.rules).fields_read()
     for errors in report.errors:
         message = f'Rule "{errors.rule}" cannot be evaluated on {errors.count} of {len(seen)}.'
-        hint = misspelt_field(reads[errors.rule], present) or f" At {errors.example}"
-        raise Refusal("bad_rule", message + without_private(hint, seen, profile.evidence.private))
+        example = Masker.without_source(profile, seen).message(errors.example)
+        hint = misspelt_field(reads[errors.rule], present) or f" At {example}"
+        raise Refusal("bad_rule", message + hint)
     for rule, fields in reads.items():
         if hint := misspelt_field(fields, present):
             raise Doubt(f'Check rule "{rule}" against the feed.{hint}')

@@ -1,32 +1,39 @@
 """Looks for the private values of stored observations in text that came from elsewhere."""
 
 from fixwright.capabilities.evidence import EARLIER, POOL, FindPrivate, Sample, Sighting
+from fixwright.capabilities.source import ReadVocabulary
 from fixwright.domain.observation import Observation
-from fixwright.domain.privacy import private_values, spellings_in, spelt_stand_ins
+from fixwright.domain.privacy import FieldPolicy, Masker, Vocabulary
 from fixwright.mesh.node import Call
-from fixwright_tools.evidence.exhibits import secret_of
+from fixwright.mesh.tokens import Scope
+from fixwright_tools.evidence.masking import secret_of
 
 RECENT = 2_000
 
 
 def sightings(call: Call, ask: FindPrivate) -> list[Sighting]:
-    intake, private = call.store.intake, call.profile.evidence.private
-    secret = secret_of(call).encode()
+    """All that was masked in the case's sample; of other traffic, what is always private."""
+    intake, policy, secret = (
+        call.store.intake,
+        FieldPolicy.of(call.profile),
+        secret_of(call).encode(),
+    )
     others = intake.newest(call.profile.service, RECENT)
     others += intake.of_case(ask.case, POOL) if ask.case else []
     sample = _sample(call, ask.case) if ask.case else []
-    fields = {value: field for field, value in private_values(others, private)}
-    sampled = {value: field for field, value in private_values(sample, private)}
-    return [
-        Sighting(
-            field=field,
-            text=text,
-            stand_in=spelt_stand_ins([value], secret)[text],
-            in_sample=value in sampled,
-        )
-        for value, field in (fields | sampled).items()
-        for text in sorted(spellings_in(ask.text, str(value)))
-    ]
+    words = call.node.mesh.ask(ReadVocabulary(), Scope(case=ask.case)) if sample else Vocabulary()
+
+    found = {}
+    of_sample = Masker(policy, words, secret, sample)
+    for masker in Masker.of_always_private(policy, words, secret, others), of_sample:
+        for text, hidden, stand_in in masker.sightings(ask.text):
+            found[text] = Sighting(
+                field=hidden.field if hidden.why == "listed" else masker.path(hidden.field),
+                text=text,
+                stand_in=stand_in,
+                in_sample=masker is of_sample,
+            )
+    return list(found.values())
 
 
 def _sample(call: Call, case_id: str) -> list[Observation]:

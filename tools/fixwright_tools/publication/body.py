@@ -66,7 +66,6 @@ def write_body(story: Story) -> str:
         vars(story),
         report=report,
         contract=story.profile.contract,
-        private=story.profile.evidence.private,
         count=story.suspects.count,
         wrongs=[(each, [_row(story, each, breach) for breach in each.breaches]) for each in wrong],
         by_reading=any(b.rule == CONTRACT_READING for each in wrong for b in each.breaches),

@@ -8,7 +8,7 @@ from typing import TypeVar
 from fixwright.adapters.forge import LocalForge
 from fixwright.capabilities.evidence import FindPrivate, Sighting
 from fixwright.domain.errors import Refusal
-from fixwright.domain.privacy import has_word, veil
+from fixwright.domain.privacy import has_word, replaced
 from fixwright.domain.record import Record
 from fixwright.domain.territory import Territory
 from fixwright.mesh.node import Call
@@ -37,26 +37,26 @@ class Discretion:
         for found in sightings:
             if found.in_sample or not found.text.isalpha():
                 places = ", ".join(place for place in read if has_word(read[place], found.text))
-                where = f"{found.field} is in {veil(places, _stand_ins(sightings))}"
+                where = f"{found.field} is in {replaced(places, _stand_ins(sightings))}"
                 raise Refusal(
                     PRIVATE_VALUE, f"A private value of {where}, so it was not published."
                 )
 
     def veiled(self, text: str) -> str:
         """What a person wrote, as an agent may read it."""
-        return str(veil(text, _stand_ins(self._sightings(text))))
+        return replaced(text, _stand_ins(self._sightings(text)))
 
     def veiled_in(self, records: Sequence[RecordT], *fields: str) -> list[RecordT]:
         """The same for those fields of each record, with one search."""
         text = "\n".join(getattr(each, field) for each in records for field in fields)
         stand_ins = _stand_ins(self._sightings(text))
         return [
-            each.model_copy(update={f: veil(getattr(each, f), stand_ins) for f in fields})
+            each.model_copy(update={f: replaced(getattr(each, f), stand_ins) for f in fields})
             for each in records
         ]
 
     def _sightings(self, text: str) -> list[Sighting]:
-        if not (text and self._call.profile.evidence.private):
+        if not text:
             return []
         found = self._call.ask(FindPrivate(text=text, case=self._case_id)).found
         return [each for each in found if not has_word(self._no_secret, each.text.lower())]

@@ -23,6 +23,7 @@ from fixwright.capabilities.source import (
     ReadDefinition,
     ReadFile,
     ReadHistory,
+    ReadVocabulary,
     ResolveRevisions,
     Revisions,
     SearchCode,
@@ -30,6 +31,7 @@ from fixwright.capabilities.source import (
     TakeSnapshot,
 )
 from fixwright.domain.errors import Refusal
+from fixwright.domain.privacy import Vocabulary
 from fixwright.domain.record import digest_of
 from fixwright.domain.tree import lines_of, tree_id
 from fixwright.mesh.component import Component
@@ -40,6 +42,7 @@ from fixwright_tools.source.comparison import compare
 from fixwright_tools.source.conventions import conventions
 from fixwright_tools.source.leads import code_files, defined, leads
 from fixwright_tools.source.outline import outline
+from fixwright_tools.source.vocabulary import vocabulary
 
 component = Component("source")
 
@@ -75,6 +78,12 @@ def read_contract(call: Call, ask: ReadContract) -> ContractText:
     """The prose contract, at its own pinned revision."""
     read = ContractText(path=call.profile.contract.path, text=Checkout(call).contract())
     return call.dossier.file("contract", digest_of(read.plain()), read)  # for the case's page
+
+
+@component.capability(effect="read", roles=["evidence"], planned=False)
+def read_vocabulary(call: Call, ask: ReadVocabulary) -> Vocabulary:
+    """The literals and identifiers of the source, the contract and the rules."""
+    return vocabulary(call)
 
 
 @component.capability(effect="read", roles=READERS, planned=False)

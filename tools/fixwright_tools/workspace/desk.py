@@ -13,7 +13,6 @@ from fixwright.capabilities.source import Snapshot, TakeSnapshot
 from fixwright.capabilities.workspace import Candidate, Reproduced, Staged
 from fixwright.domain.errors import Refusal
 from fixwright.domain.gate import CheckResult, GateReport, Note
-from fixwright.domain.privacy import veil
 from fixwright.domain.redaction import redact
 from fixwright.domain.suspects import ReplaySet
 from fixwright.domain.tree import (
@@ -130,7 +129,7 @@ class Desk:
 
     def public(self, text: str) -> str:
         """Text from the sandbox, fit to be stored and shown."""
-        return redact(veil(text, self.replay_set.stand_ins))
+        return redact(self.replay_set.masker.text(text))
 
     def public_report(self, report: GateReport) -> GateReport:
         """Only messages quote the sandbox. Codes and ids stay exact, whatever a customer typed."""
@@ -150,7 +149,9 @@ class Desk:
         try:
             yield
         except ReplayFailed as failure:
-            raise Refusal(failure.code, self.public(str(failure))) from None
+            raise Refusal(
+                failure.code, self.public(failure.shown(self.replay_set.masker))
+            ) from None
 
     def keep_log(self, text: str) -> str:
         name = self.call.store.blobs.put(self.public(text).encode(errors="replace"))

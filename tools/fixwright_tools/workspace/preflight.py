@@ -1,14 +1,13 @@
 """Checks that the project can be run here: the sandbox, its dependencies, suite and driver."""
 
 import math
-import secrets
 from contextlib import suppress
 from functools import cache, partial
 
 from fixwright.capabilities.evidence import ReadFeed
 from fixwright.capabilities.preflight import Check, Doubt, check
 from fixwright.domain.errors import Refusal
-from fixwright.domain.privacy import stand_ins_for, veil
+from fixwright.domain.privacy import Masker
 from fixwright.domain.profile import ExtraCheck
 from fixwright.domain.text import counted, excerpt, one_line
 from fixwright_tools.workspace.analysis.pandas_bench import PandasBench
@@ -115,8 +114,8 @@ def _driver(desk: Desk) -> str:
     try:
         results = replay(desk.bench, desk.base, desk.profile, seen)
     except ReplayFailed as failure:
-        stand_ins = stand_ins_for(seen, desk.profile.evidence.private, secrets.token_bytes())
-        raise Refusal(failure.code, veil(str(failure), stand_ins)) from None
+        shown = failure.shown(Masker.without_source(desk.profile, seen))
+        raise Refusal(failure.code, shown) from None
     for each in seen:
         if changes := changes_in(each.result, results[each.id]):
             raise Doubt(f"{each.id} replays with another {changes[0].field} than was recorded.")

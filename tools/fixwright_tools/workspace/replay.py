@@ -10,7 +10,7 @@ from fixwright.domain.expressions import EACH, Expression
 from fixwright.domain.fields import MISSING, leaves, same
 from fixwright.domain.gate import FieldChange, Replayed, ReplayReport
 from fixwright.domain.observation import Observation, whole_numbers
-from fixwright.domain.privacy import veiled_path
+from fixwright.domain.privacy import Masker
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import JsonObject
 from fixwright.domain.rules import RuleBook
@@ -30,9 +30,13 @@ _TO_FILE = ("/bin/sh", "-c", f'exec "$@" > "$FIXWRIGHT_SCRATCH/{_ANSWERS}"', "re
 class ReplayFailed(Refusal):
     """The driver did not answer on `tree`. Which tree it was decides who is to blame."""
 
-    def __init__(self, tree: Tree, message: str) -> None:
+    def __init__(self, tree: Tree, message: str, stderr: str = "") -> None:
         super().__init__("replay_failed", message)
-        self.tree = tree
+        self.tree, self._stderr = tree, stderr
+
+    def shown(self, masker: Masker) -> str:
+        """With the end of the driver's error output, which may quote what the driver was sent."""
+        return f"{self}{_last_words(masker.output(self._stderr[-100 * STDERR_SHOWN :]))}"
 
 
 def envelope(observation: Observation) -> JsonObject:
@@ -64,7 +68,7 @@ def replay(
     if fault := _fault(run, [each.id for each in observations if each.id not in answers]):
         if service := unreached_in(run.stderr):
             fault = f"could not reach {service}. {service.advice} It {fault}"
-        raise ReplayFailed(tree, f"`{profile.replay.driver}` {fault}.{_last_words(run.stderr)}")
+        raise ReplayFailed(tree, f"`{profile.replay.driver}` {fault}.", run.stderr)
     return {each.id: answers[each.id] for each in observations}
 
 
@@ -86,7 +90,7 @@ def compare(
         def changes(name: str) -> list[FieldChange]:
             return [
                 FieldChange(
-                    field=veiled_path(each.field, replay_set.stand_ins),
+                    field=replay_set.masker.path(each.field),
                     before=replay_set.hidden(each.before, each.field),
                     after=replay_set.hidden(each.after, each.field),
                 )
@@ -177,7 +181,7 @@ def _fault(run: Run, unanswered: list[str]) -> str | None:
 
 
 def _last_words(stderr: str) -> str:
-    """From the start of a word: half of a private value would no longer be known for one."""
+    """From the start of a line, or else of a word."""
     if len(stderr := stderr.strip()) > STDERR_SHOWN:
         end = stderr[-STDERR_SHOWN:]
         stderr = end.partition("\n")[2] or end.partition(" ")[2]

@@ -2,13 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field, ValidationError
 
+from fixwright.adapters.git import git
 from fixwright.domain.fields import routes
 from fixwright.domain.observation import Observation
-from fixwright.domain.privacy import is_private, without_private
+from fixwright.domain.privacy import (
+    PASSING_SECRET,
+    FieldPolicy,
+    Masker,
+    Vocabulary,
+    is_source,
+    route_of,
+    vocabulary_of,
+)
 from fixwright.domain.profile import Budget, Rule
 from fixwright.domain.record import JsonObject, Record, compact, explain
 from fixwright.domain.rules import Breach, RuleBook
@@ -20,8 +30,6 @@ from fixwright.planners.planner import Planner
 
 MOST_RULES = 8
 OPERATIONS_SHOWN, FIELDS_SHOWN, VALUES_SHOWN = 20, 40, 6
-COMMON = 3
-"""A text is shown to the model only if so many observations have it, as they do a code's name."""
 
 
 class Expectation(Record):
@@ -58,17 +66,28 @@ class Trial(Record):
 
 
 def propose(
-    planner: Planner, contract: str, seen: Sequence[Observation], private: Sequence[str]
+    planner: Planner,
+    folder: Path,
+    contract: str,
+    seen: Sequence[Observation],
+    private: Sequence[str],
 ) -> tuple[list[Trial], Cost | None]:
-    shapes = dict(_shapes(seen, private))
+    words = vocabulary_of(_source_in(folder), [contract])
+    masker = Masker(FieldPolicy(private=list(private)), words, PASSING_SECRET, seen)
+    shapes = dict(_shapes(seen, words, masker))
     request = render(__package__, "rules", contract=contract, shapes=shapes, most=MOST_RULES)
-    request = without_private(request, seen, private) if private else request
     said, cost = ask_once(planner, "plan", request, Proposals, Budget().usd_per_case)
     unique = {one_line(each.name, 100): each for each in said.rules[:MOST_RULES]}
-    return [tried(name, each, seen, private) for name, each in unique.items()], cost
+    return [tried(name, each, seen, masker) for name, each in unique.items()], cost
 
 
-def tried(name: str, said: Proposed, seen: Sequence[Observation], private: Sequence[str]) -> Trial:
+def _source_in(folder: Path) -> dict[str, str]:
+    listed = git(folder, "ls-files", "-z").decode(errors="replace").split("\0")
+    files = {path: folder / path for path in listed if is_source(path)}
+    return {path: f.read_text(errors="replace") for path, f in files.items() if f.is_file()}
+
+
+def tried(name: str, said: Proposed, seen: Sequence[Observation], masker: Masker) -> Trial:
     about: JsonObject = {"name": name, "says": one_line(said.says, 300)}
     checks = {"when": _line(said.when), "holds": _line(said.holds)}
     try:
@@ -81,14 +100,15 @@ def tried(name: str, said: Proposed, seen: Sequence[Observation], private: Seque
     rules = RuleBook([rule])
     judged = [(each, rules.judge(each)) for each in seen]
     broken = [(each, found.breaches[0]) for each, found in judged if found.breaches]
-    errors = [without_private(f.errors[name], [each], private) for each, f in judged if f.errors]
+    errors = [found.errors[name] for _, found in judged if found.errors]
+    problem = errors and f"It cannot be evaluated on {len(errors)}: {masker.message(errors[0])}"
     return Trial(
         **about,
         rule=rule,
-        problem=f"It cannot be evaluated on {len(errors)}: {errors[0]}" if errors else None,
+        problem=problem or None,
         covers=sum(found.covered for _, found in judged),
         flags=[each.id for each, _ in broken],
-        example=_example(*broken[0], private) if broken else None,
+        example=_example(*broken[0], masker) if broken else None,
     )
 
 
@@ -96,44 +116,42 @@ def _line(expression: str | None) -> str | None:
     return " ".join(part.strip() for part in (expression or "").splitlines()).strip() or None
 
 
-def _example(seen: Observation, breach: Breach, private: Sequence[str]) -> str:
-    said = f"{breach.field} is wrong" if is_private(breach.field or "", private) else str(breach)
-    return f"{seen.id}: {one_line(without_private(said, [seen], private), 200)}"
+def _example(seen: Observation, breach: Breach, masker: Masker) -> str:
+    values = [breach.got, breach.expected]
+    is_public = not breach.field or masker.field(values, breach.field) == values
+    return f"{seen.id}: {one_line(str(breach) if is_public else f'{breach.field} is wrong', 200)}"
 
 
-def _shapes(seen: Sequence[Observation], private: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    """For each operation, a line for each field. The owner has not yet read `private`, so no text
-    that is one customer's alone is shown, private or not."""
-    for operation, count in Counter(each.operation for each in seen).most_common(OPERATIONS_SHOWN):
-        values: dict[str, list[Any]] = defaultdict(list)
-        for each in (each for each in seen if each.operation == operation):
-            for part in ("request", "result"):
-                for steps, value in routes(getattr(each, part), part):
-                    values[_general(steps)].append(value)
+def _shapes(
+    seen: Sequence[Observation], words: Vocabulary, masker: Masker
+) -> Iterator[tuple[str, list[str]]]:
+    """For each route, a line for each field."""
+    by_route: dict[str, list[Observation]] = defaultdict(list)
+    for each in seen:
+        by_route[route_of(each.operation, words)].append(each)
+    for route in sorted(by_route, key=lambda route: -len(by_route[route]))[:OPERATIONS_SHOWN]:
+        values: dict[str, list[tuple[Any, bool]]] = defaultdict(list)
+        for each in by_route[route]:
+            for steps, value in routes({"request": each.request, "result": each.result}):
+                path = ".".join(steps)
+                values[_general(steps, masker)].append((value, masker.field(value, path) == value))
         fields = list(values.items())[:FIELDS_SHOWN]
-        yield operation, [_field(path, found, count, private) for path, found in fields]
+        yield route, [_field(path, found, len(by_route[route])) for path, found in fields]
 
 
-def _general(steps: Sequence[str]) -> str:
-    return ".".join(step if step.replace("-", "_").isidentifier() else "*" for step in steps)
-
-
-def _field(path: str, values: list[Any], total: int, private: Sequence[str]) -> str:
-    kinds = "|".join(sorted({type(each).__name__.replace("NoneType", "null") for each in values}))
-    optional = ", sometimes absent" if len(values) < total else ""
-    if is_private(path, private):
-        return f"{path}: {kinds}{optional}, private"
-    times = Counter(compact(each) for each in values)
-    safe = [
-        text
-        for text, n in times.most_common()
-        if len(text) <= (40 if n >= COMMON else 0) or _is_small(text)
-    ]
-    return f"{path}: {kinds}{optional}" + (
-        f", such as {', '.join(safe[:VALUES_SHOWN])}" if safe else ""
+def _general(steps: Sequence[str], masker: Masker) -> str:
+    """With `*` for each index, and for each key that is data."""
+    return ".".join(
+        step if not step.isdecimal() and masker.is_public_key(tuple(steps[:at]), step) else "*"
+        for at, step in enumerate(steps)
     )
 
 
-def _is_small(text: str) -> bool:
-    """A quantity, a price or a flag. A longer number may be a telephone's."""
-    return len(text) <= 6 and not text.startswith('"')
+def _field(path: str, values: list[tuple[Any, bool]], total: int) -> str:
+    """Each value comes with whether it is public."""
+    kinds = sorted({type(each).__name__.replace("NoneType", "null") for each, _ in values})
+    optional = ", sometimes absent" if len(values) < total else ""
+    public = Counter(compact(each) for each, is_public in values if is_public)
+    shown = [text for text, _ in public.most_common(VALUES_SHOWN)]
+    examples = f"such as {', '.join(shown)}" if shown else "private"
+    return f"{path}: {'|'.join(kinds)}{optional}, {examples}"

@@ -14,7 +14,7 @@ from fixwright_tools.workspace.gate.extra_checks import checked, run_check
 from fixwright_tools.workspace.gate.notes import verdict_of
 from fixwright_tools.workspace.gate.scope import out_of_bounds
 from fixwright_tools.workspace.sandbox.requirements import requirements_of
-from tests.support.projects import bench_for, changed, profile_of, tree_of
+from tests.support.projects import bench_for, changed, observed, profile_of, tree_of
 
 BASE = tree_of(
     {
@@ -108,15 +108,14 @@ def gate(cache, source, profile, base=BASE, replay_set=None):
 
 @pytest.mark.slow
 def test_a_new_finding_rejects_and_is_quoted_without_private_values(cache):
-    private = ReplaySet(
-        observations=[], suspects=[], healthy=[], stand_ins={"Lovelace": "Xyzzyzzy"}
-    )
+    seen = observed("o", {"name": "Lovelace"}, {})
+    private = ReplaySet(observations=[seen], suspects=[], healthy=[])
     profile = with_checks("sh lint.sh", "true", "false")
 
     report = gate(cache, RIGHT + "# TODO ask Lovelace\n", profile, replay_set=private)
 
     assert (report.verdict, codes(report.reasons)) == ("rejected", ["check_failed"])
-    assert "3:# TODO ask Xyzzyzzy" in report.reasons[0].message
+    assert f"3:# TODO ask {private.hidden('Lovelace', 'request.name')}" in report.reasons[0].message
     assert "Lovelace" not in report.model_dump_json()
     assert [(each.id, each.status) for each in report.checks] == [
         ("c1", "failed"),

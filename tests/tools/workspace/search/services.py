@@ -7,7 +7,7 @@ import yaml
 
 from fixwright.domain.edits import apply_edits
 from fixwright.domain.observation import Observation
-from fixwright.domain.privacy import stand_ins_for
+from fixwright.domain.privacy import FieldPolicy, rule_texts, vocabulary_of
 from fixwright.domain.profile import Profile
 from fixwright.domain.rules import RuleBook
 from fixwright.domain.suspects import ReplaySet
@@ -92,12 +92,15 @@ def traffic(bench, tree, profile, requests, earlier=None):
     seen = [each.model_copy(update={"result": results[each.id]}) for each in sent]
     rules = RuleBook(profile.rules)
     suspects = [each.id for each in seen if rules.judge(each).breaches]
+    source = {path: entry.text for path, entry in tree.items()}
     return ReplaySet(
         observations=seen,
         suspects=suspects,
         healthy=[each.id for each in seen if each.id not in suspects],
         earlier=earlier or {},
-        stand_ins=stand_ins_for(seen, profile.evidence.private, b"secret"),
+        policy=FieldPolicy.of(profile),
+        vocabulary=vocabulary_of(source, rule_texts(profile.rules)),
+        secret="secret",
     )
 
 

@@ -51,7 +51,7 @@ def test_the_shipped_defect_gets_a_fix_and_a_test_that_stand_alone(bench_for, tm
     test = result.edits[-1]
     assert test.path == "tests/test_promotion_once_regression.py"
     assert 'assert result["total_cents"] == 4900' in test.replace
-    assert replay_set.stand_ins[EMAIL] in test.replace
+    assert replay_set.hidden(EMAIL, "request.customer_email") in test.replace
     assert EMAIL not in result.model_dump_json()
 
     repaired = apply_edits(base, result.edits)

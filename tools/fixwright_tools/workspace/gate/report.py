@@ -6,7 +6,6 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Literal
 
 from fixwright.domain.gate import GateReport, Note, RunSummary
-from fixwright.domain.privacy import veil
 from fixwright.domain.profile import Profile
 from fixwright.domain.redaction import redact
 from fixwright.domain.rules import RuleBook
@@ -112,7 +111,7 @@ def _checked(
     keep_log: Callable[[str], str],
 ) -> ChecksVerdict:
     def public(text: str) -> str:
-        return redact(veil(text, replay_set.stand_ins) if replay_set else text)
+        return redact(replay_set.masker.text(text) if replay_set else text)
 
     return checked(bench, change, profile.tests.checks, pool, public, keep_log)
 
@@ -137,7 +136,7 @@ def _replayed(
         at_base = failure.tree is change.base
         code = "replay_unavailable" if at_base else "replay_failed"
         side = "At the base" if at_base else "With the candidate"
-        message = veil(f"{side}, the replay driver {failure}", replay_set.stand_ins)
+        message = f"{side}, the replay driver {failure.shown(replay_set.masker)}"
         return ReplayVerdict(reasons=[Note(code=code, message=message)])
     return judge_replay(report, replay_set, RuleBook(profile.rules))
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from fixwright.domain.privacy import veil
 from fixwright.domain.profile import Profile
 from fixwright.domain.search import SearchResult
 from fixwright.domain.suspects import ReplaySet
@@ -27,7 +26,7 @@ def search_for_repair(
 ) -> SearchResult:
     """A fix and its regression test, or no edits and an account of what was tried."""
     result = _searched(base, profile, partial(ReplayOracle, bench, base, profile, replay_set))
-    return result.model_copy(update={"tried": veil(result.tried, replay_set.stand_ins)})
+    return result.model_copy(update={"tried": replay_set.masker.text(result.tried)})
 
 
 def search_by_tests(

@@ -1,6 +1,5 @@
 """The oracle for wrong behaviour seen in traffic: replayed, the suspects must keep the rules."""
 
-import secrets
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,9 +7,7 @@ from functools import partial
 from itertools import chain, starmap
 
 from fixwright.domain.edits import Edit
-from fixwright.domain.fields import leaves, lookup
 from fixwright.domain.observation import Observation, varied
-from fixwright.domain.privacy import masked, veil
 from fixwright.domain.profile import Profile
 from fixwright.domain.rules import RuleBook
 from fixwright.domain.suspects import ReplaySet
@@ -33,7 +30,6 @@ from fixwright_tools.workspace.search.variations import (
     rule_texts,
     sweep,
     variations,
-    with_field,
 )
 
 MOST_TRACED = 12
@@ -51,12 +47,12 @@ class ReplayOracle:
     ) -> None:
         self._bench, self._base, self._profile, self._set = bench, base, profile, replay_set
         self._rules = RuleBook(profile.rules)
-        self._secret = replay_set.secret.encode() or secrets.token_bytes()
         self._suite = Suite(bench, base, profile)
         try:
             self._driver = calibrated(bench, base, profile, replay_set.observations, deadline)
         except ReplayFailed as failure:
-            raise CannotSearch(f"The base could not be replayed: {failure}") from None
+            why = failure.shown(replay_set.masker)
+            raise CannotSearch(f"The base could not be replayed: {why}") from None
 
         at_base = self._driver.at_base
         broken = {name: self._broken(name, at_base) for name in replay_set.suspects}
@@ -191,26 +187,16 @@ class ReplayOracle:
 
     def _example(self, name: str, repaired: Tree) -> Example | None:
         """Replayed with its stand-ins, so that nothing derived from a private value is kept."""
-        session = [self._veiled(each) for each in self._session(name)]
+        session = [self._set.masker.observation(each) for each in self._session(name)]
         last = session[-1].id
         before, after = (
             replay(self._bench, tree, self._profile, session)[last]
             for tree in (self._base, repaired)
         )
-        veiled = self._set.model_copy(update={"observations": session})
-        breaches = veiled.breaches(self._rules, last, before)
-        if not breaches or veiled.breaches(self._rules, last, after):
+        masked = self._set.model_copy(update={"observations": session})
+        breaches = masked.breaches(self._rules, last, before)
+        if not breaches or masked.breaches(self._rules, last, after):
             return None
         checks = assertions(breaches, before, after, self._driver.noise)
         rules = sorted({breach.rule for breach in breaches})
         return Example(rules, [envelope(each) for each in session], checks) if checks else None
-
-    def _veiled(self, seen: Observation) -> Observation:
-        """A private value too short to be known by sight has no stand-in yet, and gets one here."""
-        veiled = seen.model_copy(update=veil(envelope(seen), self._set.stand_ins))
-        request, private = veiled.request, self._profile.evidence.private
-        for field, value in leaves(seen.request, "request"):
-            hidden = masked(value, field, private, self._secret, {})
-            if hidden != value and lookup(vars(veiled), field) == value:
-                request = with_field(request, field, hidden)
-        return veiled.model_copy(update={"request": request})

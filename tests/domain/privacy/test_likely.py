@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fixwright.domain.likely_private import likely_private, uncovered
+from fixwright.domain.privacy import FieldPolicy, Masker, Vocabulary
+from fixwright.domain.privacy.likely import exposed, likely_private
 from fixwright.domain.profile import Evidence
 from tests.support.projects import observed
 
@@ -44,6 +45,10 @@ _VALUES = st.recursive(
 )
 
 
+def uncovered(seen, private):
+    return exposed(seen, Masker(FieldPolicy(private=private), Vocabulary(), b"secret"))
+
+
 @given(st.dictionaries(_KEYS, _VALUES, max_size=3))
 def test_the_guess_is_a_valid_list_that_quotes_no_data_and_leaves_nothing_likely(request_):
     fields = likely_private(asked(request_))
@@ -53,8 +58,8 @@ def test_the_guess_is_a_valid_list_that_quotes_no_data_and_leaves_nothing_likely
     assert uncovered(asked(request_), fields) == []
 
 
-def test_a_likely_field_is_uncovered_until_the_profile_lists_it():
+def test_a_likely_field_that_would_be_public_is_exposed_until_the_profile_lists_it():
     seen = asked({"customer": {"email": EMAIL, "phone": "1"}})
 
-    assert uncovered(seen, ["request.customer.email"]) == ["request.customer.phone"]
+    assert uncovered(seen, []) == ["request.customer.phone"]
     assert uncovered(seen, ["request.customer"]) == []

@@ -1,4 +1,7 @@
-"""Guesses from a sample which fields are about a person. It is a draft for the owner to read."""
+"""Guesses from a sample which fields are about a person, as a draft of `evidence.private`.
+
+Such a field needs listing only where it would be public: it is a small number, or a rule reads it.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,7 +9,8 @@ from typing import Any
 
 from fixwright.domain.fields import leaves, routes
 from fixwright.domain.observation import Observation
-from fixwright.domain.privacy import is_private
+from fixwright.domain.privacy.masker import Masker
+from fixwright.domain.privacy.policy import is_listed
 
 _READ = 4_000
 _PERSON = "customer|user|client|contact|holder|recipient|sender|buyer|patient|owner|payer|member"
@@ -41,19 +45,19 @@ def likely_private(observations: Iterable[Observation]) -> list[str]:
             fields = {_field(steps, value) for steps, value in record}
             fields |= {_by_sibling(steps, fields) for steps, _ in record}
             found.update(filter(None, fields))
-    return sorted(field for field in found if not is_private(field, [*found - {field}]))
+    return sorted(field for field in found if not is_listed(field, [*found - {field}]))
 
 
-def uncovered(observations: Sequence[Observation], private: Sequence[str]) -> list[str]:
-    """The likely fields that have a value which `private` leaves in the open."""
+def exposed(observations: Sequence[Observation], masker: Masker) -> list[str]:
+    """The likely fields that have a value which gets no stand-in."""
     paths = {
         path
         for each in observations
         for part in ("request", "result")
         for path, value in leaves(getattr(each, part), part)
-        if value and not is_private(path, private)
+        if value and value is not True and masker.field(value, path) == value
     }
-    return [f for f in likely_private(observations) if any(is_private(p, [f]) for p in paths)]
+    return [f for f in likely_private(observations) if any(is_listed(p, [f]) for p in paths)]
 
 
 def _field(steps: list[str], value: Any) -> str | None:

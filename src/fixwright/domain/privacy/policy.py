@@ -1,0 +1,69 @@
+"""What the owner's profile says about fields."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from fixwright.domain.field_use import field_use, unindexed
+from fixwright.domain.fields import leaves
+from fixwright.domain.profile import Profile
+from fixwright.domain.record import Record
+
+
+class FieldPolicy(Record):
+    private: list[str] = []
+    public: list[str] = []
+    read: list[str] = []
+    """The fields that rules read."""
+
+    @classmethod
+    def of(cls, profile: Profile) -> "FieldPolicy":
+        evidence, read = profile.evidence, sorted(field_use(profile.rules).read)
+        return cls(private=evidence.private, public=evidence.public, read=read)
+
+    def private_entry(self, path: str) -> str | None:
+        """The middleware keeps a body that it cannot parse as text, with whatever the body held."""
+        for field in self.private:
+            is_unparsed = path == "request.text" and f"{field}.".startswith("request.body.")
+            if is_unparsed or is_listed(path, [field]):
+                return field
+        return None
+
+    def is_public(self, path: str) -> bool:
+        return is_listed(path, self.public)
+
+    def is_read(self, path: str) -> bool:
+        """A rule that only counts a list's items, or hands on an object, does not read into it."""
+        return unindexed(path) in self.read
+
+    def for_record(self, stored: Any) -> "FieldPolicy":
+        """A stored record has a shape of its own, so its fields go by their last names."""
+
+        def paths(fields: list[str]) -> list[str]:
+            names = {field.rpartition(".")[2] for field in fields}
+            found = (path for path, _ in leaves(stored, "record") if names & {*path.split(".")[1:]})
+            return [*fields, *found]
+
+        read = [*map(unindexed, paths(self.read))]
+        return FieldPolicy(private=paths(self.private), public=paths(self.public), read=read)
+
+    @property
+    def names(self) -> set[str]:
+        """The keys that the profile spells out."""
+        fields = (
+            f for f in (*self.private, *self.public, *self.read) if not f.startswith("record.")
+        )
+        return {step for field in fields for step in field.split(".")}
+
+
+def is_listed(path: str, fields: Sequence[str]) -> bool:
+    """A field covers all that lies under it, in every item of a list on the way."""
+    return any(_pattern(field).match(path) for field in fields)
+
+
+@lru_cache(maxsize=4096)
+def _pattern(field: str) -> re.Pattern[str]:
+    """`*` is any key, and keys may hold dots. A list's index needs no `*`."""
+    steps = (r"(?:\..+)?" if step == "*" else rf"\.{re.escape(step)}" for step in field.split("."))
+    return re.compile(r"(?:\.\d+)*".join(steps).removeprefix(r"\.") + r"(?:\.|$)", re.DOTALL)

@@ -1,0 +1,29 @@
+"""The words that need no stand-in, because the service's source has them."""
+
+from functools import lru_cache
+
+from fixwright.adapters.git import Mirror
+from fixwright.capabilities.source import Revisions
+from fixwright.domain.privacy import Vocabulary, is_source, rule_texts, vocabulary_of
+from fixwright.domain.territory import Territory
+from fixwright.mesh.node import Call
+from fixwright_tools.source.checkout import Checkout
+
+
+def vocabulary(call: Call) -> Vocabulary:
+    """At the case's first base, so that its stand-ins stay the same when the base moves."""
+    checkout = Checkout(call)
+    if call.scope.case:
+        checkout.revisions = next(iter(call.dossier.all("revisions", Revisions).values()))
+        checkout.mirror.ensure(checkout.revisions.base)
+    prose = checkout.contract() or "", *rule_texts(call.profile.rules)
+    return _at(checkout.mirror, checkout.revisions.base, checkout.territory, prose)
+
+
+@lru_cache(maxsize=16)
+def _at(mirror: Mirror, commit: str, territory: Territory, prose: tuple[str, ...]) -> Vocabulary:
+    files = mirror.shown_files(commit, territory)
+    texts = {
+        path.lstrip("./"): entry.text or "" for path, entry in files.items() if is_source(path)
+    }
+    return vocabulary_of(texts, prose)
