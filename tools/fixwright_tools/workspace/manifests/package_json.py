@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import dropwhile, groupby
 from typing import Any
 
 from fixwright.domain.tree import Tree
@@ -13,9 +14,15 @@ from fixwright.domain.tree import Tree
 SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 
 _PROGRAMS = {"mocha": "mocha", "_mocha": "mocha", "jest": "jest", "vitest": "vitest"}
-_LAUNCHERS = ("npx", "nyc", "c8", "istanbul", "cross-env", "env", "node", "yarn", "pnpm")
+_LAUNCHERS = ("npx", "nyc", "c8", "istanbul", "cross-env", "env", "yarn", "pnpm")
+_WRAPPERS = ("node", "dotenv", "dotenvx", "env-cmd")
+"""Launchers that stay in the command, because their options matter to the tests."""
 _CALLS_SCRIPT = re.compile(r"(?:npm|yarn|pnpm)(?: -\S+)*(?: run| run-script)?(?: -\S+)* (\S+)")
 _BUILDS = re.compile(r"tsc\b(?!.*--noEmit)|(npm|yarn|pnpm)( run)? (build|compile)\S*$")
+_MIGRATES = re.compile(r"\b(migrate|migration:run|seed|db:\w+|db push)\b")
+_SEPARATOR = re.compile(r"[;&|\n]+")
+_KEYWORDS = ("then", "else", "do", "exec")
+_SHELL = re.compile(r"#!.*\b(ba|da|z)?sh\b")
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=")
 _DEEPEST_SCRIPT = 4
 
@@ -27,7 +34,7 @@ class Call:
     """With any variables before it, as `env` takes them."""
     arguments: Sequence[str] = ()
     builds: Sequence[str] = field(default=())
-    """Shell commands that the script runs first, to compile what it tests."""
+    """Shell commands that the script runs first, to compile what it tests or fill its database."""
 
 
 def manifest_of(tree: Tree, path: str = "package.json") -> dict[str, Any]:
@@ -54,43 +61,70 @@ def runner_call(tree: Tree, command: str | None = None) -> Call | None:
     scripts = section(manifest_of(tree), "scripts")
     default = f"{scripts.get('pretest', '')} ; {scripts.get('test', '')}"
     builds: list[str] = []
-    for words in _commands(command or default, scripts):
-        if call := _as_call(words, builds):
+    exported: list[str] = []
+    for words in _commands(command or default, tree):
+        if words[0] == "export":
+            exported += (word for word in words if _VARIABLE.match(word) and "$" not in word)
+        elif call := _as_call([*exported, *words], builds):
             return call
-        if _BUILDS.match(line := shlex.join(words)):
+        elif _BUILDS.match(line := shlex.join(words)):
             builds.append(re.sub(r"^(yarn|pnpm)( run)?", "npm run", line))
+        elif _MIGRATES.search(line):
+            builds.append(shlex.join(["env", *exported, *words]))
     return None
 
 
-def _commands(script: str, scripts: Mapping[str, str], depth: int = 0) -> Iterator[list[str]]:
+def _commands(script: str, tree: Tree, depth: int = 0) -> Iterator[list[str]]:
     """Each simple command, with those of any script that it calls."""
-    lexer = shlex.shlex(script, posix=True, punctuation_chars=";&|")
-    lexer.whitespace_split = True
+    scripts = section(manifest_of(tree), "scripts")
+    for words in _split(script):
+        line = " ".join(words)
+        called = _CALLS_SCRIPT.search(line)
+        if depth == _DEEPEST_SCRIPT or _BUILDS.match(line):
+            yield words
+        elif called and called[1] in scripts:
+            before = shlex.join(filter(_VARIABLE.match, line[: called.start()].split()))
+            after = shlex.join(words[words.index("--") + 1 :] if "--" in words else [])
+            yield from _commands(f"{before} {scripts[called[1]]} {after}", tree, depth + 1)
+        elif text := _shell_script(words, tree):
+            variables = list(filter(_VARIABLE.match, words))
+            for inner in _commands(text, tree, depth + 1):
+                if inner[0] == "export":
+                    yield inner
+                elif "$" not in "".join(inner):  # only a shell could tell what that comes to
+                    yield [*variables, *inner]
+        else:
+            yield words
+
+
+def _split(script: str) -> Iterator[list[str]]:
+    """The words of each simple command, whichever branch it is in."""
+    script = re.sub(r"(?m)(^|[ \t])#.*|\\\n", " ", script)
+    lexer = shlex.shlex(script, posix=True, punctuation_chars=";&|\n")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:
-        tokens = [*lexer, ";"]
+        tokens = [token for token in lexer if token not in ("$@", "$*")]
     except ValueError:
         return
 
-    words: list[str] = []
-    for token in tokens:
-        if token not in (";", "&&", "||", "|", "&"):
-            words.append(token)
-            continue
-        line = " ".join(words)
-        called = _CALLS_SCRIPT.search(line)
-        if called and called[1] in scripts and depth < _DEEPEST_SCRIPT and not _BUILDS.match(line):
-            before = shlex.join(filter(_VARIABLE.match, line[: called.start()].split()))
-            after = shlex.join(words[words.index("--") + 1 :] if "--" in words else [])
-            yield from _commands(f"{before} {scripts[called[1]]} {after}", scripts, depth + 1)
-        elif words:
-            yield words
-        words = []
+    for is_separator, words in groupby(tokens, lambda token: bool(_SEPARATOR.fullmatch(token))):
+        if not is_separator and (command := list(dropwhile(_KEYWORDS.__contains__, words))):
+            yield command
+
+
+def _shell_script(words: list[str], tree: Tree) -> str | None:
+    """The text of the project's shell script that this command runs, if it runs one."""
+    named = (word for word in words if not _VARIABLE.match(word))
+    path = next((word for word in named if word not in ("sh", "bash", "env", "cross-env")), "")
+    entry = tree.get(posixpath.normpath(path))
+    text = entry.text if entry else None
+    return text if text and (path.endswith(".sh") or _SHELL.match(text)) else None
 
 
 def _as_call(words: list[str], builds: Sequence[str]) -> Call | None:
     names = [SCRIPT.sub("", posixpath.basename(word)) for word in words]
     first = next((n for n, word in zip(names, words, strict=True) if not _VARIABLE.match(word)), "")
-    if first not in (*_PROGRAMS, *_LAUNCHERS, "tsx"):
+    if first not in (*_PROGRAMS, *_LAUNCHERS, *_WRAPPERS, "tsx"):
         return None
 
     for index, name in enumerate(names):
@@ -100,7 +134,7 @@ def _as_call(words: list[str], builds: Sequence[str]) -> Call | None:
             rest.remove("--test")
             return Call("node", [*variables, name], rest, builds)
         if name in _PROGRAMS and not _VARIABLE.match(words[index]):
-            by_node = "node" in names[:index]  # with options such as --experimental-vm-modules
-            program = words[names.index("node") : index + 1] if by_node else [_PROGRAMS[name]]
+            start = next((at for at in range(index) if names[at] in _WRAPPERS), None)
+            program = [_PROGRAMS[name]] if start is None else words[start : index + 1]
             return Call(_PROGRAMS[name], [*variables, *program], rest, builds)
     return None
