@@ -144,3 +144,29 @@ def test_a_workspace_package_is_the_copy_in_the_tree(cache):
     fix = {"packages/sums/index.js": "exports.double = (n) => n * 2;\n"}
 
     assert shop.judged(cache, fix, shop.tests(OLD, NEW)).verdict == "verified"
+
+
+def test_the_migration_in_a_shell_script_runs_before_the_tests(cache):
+    shop = Project("node")
+    migrated = "it('reads', () => { assert.equal(require('fs').readFileSync('db'), 'test'); });"
+    files = {
+        "package.json": package_json("node", "sh test.sh"),
+        "test.sh": "export STAGE=test\nnode migrate.js\nnode --test test/\n",
+        "migrate.js": "require('fs').writeFileSync('db', process.env.STAGE);\n",
+    }
+    shop.base = changed(shop.base, files | shop.tests(migrated))
+    run = run_suite(shop.bench(cache, profile_of()), shop.base, profile_of())
+
+    assert run.passing == ["test/shop.test.js::shop > reads"]
+
+
+@pytest.mark.slow
+def test_an_addon_with_no_prebuilt_binary_is_compiled(cache):
+    require(shutil.which("g++") and shutil.which("make"), "g++ and make")
+    shop = Project("node")
+    manifest = package_json("node", "node --test", dependencies={"unix-dgram": "2.0.7"})
+    loads = "it('loads', () => { require('unix-dgram'); });"
+    shop.base = changed(shop.base, {"package.json": manifest} | shop.tests(loads))
+    run = run_suite(shop.bench(cache, profile_of()), shop.base, profile_of())
+
+    assert run.passing == ["test/shop.test.js::shop > loads"]

@@ -23,6 +23,7 @@ _MODULES = "node_modules"
 _NO_BROWSERS = {"CYPRESS_INSTALL_BINARY": "0", "PUPPETEER_SKIP_DOWNLOAD": "1"}
 
 # A package whose install script fails is often one that the tests can do without.
+# An addon is compiled against the headers that came with Node, which node-gyp would download.
 _INSTALL = """
 npm=$1 given=$PWD
 cd "$2" || exit
@@ -31,6 +32,8 @@ attempt() {
     "$npm" install --ignore-scripts --no-audit --no-fund --include=dev --loglevel=error $2
 }
 attempt full || attempt full --legacy-peer-deps || attempt least --legacy-peer-deps || exit
+prefix=$(node -p 'path.resolve(process.execPath, "../..")')
+[ ! -f "$prefix/include/node/node.h" ] || export npm_config_nodedir="$prefix"
 "$npm" rebuild --loglevel=error || true
 rm -f .npmrc
 """
