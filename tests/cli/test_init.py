@@ -26,6 +26,10 @@ def write(folder, files):
         (folder / name).write_bytes(text.encode())
 
 
+def uncomment(path):
+    path.write_text(path.read_text().replace("\n# ", "\n"))
+
+
 def init(*arguments):
     return CliRunner().invoke(app, ["init", *map(str, arguments)])
 
@@ -45,16 +49,24 @@ def test_the_draft_describes_a_service_in_a_subfolder(repository):
     assert profile.changes.allow == ["/*.py", "shop/**", "tests/**"]
 
 
+def test_with_no_contract_and_no_sample_the_profile_is_two_lines(repository):
+    write(repository, {"README.md": "", "app.py": "app = Flask('x')", "tests/test_app.py": ""})
+
+    done = init(repository)
+
+    assert (repository / "fixwright.yaml").read_text() == "version: 1\nservice: repository\n"
+    assert "sentry_sdk.init()" in done.stdout
+    assert "rules" not in done.stdout
+
+
 def test_the_drafts_comments_are_a_valid_profile_once_uncommented(repository):
+    write(repository, {"CONTRACT.md": ""})
     init(repository)
     path = repository / "fixwright.yaml"
-    text = path.read_text()
-    for start in ("evidence:", "rules:", "replay:", "  "):
-        text = text.replace(f"\n# {start}", f"\n{start}")
-    path.write_text(text)
+    uncomment(path)
 
     profile = load_profile(path)
-    assert (profile.evidence.private, len(profile.rules)) == (["request.email"], 1)
+    assert (profile.budget.open_drafts, len(profile.rules)) == (5, 1)
     assert profile.replay.command == "python checks/replay.py"
 
 
@@ -105,7 +117,6 @@ INDEX = "https://pypi.acme.example/simple"
         ),
         ({"requirements.txt": "-i https://pypi.org/simple"}, "indexes", None),
         ({"requirements.txt": "redis>=5\nasyncpg"}, "tests.services", ["postgres", "redis"]),
-        (DJANGO, "tests.runner", "django"),
         (DJANGO, "tests.services", [{"name": "postgres", "database": "shop"}]),
         (DJANGO, "tests.env", {"KEY": "placeholder", "DB_HOST": "127.0.0.1"}),
         (
@@ -117,7 +128,7 @@ INDEX = "https://pypi.acme.example/simple"
 )
 def test_the_draft_follows_the_services_files(repository, files, key, drafted):
     write(repository, {"lib/a.py": "", "old/a.py": ""})
-    write(repository / "shop", files)
+    write(repository / "shop", {"CONTRACT.md": "", **files})
 
     assert init(repository / "shop").exit_code == 0
     found = yaml.safe_load((repository / "shop/fixwright.yaml").read_text())
@@ -182,7 +193,7 @@ def test_a_rule_is_a_comment_until_the_owner_accepts_it(repository, provider, sa
     init(repository, "--sample", sample)
 
     assert load_profile(path).rules == []
-    path.write_text(path.read_text().replace("\n#   ", "\n  "))
+    uncomment(path)
     assert load_profile(path).rules[0].expect == {"result.total": "request.n * 5"}
 
 
@@ -207,7 +218,7 @@ def test_a_model_that_fails_costs_only_the_proposals(repository, provider, sampl
 
     assert (done.exit_code, "No rules are proposed" in done.stderr) == (0, True)
     private = load_profile(repository / "fixwright.yaml").evidence.private
-    assert private == ["request.email", "request.wish", "result.seen"]
+    assert private == ["request.wish"]
 
 
 def test_with_no_key_it_says_so_and_its_example_rule_fits_what_the_middleware_reports(repository):
@@ -218,9 +229,8 @@ def test_with_no_key_it_says_so_and_its_example_rule_fits_what_the_middleware_re
     path, sample = repository / "fixwright.yaml", str(repository / "sample.jsonl")
 
     done = init(repository, "--sample", sample, "--accept-rules")
-    path.write_text(path.read_text().replace("\n# rules:", "\nrules:").replace("\n#   ", "\n  "))
+    uncomment(path)
     tried = CliRunner().invoke(app, ["triage", "--profile", str(path), "--json", sample])
 
     assert "that takes a model's key" in done.stderr
-    assert "request.body.email looks private" in done.stdout
     assert json.loads(tried.stdout)["healthy"] == 1

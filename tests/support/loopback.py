@@ -21,9 +21,17 @@ def http_server(answer, host="127.0.0.1"):
     """Serve `answer(method, path, headers, body)`, which returns a `Response`; yield the URL."""
 
     class Handler(BaseHTTPRequestHandler):
+        def body(self):
+            if self.headers["Transfer-Encoding"] != "chunked":
+                return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            body = b""
+            while size := int(self.rfile.readline(), 16):
+                body += self.rfile.read(size + 2)[:size]
+            self.rfile.readline()
+            return body
+
         def respond(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            response = answer(self.command, self.path, self.headers, body)
+            response = answer(self.command, self.path, self.headers, self.body())
             chunks = response.body
             if not hasattr(chunks, "__next__"):
                 chunks = [chunks if isinstance(chunks, bytes) else json.dumps(chunks).encode()]

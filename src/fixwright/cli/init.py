@@ -1,7 +1,10 @@
-"""`fixwright init`: a first profile, from the repository and a sample of its observations."""
+"""`fixwright init`: a first profile, and the way for the service's crashes to reach fixwright.
+
+Rules are drafted only where there is a contract or a sample of observations.
+"""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,16 +50,21 @@ def run_init(
         raise BadInput(f"{path} already exists. Pass --force to replace it.")
 
     survey, seen = Survey(folder), _sample(terminal, sampling)
-    settings, private = survey.settings(), _private(seen, sampling.private if sampling else ())
-    if private:
-        settings["evidence"] = {"private": private}
+    for_rules = bool(seen) or survey.has_contract
+    settings = survey.settings() | (survey.settings_for_rules() if for_rules else {})
+    if named := _private(sampling.private if sampling else ()):
+        settings["evidence"] = {"private": named}
     from_middleware = bool(seen) and {"method", "path"} <= seen[-1].request.keys()
     if seen and not from_middleware:
         settings.pop("replay", None)  # the ready driver could not send these
 
     trials, cost = list[Trial](), None
     if sampling and seen:
-        survey.notes += _about_the_sample(folder, seen, private)
+        if Repository.holding(folder)[0].reported(revision := seen[-1].revision) is None:
+            survey.notes.append(
+                f"The revision {revision} names no commit. Map it under `revisions`."
+            )
+        private = sorted({*named, *likely_private(seen)})
         trials, cost = _proposed(
             terminal, sampling.settings, folder, folder / survey.contract, seen, private
         )
@@ -69,20 +77,22 @@ def run_init(
         [each.rule for each in some if each.rule]
         for some in (taken, [t for t in trials if t not in taken])
     )
-    write_whole(path, draft(settings, *rules, from_middleware=from_middleware))
+    write_whole(path, draft(settings, *rules, for_rules=for_rules, from_middleware=from_middleware))
 
-    if not taken:
+    if for_rules and not taken:
         todo = "Uncomment the rules that you accept" if trials else "Write `rules`"
         survey.notes.append(f"{todo}, and try them with `fixwright triage FILE`.")
+    telemetry = survey.telemetry()
     data: JsonObject = {
         "path": str(path),
         "profile": load_profile(path).model_dump(mode="json", exclude_unset=True),
         "notes": survey.notes,
+        "telemetry": telemetry.plain(),
         "proposals": [each.plain() | {"accepted": each in taken} for each in trials],
         "usage": cost.plain() if cost else None,
     }
-    lines = [f"Wrote {path}. Read it, then run `fixwright preflight`."]
-    terminal.answer(data, [*lines, *(f"- {note}" for note in survey.notes)])
+    lines = [f"Wrote {path}.", *(f"- {note}" for note in survey.notes), "", *telemetry.told()]
+    terminal.answer(data, [*lines, "", "Then `fixwright preflight` checks it all."])
 
 
 def _sample(terminal: Terminal, sampling: Sampling | None) -> list[Observation]:
@@ -94,22 +104,11 @@ def _sample(terminal: Terminal, sampling: Sampling | None) -> list[Observation]:
     return seen
 
 
-def _private(seen: Sequence[Observation], named: Sequence[str]) -> list[str]:
+def _private(named: Sequence[str]) -> list[str]:
     try:
-        given = Evidence(private=list(named)).private
+        return Evidence(private=list(named)).private
     except ValidationError as error:
         raise BadInput(f"--{explain(error)}") from None
-    return sorted({*given, *likely_private(seen)})
-
-
-def _about_the_sample(
-    folder: Path, seen: Sequence[Observation], private: list[str]
-) -> Iterator[str]:
-    verb = "look" if len(private) > 1 else "looks"
-    fields = ", ".join(private) or "No field"
-    yield f"{fields} {verb} private. That is a guess: check `evidence.private`."
-    if Repository.holding(folder)[0].reported(seen[-1].revision) is None:
-        yield f"The revision {seen[-1].revision} names no commit. Map it under `revisions`."
 
 
 def _proposed(

@@ -3,18 +3,20 @@
 import codecs
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
 from fixwright.adapters.git import git
 from fixwright.cli.drafting.databases import suite_needs
+from fixwright.cli.drafting.telemetry import Telemetry, is_telling, telemetry_of
 from fixwright.domain import django_project
 from fixwright.domain.record import JsonObject
 from fixwright.domain.tree import Entry, Tree
 
 LARGEST_FILE = 256 * 1024
+OPEN_DRAFTS = 5
 
 _CONTRACTS = ("contract", "spec", "specification", "api", "readme")
 _NOT_THE_SERVICE = {
@@ -51,37 +53,52 @@ class Survey:
         listed = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
         paths = listed.decode(errors="replace").split("\0")[:-1]
         self._paths = [path for path in paths if path.partition("/")[0] not in _GENERATED]
-        self._tree: Tree = dict(self._read())
+        self._tree: Tree = dict(
+            self._read(lambda path: path.endswith(".py") or bool(_MANIFEST.fullmatch(path)))
+        )
         self.root = git(folder, "rev-parse", "--show-prefix").decode().strip().rstrip("/") or "."
         name = re.sub(r"[^a-z0-9]+", "-", folder.resolve().name.lower())
         self.service = name.strip("-")[:63] or "service"
         self.notes: list[str] = []
         """What the owner still has to see to."""
 
-    def _read(self) -> Iterator[tuple[str, Entry]]:
-        for path in self._paths:
+    def _read(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Entry]]:
+        for path in filter(is_wanted, self._paths):
             file = self._folder / path
             with suppress(OSError):  # listed, and deleted since
-                is_telling = path.endswith(".py") or _MANIFEST.fullmatch(path)
-                if is_telling and file.is_file() and file.stat().st_size <= LARGEST_FILE:
+                if file.is_file() and file.stat().st_size <= LARGEST_FILE:
                     yield path, Entry(file.read_bytes().removeprefix(codecs.BOM_UTF8))
 
+    def telemetry(self) -> Telemetry:
+        texts = {path: entry.text or "" for path, entry in self._read(is_telling)}
+        return telemetry_of(texts, self._paths, self.service)
+
     def settings(self) -> JsonObject:
-        """In the profile's order, without what would be empty."""
+        """What crashes need: only what fixwright could not work out at each run."""
         found = {
             "version": 1,
             "service": self.service,
-            "root": self.root,
+            "root": self.root != "." and self.root,
             "include": self._shared(),
             "hide": [f"/{path}" for path in self._paths if _SECRET_FILE.fullmatch(path)],
             "indexes": self._indexes(),
-            "contract": {"path": self.contract},
-            "replay": self._replay(),
-            "tests": self._runner()
-            | suite_needs(self._tree, "\n".join(self._manifests().values())),
-            "changes": {"allow": self._allow()},
+            "tests": suite_needs(self._tree, "\n".join(self._manifests().values())),
         }
         return {name: value for name, value in found.items() if value}
+
+    def settings_for_rules(self) -> JsonObject:
+        found = {
+            "contract": {"path": self.contract},
+            "replay": self._replay(),
+            "changes": {"allow": self._allow()},
+            "budget": {"open_drafts": OPEN_DRAFTS},
+        }
+        return {name: value for name, value in found.items() if value}
+
+    @property
+    def has_contract(self) -> bool:
+        """A README may be read for rules, but is no sign that the owner wants any."""
+        return self.contract in self._paths and "readme" not in self.contract.lower()
 
     @property
     def contract(self) -> str:
@@ -145,12 +162,6 @@ class Survey:
                     return {"app": f"{module}:{found[1] or found[2] or f'{found[3]}()'}"}
         return {}
 
-    def _runner(self) -> JsonObject:
-        """Other languages' runners are detected at each run."""
-        if django_project.runs_own_tests(self._tree):
-            return {"runner": "django"}
-        return {} if {"go.mod", "package.json"} & {*self._paths} else {"runner": "pytest"}
-
     def _allow(self) -> list[str]:
         """The folders that hold Python, and somewhere for a regression test."""
         tops = {path.partition("/")[0] for path in self._paths if path.endswith(".py")}
@@ -158,6 +169,7 @@ class Survey:
         patterns = {
             "/*.py" if top.endswith(".py") else f"{top}/**" for top in tops if top[0] != "."
         }
-        if not patterns or not self._runner():
+        has_others = {"go.mod", "package.json"} & {*self._paths}
+        if not patterns or (has_others and not django_project.runs_own_tests(self._tree)):
             return ["**"]
         return sorted(patterns if "test/**" in patterns else patterns | {"tests/**"})

@@ -13,7 +13,6 @@ _TO_WRITE = {
     "evidence": [
         "evidence:",
         "  feed: http://127.0.0.1:8080/observations   # or post them: see `fixwright middleware`",
-        "  private: [request.email]",
     ],
     "rules": [
         "rules:   # in CEL. Try them with `fixwright triage FILE`.",
@@ -35,11 +34,12 @@ def draft(
     accepted: Sequence[Rule],
     others: Sequence[Rule],
     *,
+    for_rules: bool,
     from_middleware: bool = False,
 ) -> str:
     """`others` are proposed rules that the owner has not accepted. They go in as comments."""
     to_write = _TO_WRITE | ({"rules": _MIDDLEWARE_RULES} if from_middleware else {})
-    lines = ["# How fixwright maintains this service. `fixwright preflight` checks it."]
+    lines = []
     for name in Profile.model_fields:
         if name == "rules" and (accepted or others):
             lines += ["rules:", *_rules(accepted), *(f"# {line}" for line in _rules(others))]
@@ -50,7 +50,7 @@ def draft(
             ]
         elif name in settings:
             lines.append(f"{name}: {_flow(settings[name])}")
-        else:
+        elif for_rules:
             lines += [f"# {line}" for line in to_write.get(name, ())]
     return "\n".join(lines) + "\n"
 
