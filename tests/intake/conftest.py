@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,6 +55,10 @@ class Shop:
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         url = self.viewer.url + path
         return httpx.post(url, content=body, headers=headers, trust_env=False, timeout=60)
+
+    def wait(self, seconds=60):
+        node = self.viewer.node
+        failures.settle_due(node.store, node.trust.profile("shop"), time.time() + seconds)
 
     def stored(self):
         return self.viewer.node.store.intake.newest("shop", 1_000)
@@ -117,6 +122,7 @@ def run_shop(shop, cache):
         }
         done = subprocess.run(command, env=environment | more, capture_output=True, timeout=300)
         assert done.returncode == 0, done.stderr.decode()
+        shop.wait()
         by_action = {each.request["path"].rpartition("/")[2]: each for each in shop.taken}
         assert len(by_action) == len(shop.taken), "a request was counted twice"
         return by_action

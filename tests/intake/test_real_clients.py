@@ -46,3 +46,51 @@ def test_a_sentry_sdk_reports_by_the_dsn(run_shop, shop, framework):
     for private in ("customer-4711", "secret-of-ana", "cookie-of-ana", shop.key):
         assert private not in repr(shop.taken)
     assert pay.id in {each.id for each in shop.stored()}
+
+
+@pytest.mark.parametrize("framework", ["flask", "express"])
+def test_with_tracing_a_handled_exception_learns_how_its_request_ended(run_shop, framework):
+    seen = run_shop(framework, "sentry", TRACED="1")
+
+    assert seen.keys() == {"pay", "refund", "note"}
+    assert (seen["note"].exception.handled, seen["note"].result) == (True, {"status": 200})
+    assert not seen["refund"].exception.handled
+    if framework == "flask":
+        assert seen["refund"].result == {"status": 500}
+
+
+@pytest.mark.parametrize(
+    ("framework", "client", "route", "more"),
+    [
+        ("flask", "otel", "/orders/<int:order>/<action>", {}),
+        ("fastapi", "otel", "/orders/{order}/{action}", {"OTEL_EXPORTER_OTLP_COMPRESSION": "gzip"}),
+        ("fastapi", "built-in", "/orders/{order}/{action}", {}),
+        (
+            "django",
+            "otel",
+            "/orders/<int:order>/<action>",
+            {"OTEL_EXPORTER_OTLP_COMPRESSION": "deflate"},
+        ),
+        ("express", "protobuf", "/orders/:order/:action", {"OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "2"}),
+        ("express", "json", "/orders/:order/:action", {"OTEL_EXPORTER_OTLP_COMPRESSION": "gzip"}),
+    ],
+)
+def test_an_exporter_reports_each_request_once(run_shop, framework, client, route, more):
+    seen = run_shop(framework, client, **more)
+
+    assert {action: each.result["status"] for action, each in seen.items()} == {
+        "pay": 500,
+        "refund": 500,
+        "note": 200,
+        "busy": 503,
+    }
+    pay, refund, note, busy = (seen[each] for each in ("pay", "refund", "note", "busy"))
+    assert innermost(pay.exception) == innermost(refund.exception.cause) == crash_of(framework)
+    assert (refund.exception.name, refund.exception.message) == ("Declined", "no such item")
+    assert [each.exception.handled for each in (pay, refund, note)] == [False, False, True]
+    assert busy.exception is None
+    assert {each.operation for each in seen.values()} == {f"POST {route}"}
+    assert (pay.revision, pay.environment) == ("abc1234", "staging")
+    assert (pay.request["method"], pay.request["query"]) == ("POST", {"coupon": "spring"})
+    assert pay.caller == busy.caller
+    assert pay.caller or client == "built-in"  # which does not say the client's address

@@ -107,7 +107,8 @@ def read_envelope(data: bytes, key: bytes) -> Reading:
     """`key` is for hashing callers. Where the envelope breaks off, what came before it stands."""
     end = _end_of_line(data, 0)
     header, reading = read_object(data[:end], "The envelope's header"), Reading()
-    is_traced = lookup(header, "trace.sampled") in ("true", True)
+    trace = _object(header.get("trace"))
+    is_traced = trace.get("sampled", "sample_rate" in trace) in ("true", True)
     try:
         for kind, payload, what in _items(data, end + 1):
             try:

@@ -40,6 +40,7 @@ from fixwright.registry import (
 )
 from fixwright.registry.approvals import decide
 from fixwright.registry.consents import answer
+from fixwright.registry.failures import settling
 from fixwright.registry.viewer import routes as viewer_routes
 from fixwright.registry.viewer.signin import Doorkeeper
 
@@ -58,6 +59,7 @@ component.routers += [
         viewer_routes,
     )
 ]
+component.background(settling)
 
 
 def _alive(call: Call) -> list[Instance]:

@@ -36,6 +36,8 @@ Reader = Callable[[bytes, bytes], Reading]
 
 _STATUS = {
     "invalid_arguments": HTTPStatus.BAD_REQUEST,
+    "unsupported": HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+    "compressed": HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
     "rate_limited": HTTPStatus.TOO_MANY_REQUESTS,
 }
 
@@ -48,8 +50,8 @@ def status_for(problem: Problem) -> HTTPStatus:
 def telemetry_refusals() -> Responses:
     described = refusals()
     del described[HTTPStatus.UNPROCESSABLE_ENTITY]
-    for code, status in _STATUS.items():
-        described |= refusal(status, f"`{code}`")
+    for status in _STATUS.values():
+        described |= refusal(status, " or ".join(f"`{c}`" for c in _STATUS if _STATUS[c] == status))
     return described
 
 

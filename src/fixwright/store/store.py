@@ -18,6 +18,7 @@ from fixwright.store.pull_requests import PullRequests
 from fixwright.store.queue import Queue
 from fixwright.store.schema import migrate
 from fixwright.store.totals import Totals
+from fixwright.store.trace_parts import TraceParts
 from fixwright.store.viewer_tokens import ViewerTokens
 
 
@@ -41,6 +42,7 @@ class Store:
         self.registrations = Registrations(database)
         self.skills = SkillShelf(database)
         self.totals = Totals(database)
+        self.trace_parts = TraceParts(database)
         self.viewer_tokens = ViewerTokens(database)
         self.watches = Watches(database)
 

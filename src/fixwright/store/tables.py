@@ -355,6 +355,18 @@ alerts = Table(
     Column("case_id", Prose),
     Index(None, "case_id", "service", "ends_at"),
 )
+trace_parts = Table(
+    "trace_parts",
+    metadata,
+    _key("service"),
+    _key("trace"),
+    _key("id"),
+    _required("body", Json),
+    _required("stored_at", Double),
+    Column("due_at", Double),
+    Index(None, "service", "stored_at"),
+    Index(None, "service", "due_at"),
+)
 notices = Table(
     "notices",
     metadata,

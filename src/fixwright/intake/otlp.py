@@ -1,0 +1,303 @@
+"""OpenTelemetry's traces and logs, as protobuf or JSON: their exceptions, and their requests."""
+
+import base64
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+from urllib.parse import unquote
+
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError, Message
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as spans
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_ERROR, LogRecord
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
+from opentelemetry.proto.trace.v1.trace_pb2 import SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK, Span, Status
+from pydantic.alias_generators import to_snake
+
+from fixwright.domain.instants import NANOSECONDS, instant
+from fixwright.domain.observation import UNKNOWN, Observation
+from fixwright.domain.record import JsonObject, digest_of
+from fixwright.domain.stack import Raised
+from fixwright.domain.traces import WAIT_S, TracePart
+from fixwright.intake import records
+from fixwright.intake.bodies import read_object, unreadable
+from fixwright.intake.records import Link, Reading, name_of
+from fixwright.intake.stack_text import read_stack
+
+CHILD_WAIT_S = 30
+"""A child span's request is sure to follow, but only once it has ended."""
+
+Attributes = dict[str, Any]
+ItemT = TypeVar("ItemT", Span, LogRecord)
+MessageT = TypeVar("MessageT", bound=Message)
+
+_REVISION = "vcs.ref.head.revision", "vcs.repository.ref.revision", "service.version"
+_ENVIRONMENT = "deployment.environment.name", "deployment.environment"
+_USER = "enduser.id", "user.id", "user.hash", "enduser.pseudo.id", "user.email", "user.name"
+_STRANGER = (
+    *("http.request.header.authorization", "session.id", "client.address", "http.client_ip"),
+    *("network.peer.address", "net.sock.peer.addr", "net.peer.ip"),
+)
+_IDS = "traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id"
+_MILD = "TRACE", "DEBUG", "INFO", "NOTICE", "WARN"
+
+
+@dataclass(frozen=True)
+class _Source:
+    """The process that an item came from."""
+
+    attributes: Attributes
+    caller_key: bytes
+
+    def observation(self, identity: object, seconds: float, **fields: Any) -> Observation:
+        blank = {"operation": UNKNOWN, "request": {}, "result": {}}
+        return Observation(
+            id=digest_of(identity)[:32],
+            at=instant(records.plausible_time(seconds)),
+            revision=_first(self.attributes, *_REVISION) or UNKNOWN,
+            environment=_first(self.attributes, *_ENVIRONMENT),
+            **blank | fields,
+        )
+
+    def caller(self, attributes: Attributes, names: Iterable[str]) -> str | None:
+        return records.caller_of(self.caller_key, map(attributes.get, names))
+
+
+def read_traces(data: bytes, key: bytes, *, is_json: bool) -> Reading:
+    """`key` is for hashing callers."""
+    reading = Reading()
+    if is_json:
+        found = _from_json(data, ("resourceSpans", "scopeSpans", "spans"), Span, reading)
+    else:
+        found = (
+            (each.resource, (span for scope in each.scope_spans for span in scope.spans))
+            for each in _from_protobuf(data, spans.ExportTraceServiceRequest()).resource_spans
+        )
+    return _read(found, _add_span, reading, key)
+
+
+def read_logs(data: bytes, key: bytes, *, is_json: bool) -> Reading:
+    reading = Reading()
+    if is_json:
+        found = _from_json(data, ("resourceLogs", "scopeLogs", "logRecords"), LogRecord, reading)
+    else:
+        found = (
+            (each.resource, (log for scope in each.scope_logs for log in scope.log_records))
+            for each in _from_protobuf(data, logs.ExportLogsServiceRequest()).resource_logs
+        )
+    return _read(found, _add_log, reading, key)
+
+
+def _read(
+    found: Iterable[tuple[Resource, Iterable[ItemT]]],
+    add: Callable[[Reading, _Source, ItemT], None],
+    reading: Reading,
+    key: bytes,
+) -> Reading:
+    for resource, items in found:
+        source = _Source(_attributes(resource.attributes), key)
+        for item in items:
+            add(reading, source, item)
+    return reading
+
+
+def _from_protobuf(data: bytes, request: MessageT) -> MessageT:
+    try:
+        request.ParseFromString(data)
+    except DecodeError as error:
+        raise unreadable(f"The body is not OTLP's protobuf: {error}.") from None
+    return request
+
+
+def _from_json(
+    data: bytes, names: tuple[str, str, str], kind: type[ItemT], reading: Reading
+) -> Iterator[tuple[Resource, Iterable[ItemT]]]:
+    """Item by item, so that one which is malformed spoils no other."""
+
+    for where, group in _listed(read_object(data, "The body"), names[0], ""):
+        scopes = _listed(group, names[1], f"{where}.")
+        given = [each for at, scope in scopes for each in _listed(scope, names[2], f"{at}.")]
+        try:
+            resource = _parse(group.get("resource") or {}, Resource(), f"{where}.resource")
+        except ValueError as error:
+            reading.faults += [str(error)] * len(given)
+            continue
+        items = []
+        for at, item in given:
+            try:
+                items.append(_parse(item, kind(), at))
+            except ValueError as error:
+                reading.faults.append(str(error))
+        yield resource, items
+
+
+def _listed(holder: object, name: str, where: str) -> list[tuple[str, Any]]:
+    """Each item with its place, for a fault to name."""
+    if not isinstance(holder, dict):
+        raise unreadable(f"{where.removesuffix('.')} is not an object.")
+    items = holder.get(name, holder.get(to_snake(name)))
+    if not isinstance(items, list | None):
+        raise unreadable(f"{where}{name} is not a list.")
+    return [(f"{where}{name}[{index}]", each) for index, each in enumerate(items or ())]
+
+
+def _parse(given: object, message: MessageT, where: str) -> MessageT:
+    """OTLP's JSON is protobuf's, but that ids are in hexadecimal. A fault quotes no value."""
+    if not isinstance(given, dict):
+        raise ValueError(f"{where} is not an object.")
+    for name, value in given.items():
+        try:
+            if name in _IDS and value:
+                value = base64.b64encode(bytes.fromhex(value)).decode()
+            if name != "links":
+                json_format.ParseDict({name: value}, message, ignore_unknown_fields=True)
+        except (json_format.ParseError, ValueError, TypeError, OverflowError):
+            fault = "is not hexadecimal" if name in _IDS else "is not as OTLP defines it"
+            raise ValueError(f"{where}.{name[:50]} {fault}.") from None
+    return message
+
+
+def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
+    return {pair.key: _scalar(pair.value) for pair in pairs}
+
+
+def _scalar(value: AnyValue) -> object:
+    """Of a list, such as a header's values, the first."""
+    kind = value.WhichOneof("value")
+    if kind == "array_value":
+        return next(map(_scalar, value.array_value.values), None)
+    return getattr(value, kind) if kind in ("string_value", "int_value") else None
+
+
+def _first(attributes: Attributes, *names: str) -> str | None:
+    return next(filter(None, (name_of(attributes.get(name)) for name in names)), None)
+
+
+def _text(attributes: Attributes, name: str) -> str:
+    value = attributes.get(name)
+    return "" if value is None else str(value)
+
+
+def _add_span(reading: Reading, source: _Source, span: Span) -> None:
+    events = [each for each in span.events if each.name == "exception"]
+    is_entry = span.kind in (Span.SPAN_KIND_SERVER, Span.SPAN_KIND_CONSUMER)
+    is_remote = span.flags & SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+    is_request = is_entry or is_remote or not any(span.parent_span_id)
+    if not (events or is_request):
+        return
+    if len(span.trace_id) != 16 or len(span.span_id) != 8:
+        reading.faults.append("A span needs a trace id of 16 bytes and a span id of 8.")
+        return
+
+    trace, own = span.trace_id.hex(), span.span_id.hex()
+    place = {"trace": trace, "span": own, "parent": span.parent_span_id.hex()}
+    attributes, end = _attributes(span.attributes), span.end_time_unix_nano / NANOSECONDS
+    told = [(each, raised) for each in events if (raised := _raised(_attributes(each.attributes)))]
+    for number, (event, raised) in enumerate(told, 1):
+        at = event.time_unix_nano / NANOSECONDS or end
+        seen = source.observation(
+            [trace, own, number], at, exception=raised, caller=source.caller(attributes, _USER)
+        )
+        escaped = number == len(told) and span.status.code == Status.STATUS_CODE_ERROR
+        reading.parts.append(
+            TracePart(
+                **place, start=at, end=at, observation=seen, escaped=escaped, wait_s=CHILD_WAIT_S
+            )
+        )
+    if is_request:
+        reading.parts.append(_request(source, span, attributes, place, has_exception=bool(told)))
+
+
+def _request(
+    source: _Source,
+    span: Span,
+    attributes: Attributes,
+    place: dict[str, Any],
+    *,
+    has_exception: bool,
+) -> TracePart:
+    """Or a task. Most succeed, and are kept only in case a log tells of an exception in them."""
+    fields = {} if span.kind == Span.SPAN_KIND_CLIENT else _http(attributes, span.name)
+    fields.setdefault("operation", name_of(span.name) or UNKNOWN)
+    if result := fields.get("result"):
+        has_failed = result["status"] >= 500
+    else:  # the conventions record on a span only an exception that ends it
+        is_unset = span.status.code == Status.STATUS_CODE_UNSET
+        has_failed = has_exception if is_unset else span.status.code == Status.STATUS_CODE_ERROR
+    fields["caller"] = source.caller(attributes, (*_USER, *_STRANGER))
+
+    start, end = span.start_time_unix_nano / NANOSECONDS, span.end_time_unix_nano / NANOSECONDS
+    return TracePart(
+        **place,
+        start=start,
+        end=end,
+        observation=source.observation([place["trace"], place["span"]], end, **fields),
+        outcome="failed" if has_failed else "succeeded",
+        wait_s=WAIT_S if has_failed or has_exception else None,
+    )
+
+
+def _http(attributes: Attributes, name: str = "") -> JsonObject:
+    """An observation's fields, by the old conventions or the new."""
+    method = _first(
+        attributes, "http.request.method_original", "http.request.method", "http.method"
+    )
+    urls = [
+        records.split_url(_text(attributes, n)) for n in ("http.target", "url.full", "http.url")
+    ]
+    urls.insert(0, (unquote(_text(attributes, "url.path")), _text(attributes, "url.query")))
+    path, query = (next(filter(None, each), "") for each in zip(*urls, strict=True))
+    headers = {
+        key.removeprefix("http.request.header.").replace("_", "-"): value
+        for key, value in attributes.items()
+        if key.startswith("http.request.header.")
+    }
+    status = map(attributes.get, ("http.response.status_code", "http.status_code"))
+    return {
+        "operation": records.operation_of(
+            method or "", _text(attributes, "http.route"), path, name
+        ),
+        "request": records.request_of(method or "", path, query, headers),
+        "result": records.status_of(*status),
+    }
+
+
+def _add_log(reading: Reading, source: _Source, record: LogRecord) -> None:
+    attributes = _attributes(record.body.kvlist_value.values) | _attributes(record.attributes)
+    if record.severity_number:
+        is_mild = record.severity_number < SEVERITY_NUMBER_ERROR
+    else:
+        is_mild = record.severity_text.upper().startswith(_MILD)
+    raised = _raised(attributes, "" if is_mild else record.body.string_value, handled=is_mild)
+    # pino-http makes an error up for each 5xx that it logs, which says no more than the status.
+    if raised is None or any("node_modules/pino-http/" in f.path for f in raised.frames[-1:]):
+        return
+
+    trace, span = record.trace_id.hex()[:32], record.span_id.hex()[:16]
+    nanoseconds = record.time_unix_nano or record.observed_time_unix_nano
+    at, caller = nanoseconds / NANOSECONDS, source.caller(attributes, _USER)
+    identity = [trace, span, nanoseconds, raised.plain(), source.attributes]
+    seen = source.observation(identity, at, exception=raised, caller=caller, **_http(attributes))
+    if any(record.trace_id):
+        escaped = record.event_name.endswith(".exception") and not is_mild
+        reading.parts.append(
+            TracePart(trace=trace, span=span, start=at, end=at, observation=seen, escaped=escaped)
+        )
+    else:
+        reading.observations.append(seen)
+
+
+def _raised(attributes: Attributes, text: str = "", *, handled: bool = False) -> Raised | None:
+    """The stack trace knows its type best: Node gives an error's `code` as `exception.type`."""
+    kind, message = _text(attributes, "exception.type"), _text(attributes, "exception.message")
+    stack = _text(attributes, "exception.stacktrace")
+    links = read_stack(stack or text)
+    if not (links or kind or message or stack):
+        return None
+    first, *causes = links or [Link("")]
+    first = replace(first, type=first.type or kind, message=first.message or message)
+    if not (links or first.message):
+        first.message = stack
+    return records.chain_of([first, *causes], handled=handled)

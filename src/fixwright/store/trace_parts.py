@@ -1,0 +1,84 @@
+"""The parts of traces, kept for a short while so that each can be judged beside the others."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import bindparam, delete, func, select, update
+
+from fixwright.domain.traces import TracePart, Waiting
+from fixwright.store.database import Database
+from fixwright.store.tables import trace_parts as parts
+
+KEPT_S = 120
+"""So that a part which comes late, or again, is not counted twice."""
+MOST_PARTS = 100_000
+"""For each service. Past it, the oldest are judged and forgotten early."""
+MOST_OF_A_TRACE = 2_000
+
+_SETTLE = (
+    update(parts)
+    .where(*(parts.c[name] == bindparam(f"its_{name}") for name in ("service", "trace", "id")))
+    .values(due_at=None)
+)
+
+
+class TraceParts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, service: str, new: Sequence[TracePart]) -> None:
+        now = time.time()
+        rows = [
+            {
+                "service": service,
+                "trace": part.trace,
+                "id": part.observation.id,
+                "body": part.model_dump(exclude_defaults=True),
+                "stored_at": now,
+                "due_at": None if part.wait_s is None else now + part.wait_s,
+            }
+            for part in new
+        ]
+        with self._database.write() as connection:
+            self._database.insert_all_new(connection, parts.c.id, rows)
+
+    def services(self) -> list[str]:
+        return [row.service for row in self._database.rows(select(parts.c.service).distinct())]
+
+    def due(self, service: str, now: float, limit: int) -> set[str]:
+        """Some of the traces of which a part has waited long enough."""
+        query = select(parts.c.trace).where(parts.c.service == service, parts.c.due_at <= now)
+        return {row.trace for row in self._database.rows(query.limit(limit))}
+
+    def of(self, service: str, traces: Collection[str], now: float) -> list[list[Waiting]]:
+        order = parts.c.due_at.nulls_last(), parts.c.stored_at.desc()
+        place = func.row_number().over(partition_by=parts.c.trace, order_by=order).label("place")
+        wanted = parts.c.service == service, parts.c.trace.in_(traces)
+        placed = select(*parts.c["trace", "body", "due_at"], place).where(*wanted).subquery()
+        found = defaultdict(list)
+        for row in self._database.rows(select(placed).where(placed.c.place <= MOST_OF_A_TRACE)):
+            is_settled = row.due_at is None
+            is_due = not is_settled and row.due_at <= now
+            found[row.trace].append(Waiting(TracePart(**row.body), is_due, is_settled))
+        return [*found.values()]
+
+    def settle(self, service: str, used: Sequence[TracePart]) -> None:
+        keys = [
+            {"its_service": service, "its_trace": part.trace, "its_id": part.observation.id}
+            for part in used
+        ]
+        if keys:
+            with self._database.write(lock=service) as connection:
+                connection.execute(_SETTLE, keys)
+
+    def trim(self, service: str, now: float) -> None:
+        """Forget what is old or too much. What still waits falls due first."""
+        own = parts.c.service == service
+        times = select(parts.c.stored_at).where(own).order_by(parts.c.stored_at.desc())
+        too_many = self._database.row(times.offset(MOST_PARTS).limit(1))
+        old = own, parts.c.stored_at <= max(now - KEPT_S, too_many.stored_at if too_many else 0)
+        if self._database.row(select(parts.c.id).where(*old).limit(1)):
+            with self._database.write(lock=service) as connection:
+                connection.execute(delete(parts).where(*old, parts.c.due_at.is_(None)))
+                connection.execute(update(parts).where(*old).values(due_at=now))
