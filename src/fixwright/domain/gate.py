@@ -9,6 +9,7 @@ from fixwright.domain.rules import Breach
 
 Verdict = Literal["verified", "rejected", "inconclusive"]
 Status = Literal["passed", "failed", "error", "skipped"]
+CrashStatus = Literal["seen", "other_driver", "unobserved", "not_seen", "staged", "outage"]
 
 
 class Note(Record):
@@ -83,6 +84,35 @@ class Isolation(Record):
     image: str | None = None
 
 
+class CrashProof(Record):
+    """What the deciding tests showed of a crash. Only the first three statuses can be verified."""
+
+    type: str
+    path: str
+    function: str
+    status: CrashStatus
+    test: str
+    """The deciding test that came closest to showing it."""
+    raised: str | None = None
+    """The type as that test saw it."""
+    still_raised: bool | None = None
+    """With the fix, as when it is now answered with a 4xx. None if that is not known."""
+
+    @property
+    def sentence(self) -> str:
+        place = f"{self.function or 'an anonymous function'} in {self.path}"
+        passes = f"passes through {place}"
+        endings: dict[CrashStatus, str] = {
+            "seen": f" while {self.type} {passes}",
+            "other_driver": f" while {self.raised} {passes}, where production had {self.type}",
+            "unobserved": f", but whether {self.type} {passes} could not be observed",
+            "not_seen": f", but no {self.type} {passes}",
+            "staged": f", but the {self.raised} that {passes} comes from the test or a mock",
+            "outage": " only while something cannot be reached, or does not answer in time",
+        }
+        return f"On the base, {self.test} fails{endings[self.status]}."
+
+
 class GateReport(Record):
     verdict: Verdict
     reasons: list[Note] = []
@@ -98,9 +128,11 @@ class GateReport(Record):
     isolation: Isolation | None = None
     checks: list[CheckResult] = []
     """The profile's `tests.checks`, by name. One that fails at the base too is `skipped`."""
+    crash: CrashProof | None = None
 
     @model_serializer(mode="wrap")
-    def _without_empty_checks(self, serialize: SerializerFunctionWrapHandler) -> JsonObject:
-        """A release from before `checks` refuses the field, and can still open such a receipt."""
+    def _without_unused_fields(self, serialize: SerializerFunctionWrapHandler) -> JsonObject:
+        """A release from before a field refuses it, and can still open a receipt without it."""
         fields: JsonObject = serialize(self)
-        return {name: value for name, value in fields.items() if name != "checks" or value}
+        later = ("checks", "crash")
+        return {name: value for name, value in fields.items() if value or name not in later}

@@ -11,6 +11,9 @@ from fixwright_tools.workspace.bench import SCRATCH
 from fixwright_tools.workspace.desk import Desk
 from fixwright_tools.workspace.detection import language_of
 from fixwright_tools.workspace.gate import run_suite
+from fixwright_tools.workspace.gate.crash import look_for
+from fixwright_tools.workspace.gate.runners import runner_for
+from fixwright_tools.workspace.receipts import crash_site
 
 OUTPUT_CHARACTERS = 6_000
 FAILURES_LISTED = 10
@@ -46,6 +49,9 @@ def run_tests(desk: Desk, tree: Tree, select: list[str]) -> Experiment:
     summary = f"{len(run.passing)} passed, {len(run.failing)} failed, {len(run.skipped)} skipped"
     failures = [f"{test}: {one_line(run.message(test), 400)}" for test in run.failing]
     shown = "\n".join(failures[:FAILURES_LISTED]) if run.results else run.log
+    if site := crash_site(desk):
+        runner = runner_for(desk.base, desk.profile)
+        shown = f"{look_for(desk.bench, runner, desk.base, tree, site, run)}\n{shown}"
     return _experiment(desk, "; ".join(filter(None, [summary, run.cut_short])), shown, run.log)
 
 

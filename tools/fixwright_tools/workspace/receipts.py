@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from fixwright.domain.crash import CrashSite
 from fixwright.domain.gate import Note
 from fixwright.domain.instants import instant
 from fixwright.domain.proofs import Receipt
@@ -10,6 +11,11 @@ from fixwright.domain.text import one_line
 from fixwright.domain.tree import tree_id
 from fixwright_tools.workspace import gate
 from fixwright_tools.workspace.desk import Desk
+
+
+def crash_site(desk: Desk) -> CrashSite | None:
+    """Where the case's exception passed through the repository, if it is about one."""
+    return desk.call.dossier.get("crash_site", "", CrashSite)
 
 
 def receipt_for(
@@ -34,6 +40,7 @@ def receipt_for(
         desk.keep_log,
         allow_test_changes=allow_test_changes,
         named=desk.named_tests,
+        crash=crash_site(desk),
     )
     report = report.model_copy(update={"cautions": [*report.cautions, *cautions]})
     receipt = Receipt(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Literal
 
+from fixwright.domain.crash import CrashSite
 from fixwright.domain.gate import GateReport, Note, RunSummary
 from fixwright.domain.profile import Profile
 from fixwright.domain.redaction import redact
@@ -14,6 +15,7 @@ from fixwright.domain.text import counted
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import Bench
 from fixwright_tools.workspace.gate import strength
+from fixwright_tools.workspace.gate.crash import CrashVerdict, check_crash
 from fixwright_tools.workspace.gate.extra_checks import ChecksVerdict, checked
 from fixwright_tools.workspace.gate.notes import listed, verdict_of
 from fixwright_tools.workspace.gate.replay_verdict import ReplayVerdict, judge_replay
@@ -46,10 +48,12 @@ def verify(
     *,
     allow_test_changes: bool = False,
     named: Sequence[str] = (),
+    crash: CrashSite | None = None,
 ) -> GateReport:
     """Judge `candidate`. `keep_log` stores a run's output and returns its digest.
 
     Of the tests in `named`, some must fail at the base, and the candidate must mend all those.
+    With a `crash`, a deciding test must show it.
     """
     runner = runner_for(base, profile)
     change = split(base, candidate, runner)
@@ -73,6 +77,11 @@ def verify(
         reasons, cautions = judge(runs, allow_test_changes=may_alter)
         reasons += replayed.reasons
         cautions += [*replayed.cautions, *special_cases(change, runs.deciding())]
+        shown = CrashVerdict()
+        if crash and not unbelievable(runs) and (tests := runs.fail_to_pass()):
+            shown = check_crash(bench, runner, change, crash, runs.red or runs.baseline, tests)
+        reasons += shown.reasons
+        cautions += shown.cautions
         checks = (
             _unchecked(profile)
             if reasons
@@ -98,6 +107,7 @@ def verify(
             "runs": list(_summaries(runs, keep_log)),
             "replay": replayed.report,
             "checks": checks.results,
+            "crash": shown.proof,
         }
     )
 

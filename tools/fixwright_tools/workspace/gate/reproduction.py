@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from fixwright.domain.crash import CrashSite
 from fixwright.domain.profile import Profile
 from fixwright.domain.tree import Patch, Tree, patched
 from fixwright_tools.workspace.bench import Bench
+from fixwright_tools.workspace.gate.crash import check_crash
 from fixwright_tools.workspace.gate.patience import patience
 from fixwright_tools.workspace.gate.runners import runner_for
+from fixwright_tools.workspace.gate.split import split
 from fixwright_tools.workspace.gate.suite import file_of, is_under
 
 
@@ -27,8 +30,12 @@ def reproduces(
     tests: Patch,
     profile: Profile,
     named: Sequence[str] = (),
+    crash: CrashSite | None = None,
 ) -> Reproduction:
-    """Lay the files in `tests` over both trees, and run only those, or only `named` of those."""
+    """Lay the files in `tests` over both trees, and run only those, or only `named` of those.
+
+    With a `crash`, they prove nothing unless one shows it and the change does not swallow it.
+    """
     runner = runner_for(before, profile)
     files = [path for path, entry in tests.items() if entry and runner.holds_tests(path)]
     if named:
@@ -54,4 +61,8 @@ def reproduces(
     failing = list(dict.fromkeys(green.failing + unproved))
     if named:  # some runners cannot run less than a file
         failing = [t for t in failing if any(is_under(t, n) or is_under(n, t) for n in named)]
+    if crash and mended:
+        change = replace(split(before, new, runner), red=old)
+        if reasons := check_crash(bench, runner, change, crash, red, mended).reasons:
+            return Reproduction([], failing, f"{log}\n{reasons[0].message}")
     return Reproduction(mended, failing, log)

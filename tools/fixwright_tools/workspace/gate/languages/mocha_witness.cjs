@@ -81,9 +81,13 @@ module.exports = function Witness(runner) {
 
   runner.on("test", (test) => {
     write({ event: "started", ...named(test) });
+    process.fixwrightProbe?.started(test.fullTitle());
     allow(Math.max(orders.test_ms, test.timeout()) + GRACE_MS);
   });
-  runner.on("test end", () => allow(0));
+  runner.on("test end", (test) => {
+    process.fixwrightProbe?.ended(test.fullTitle());
+    allow(0);
+  });
   runner.on("pass", (test) => result(test, "passed"));
   runner.on("pending", (test) => result(test, "skipped"));
   runner.on("fail", (failed, error) => {

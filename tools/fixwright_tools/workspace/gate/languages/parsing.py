@@ -38,6 +38,16 @@ class Node:
     """What the grammar calls it within its parent, such as `name` or `body`."""
     line: int = field(compare=False)
     source: memoryview = field(compare=False, repr=False)
+    start: int = field(default=0, compare=False)
+    """Its offset in the file, in bytes."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.source)
+
+    @property
+    def last_line(self) -> int:
+        return self.line + self.source.tobytes().count(b"\n")
 
     @property
     def text(self) -> str:
@@ -76,14 +86,15 @@ def parse(path: str, text: str) -> Node:
 
 
 def _plain(node: tree_sitter.Node, role: str | None, data: memoryview, depth: int) -> Node:
-    source, line = data[node.start_byte : node.end_byte], node.start_point[0] + 1
+    source = data[node.start_byte : node.end_byte]
+    place = role, node.start_point[0] + 1, source, node.start_byte
     if node.type in STRINGS or not node.child_count or depth > _DEEPEST:
         text = source.tobytes().decode(errors="replace")
-        return Node(node.type, text[1:-1] if node.type in STRINGS else text, (), role, line, source)
+        return Node(node.type, text[1:-1] if node.type in STRINGS else text, (), *place)
 
     children: list[Node] = []
     for index, child in enumerate(node.children):
         if child.type not in _LAYOUT:
             plain = _plain(child, node.field_name_for_child(index), data, depth + 1)
             children += plain.children if plain.kind == "statement_list" else [plain]
-    return Node(node.type, "", tuple(children), role, line, source)
+    return Node(node.type, "", tuple(children), *place)

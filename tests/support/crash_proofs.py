@@ -1,0 +1,37 @@
+"""Puts a change to the gate's rules for a crash, with no more runs than those need."""
+
+from fixwright.domain.crash import CrashSite
+from fixwright_tools.workspace.gate.crash import check_crash
+from fixwright_tools.workspace.gate.runners import runner_for
+from fixwright_tools.workspace.gate.split import split
+from tests.support.projects import bench_for, changed, profile_of
+
+
+def site_in(tree, path, kind, function, marked, lines=None):
+    """The crash at the line that holds `marked`. `lines` are its function's, counted from there."""
+    text = tree[path].text
+    line = text.count("\n", 0, text.index(marked)) + 1
+    span = lines and (line + lines[0], line + lines[1])
+    return CrashSite(type=kind, path=path, function=function, line=line, lines=span)
+
+
+def edited(tree, path, old, new):
+    assert old in tree[path].text
+    return {path: tree[path].text.replace(old, new)}
+
+
+def checked(cache, base, site, files, deciding="", **settings):
+    """The deciding tests are those that fail at the base and have `deciding` in their id."""
+    profile = profile_of(**settings)
+    bench, runner = bench_for(base, profile, cache), runner_for(base, profile)
+    change = split(base, changed(base, files), runner)
+    red = runner.run(bench, change.red)
+    tests = [test for test in red.failing if deciding in test]
+    assert tests, red.log
+    return check_crash(bench, runner, change, site, red, tests)
+
+
+def outcome(verdict):
+    """The status, then the codes of the reasons, then those of the cautions."""
+    codes = [[note.code for note in notes] for notes in (verdict.reasons, verdict.cautions)]
+    return verdict.proof and verdict.proof.status, *codes
