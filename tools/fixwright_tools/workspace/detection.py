@@ -1,11 +1,12 @@
 """Tells from the base revision which runner a project's tests need, and in which language."""
 
+import posixpath
 import re
 
 from fixwright.domain import django_project
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import PROFILE_FILE, Profile
-from fixwright.domain.tree import Tree
+from fixwright.domain.tree import Tree, own_part
 from fixwright_tools.workspace.manifests.go_module import is_built
 from fixwright_tools.workspace.manifests.package_json import (
     is_script,
@@ -27,6 +28,7 @@ _TESTS = {
     "go": re.compile(r"_test\.go$"),
     "node": re.compile(r"((^|/)(tests?|__tests__|spec)/.*|(^|[/._-])(tests?|spec))\.[cm]?[jt]sx?$"),
 }
+_SAMPLE_SETTINGS = re.compile(r"\.?env[._-](example|sample|template|dist)|(example|sample)\.env")
 
 
 def detect(base: Tree, profile: Profile) -> str:
@@ -51,6 +53,25 @@ def language_of(base: Tree, profile: Profile) -> str:
     if re.search(r"\b(python|pytest)\b", profile.tests.command or ""):
         return "python"
     return max(declared, key=lambda language: _weight(base, language), default="other")
+
+
+def setup_advice(base: Tree, profile: Profile) -> str | None:
+    """For a suite that does not run: what the base suggests that the profile lacks."""
+    base, tests = own_part(base), profile.tests
+    manifests = _MANIFESTS.get(language_of(base, profile), ())
+    folders = {posixpath.dirname(path) for path in base if posixpath.basename(path) in manifests}
+    if folders and "" not in folders:
+        nearest = min(folders, key=lambda folder: (folder.count("/"), folder))
+        root = posixpath.normpath(f"{profile.root}/{nearest}")
+        return f"Only a folder declares dependencies. If it is the service, set `root: {root}`."
+
+    sample = min(filter(_SAMPLE_SETTINGS.fullmatch, base), default=None)
+    if sample and not (tests.env or tests.setup):
+        return (
+            f"A run has none of the variables in {sample}. Give those that it needs under "
+            f"`tests.env`, or set `tests.setup: cp {sample} .env`."
+        )
+    return None
 
 
 def _chosen(base: Tree, profile: Profile) -> str | None:

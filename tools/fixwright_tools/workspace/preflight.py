@@ -12,6 +12,7 @@ from fixwright.domain.profile import ExtraCheck
 from fixwright.domain.text import counted, excerpt, one_line
 from fixwright_tools.workspace.analysis.pandas_bench import PandasBench
 from fixwright_tools.workspace.desk import Desk
+from fixwright_tools.workspace.detection import setup_advice
 from fixwright_tools.workspace.gate import run_suite
 from fixwright_tools.workspace.gate.extra_checks import HOW_TO_SUPPLY, run_check
 from fixwright_tools.workspace.gate.needs import lack_in
@@ -61,7 +62,8 @@ def _suite(desk: Desk, run: SuiteRun) -> str:
         raise Refusal("suite_failed", f"The suite does not finish: only {done}. {advice}")
     if run.cut_short or len(run.failing) > len(run.passing):
         why = run.cut_short or f"{run.failing[0]}: {one_line(run.message(run.failing[0]))}"
-        raise Refusal("suite_failed", f"The suite does not run. {why}\n{excerpt(run.log, 1000)}")
+        lines = (why, setup_advice(desk.base, desk.profile), excerpt(run.log, 1000))
+        raise Refusal("suite_failed", "The suite does not run. " + "\n".join(filter(None, lines)))
 
     for place in desk.profile.tests.select:
         if not any(is_under(test, place) for test in run.results):
