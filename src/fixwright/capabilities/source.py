@@ -3,8 +3,11 @@
 from pydantic import Field
 
 from fixwright.capabilities.contract import Ask
+from fixwright.domain.crash import Crash
 from fixwright.domain.privacy import Vocabulary
 from fixwright.domain.record import Record
+from fixwright.domain.stack import Raised
+from fixwright.domain.trigger import Place
 
 
 class Revisions(Record):
@@ -121,3 +124,32 @@ class TakeSnapshot(Ask[Snapshot]):
 class MoveBase(Ask[Revisions]):
     off: str
     """The base to leave. If the case has left it already, nothing moves."""
+
+
+class Stack(Record):
+    revision: str
+    exception: Raised
+    """With no message and no variables."""
+
+
+class MappedStack(Record):
+    type: str
+    """Of the exception in its chain that is the crash."""
+    places: list[Place]
+
+
+class MappedStacks(Record):
+    stacks: list[MappedStack]
+
+
+class MapStacks(Ask[MappedStacks]):
+    stacks: list[Stack]
+
+
+class LocatedCrash(Record):
+    crash: Crash | None
+    """None for a case that has no exception."""
+
+
+class LocateCrash(Ask[LocatedCrash]):
+    pass

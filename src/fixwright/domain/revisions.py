@@ -34,6 +34,7 @@ def guessed_names(reported: str) -> list[str]:
     """What it is likely to stand for, the likeliest first."""
     if not (tag := _tag(reported)):
         return [reported]
+    tag = tag.rpartition("@")[2] or tag  # Sentry's `package@version`
     ending = _ENDS_IN_A_COMMIT.search(tag)
     return list(dict.fromkeys([reported, tag, f"v{tag}", *(ending.groups() if ending else ())]))
 

@@ -1,16 +1,19 @@
-"""Judges observations as they come in, and puts each violation or sample in its group."""
+"""Judges observations as they come in, and puts each crash, violation or sample in its group."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
+from typing import Literal
 
 from fixwright.domain.admission import sample
 from fixwright.domain.expressions import Expression
+from fixwright.domain.failures import fingerprint, has_crashed, is_ignored
 from fixwright.domain.flattening import Flattening
 from fixwright.domain.observation import Observation
 from fixwright.domain.privacy import FieldPolicy, Masker, storable
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import digest_of
+from fixwright.domain.routes import without_ids
 from fixwright.domain.rules import RuleBook, Standing
 from fixwright.domain.trigger import SampleTrigger, Trigger, ViolationTrigger
 
@@ -18,18 +21,22 @@ from fixwright.domain.trigger import SampleTrigger, Trigger, ViolationTrigger
 @dataclass(frozen=True, slots=True)
 class Judged:
     observation: Observation
-    standing: Standing
+    standing: Standing | Literal["crashed"]
     related: str | None
     trigger: Trigger | None
+    group_key: str | None = None
+    """Of a crash, which has no trigger yet: its fingerprint, or the key that this is mapped to."""
 
 
 @dataclass
 class Page:
     cursor: str | None
-    sample_credit: float
+    sample_credit: float | None
+    """None leaves it as it is."""
     judged: list[Judged] = field(default_factory=list)
     faults: list[tuple[str, str, str]] = field(default_factory=list)
     """Kind, name and message of each invalid record and each rule that could not be evaluated."""
+    crashes: list[Judged] = field(default_factory=list)
 
 
 def sort_observations(
@@ -49,11 +56,16 @@ def sort_observations(
 
     page = Page(None, credit, faults=[("standing", "invalid", message) for message in invalid])
     for index, (observation, judgement) in enumerate(zip(new, judgements, strict=True)):
+        related = relation.of(observation) if relation else None
+        stored = storable(observation, policy, is_replayed=bool(profile.replay))
+        # A rule says more about a bare 5xx than its status does, and frames say more than either.
+        if (observation.exception or not judgement.breaches) and _counts(profile, observation):
+            page.crashes.append(_crash(stored, related))
+            continue
+
         trigger = None
         if judgement.breaches or index in sampled:
             trigger = trigger_of(observation.operation, *judgement.broken_rules)
-        related = relation.of(observation) if relation else None
-        stored = storable(observation, policy, is_replayed=bool(profile.replay))
         page.judged.append(Judged(stored, judgement.standing, related, trigger))
         for rule, why in judgement.errors.items():
             if rule not in examples:  # one is kept of a page, and masking takes time
@@ -64,12 +76,26 @@ def sort_observations(
 
 def sort_failures(profile: Profile, observations: Sequence[Observation]) -> Page:
     """For telemetry, which holds too little of a result for any rule to judge it."""
-    policy = FieldPolicy.of(profile)
-    stored = (storable(each, policy, is_replayed=bool(profile.replay)) for each in observations)
-    return Page(None, 0, [Judged(each, "uncovered", None, None) for each in stored])
+    policy, is_replayed = FieldPolicy.of(profile), bool(profile.replay)
+    page = Page(None, None)
+    for each in {each.id: each for each in observations}.values():
+        if _counts(profile, each):
+            page.crashes.append(_crash(storable(each, policy, is_replayed=is_replayed), None))
+        else:
+            page.faults.append(("standing", "ignored" if has_crashed(each) else "handled", ""))
+    return page
+
+
+def _counts(profile: Profile, observation: Observation) -> bool:
+    return has_crashed(observation) and not is_ignored(observation, profile.exceptions)
+
+
+def _crash(observation: Observation, related: str | None) -> Judged:
+    return Judged(observation, "crashed", related, None, fingerprint(observation))
 
 
 def _trigger(service: str, operation: str, *rules: str) -> Trigger:
+    operation = without_ids(operation)
     if rules:
         return ViolationTrigger(service=service, operation=operation, rules=[*rules])
     return SampleTrigger(service=service, operation=operation)

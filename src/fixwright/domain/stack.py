@@ -1,5 +1,6 @@
 """An exception as a service reported it. Paths are the deployed ones, and all of it is private."""
 
+import re
 from typing import Annotated
 
 from pydantic import Field
@@ -11,6 +12,15 @@ MESSAGE_CHARACTERS = 4_000
 
 Label = Annotated[str, Field(max_length=500)]
 
+_INSTALLED = re.compile(
+    r""".*(?:^|[/\\])(?:(?:site|dist)-packages|node_modules|pkg/mod|vendor)[/\\](?P<within>.+)
+    | (?:node:|internal/.*\.js$|<|native$)
+    | .*[/\\](?:lib(?:64)?/python[\d.]+|Python\d+\\Lib|(?:local|lib)/go[-\d.]*/src)[/\\]""",
+    re.VERBOSE,
+)
+_DECORATION = re.compile(r"^(?:async |new )+| \[as .*|\[\.\.\.\]")
+_NAME = re.compile(r"(?!func\d+$)(?!\d)[\w$#]+")
+
 
 class Frame(Record):
     path: Label
@@ -21,6 +31,23 @@ class Frame(Record):
     """From 1. Only a source map needs it."""
     variables: dict[str, object] = {}
     """JSON values. What is not JSON is its `repr`."""
+
+    @property
+    def name(self) -> str:
+        """The function as the source spells it, without its class or package. Empty if unnamed."""
+        name = _DECORATION.sub("", self.function).rpartition(".")[2]
+        return name if _NAME.fullmatch(name) else ""
+
+    @property
+    def is_installed(self) -> bool:
+        """It lies in the runtime or among the installed packages, as a service's own code may."""
+        return _INSTALLED.match(self.path) is not None
+
+    @property
+    def import_path(self) -> str | None:
+        """Of an installed package's file: its path below the folder that holds the packages."""
+        found = _INSTALLED.match(self.path)
+        return found["within"] if found else None
 
 
 class Raised(Record):

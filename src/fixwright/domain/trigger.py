@@ -11,6 +11,7 @@ from typing import Annotated, ClassVar, Literal, get_args
 
 from pydantic import Field, TypeAdapter
 
+from fixwright.domain.outage import GATEWAY_STATUSES
 from fixwright.domain.record import JsonObject, Record, digest_of
 
 Origin = Literal["feed", "exception", "submission", "verify", "fix", "issue", "alert", "finding"]
@@ -77,6 +78,11 @@ class BaseTrigger(Record):
     def title(self) -> str:
         return f"{self.policy.origin} {self.about}"
 
+    @property
+    def needs_no_repair(self) -> bool:
+        """Something else was away, so no agent is set to work unless a person asks."""
+        return False
+
 
 @lru_cache(maxsize=1024)
 def _key_of(service: str, about: str, *details: str) -> str:
@@ -134,6 +140,10 @@ class ServerErrorTrigger(RouteTrigger):
     def title(self) -> str:
         return f"{self.operation} answers {self.status}"
 
+    @property
+    def needs_no_repair(self) -> bool:
+        return self.status in GATEWAY_STATUSES
+
 
 class Place(Record):
     path: str
@@ -146,21 +156,30 @@ class ExceptionTrigger(BaseTrigger):
     kind: Literal["exception"] = "exception"
     type: str
     places: list[Place]
-    """The innermost first."""
+    """The innermost first. They are the deployed ones if none lies in the repository."""
+    operation: str = ""
+    """Only where there is no place, as when a framework refuses what a handler returned."""
+    is_outage: bool = False
+    """It then has no place either, since one outage breaks every function that it meets."""
 
     @property
     def about(self) -> str:
-        where = (f" in {each.function} ({each.path})" for each in self.places)
-        return self.type + next(where, ", outside the repository")
+        if self.places:
+            return f"{self.type} in {self.places[0].function} ({self.places[0].path})"
+        return f"{self.type}, an outage" if self.is_outage else f"{self.type} on {self.operation}"
 
     @property
     def key(self) -> str:
         places = (part for each in self.places for part in (each.path, each.function))
-        return _key_of(self.service, self.type, "", self.kind, *places)
+        return _key_of(self.service, self.type, "", self.kind, self.operation, *places)
 
     @property
     def title(self) -> str:
         return self.about
+
+    @property
+    def needs_no_repair(self) -> bool:
+        return self.is_outage
 
 
 class ReportTrigger(BaseTrigger):

@@ -42,6 +42,8 @@ class Pruning:
             expired_before=before,
         )
         thinning.drop_blanks(before)
+        if not self._dry_run:
+            self._store.crashes.compact(service, before)
 
     def history(self) -> None:
         if not self._dry_run and (traces := self._settings.home / "traces").is_dir():

@@ -75,5 +75,7 @@ def _blank(which: ColumnElement[bool]) -> Executable:
     """One that waits for a case waits no more."""
     group = when((_row.case_id.is_(None), None), else_=_row.group_key)
     return (
-        update(observations).where(which).values(body={}, related=None, gone=True, group_key=group)
+        update(observations)
+        .where(which)
+        .values(body={}, related=None, caller=None, gone=True, group_key=group)
     )

@@ -12,6 +12,7 @@ from fixwright.domain.observation import Observation
 from fixwright.domain.record import Record
 from fixwright.domain.sorting import Judged as Judged
 from fixwright.domain.sorting import Page as Page
+from fixwright.store.crashes import Crashes
 from fixwright.store.database import Database
 from fixwright.store.tables import groups, observations, services, tallies
 
@@ -110,11 +111,14 @@ class Intake:
     def _add(
         self, connection: Connection, service: str, page: Page, is_last: bool, **state: object
     ) -> int:
-        added = self._add_observations(connection, service, page.judged)
-        new = [each for each in page.judged if each.observation.id in added]
+        crashes, samples = Crashes(self._database).count(connection, service, page.crashes)
+        added = self._add_observations(connection, service, [*page.judged, *samples])
+        new = [*(each for each in page.judged if each.observation.id in added), *crashes]
         self._add_tallies(connection, service, replace(page, judged=new))
 
-        state |= {"collected_at": time.time(), "sample_credit": page.sample_credit}
+        state["collected_at"] = time.time()
+        if page.sample_credit is not None:
+            state["sample_credit"] = page.sample_credit
         if is_last:
             state["caught_up_at"] = state["collected_at"]
         if new:
@@ -193,7 +197,8 @@ class Intake:
                 "body": _body(each.observation),
                 "related": each.related,
                 "stored_at": now,
-                "group_key": each.trigger.key if each.trigger else None,
+                "group_key": each.trigger.key if each.trigger else each.group_key,
+                "caller": each.observation.caller,
             }
             for each in judged
         ]

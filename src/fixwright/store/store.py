@@ -3,6 +3,7 @@
 from fixwright.store.alerts import Alerts
 from fixwright.store.assessments import AssessmentLog
 from fixwright.store.cases import Cases
+from fixwright.store.crashes import Crashes
 from fixwright.store.database import Database
 from fixwright.store.directory import Registrations, SkillShelf
 from fixwright.store.dossier import Blobs, Dossier
@@ -29,6 +30,7 @@ class Store:
         self.assessments = AssessmentLog(database)
         self.blobs = Blobs(database)
         self.cases = Cases(database)
+        self.crashes = Crashes(database)
         self.duties = Duties(database)
         self.erasure = Erasure(database)
         self.intake = Intake(database)

@@ -9,7 +9,17 @@ from sqlalchemy import ColumnElement, Table, Text, cast, delete, exists, func, s
 from fixwright.store.database import Database
 from fixwright.store.old_cases import PRUNED, unneeded_files
 from fixwright.store.resting import SPANS, batches, upgrade_of
-from fixwright.store.tables import alerts, blobs, cases, events, files, groups, jobs, observations
+from fixwright.store.tables import (
+    alerts,
+    blobs,
+    cases,
+    events,
+    files,
+    groups,
+    jobs,
+    observations,
+    stacks,
+)
 
 BLOBS_AT_ONCE = 20
 
@@ -32,6 +42,9 @@ class Strays:
                 & ~exists().where(observations.c.group_key == groups.c.key)
             )
             total += self._drop(groups, empty, lock=service)
+            counts = (stacks.c.service == service) & stacks.c.group_key.is_not(None)
+            has_a_group = exists().where(groups.c.key == stacks.c.group_key)
+            total += self._drop(stacks, counts & ~has_a_group, lock=service)
         return total
 
     def _rows(self) -> Iterator[tuple[Table, ColumnElement[bool]]]:

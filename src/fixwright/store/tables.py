@@ -96,6 +96,7 @@ observations = Table(
     Column("case_id", Prose),
     Column("stored_at", Double),  # null from an older release, until expiry first sees it
     Column("gone", Boolean, nullable=False, server_default=false()),  # its body is blank
+    Column("caller", Prose),
     Column("folded", BigInteger),  # how many more like it were pruned, and are counted here
     UniqueConstraint("service", "id"),
     Index(None, "service", "gone", "stored_at"),
@@ -115,6 +116,30 @@ observations = Table(
         sqlite_where=_FOLDED,
         postgresql_where=_FOLDED,
     ),
+)
+stacks = Table(
+    "stacks",
+    metadata,
+    _key("service"),
+    _key("fingerprint"),
+    _required("revision"),  # empty in the row that adds up a group's old fingerprints
+    Column("group_key", Prose),
+    _required("requests", BigInteger),
+    _required("caller_hashes", Json),
+    _required("first_at", Double),
+    _required("last_at", Double),
+    _required("received_at", Double),
+    _required("stored", Integer),
+    _required("sampled_at", Double),
+    Index(None, "group_key", "service"),
+)
+crash_ids = Table(
+    "crash_ids",
+    metadata,
+    _key("seq", Serial),
+    _required("service"),
+    _required("id"),
+    UniqueConstraint("service", "id"),
 )
 groups = Table(
     "groups",

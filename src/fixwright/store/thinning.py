@@ -39,7 +39,11 @@ class Thinning:
         crowds = [unexpired & alike for alike in self._standings(loose)]
         for group, older in self._groups(grouped):
             at_rest = _OF_AN_ENDED_CASE & ~_HAD_BY_AN_OPEN_MATTER
-            is_spare = at_rest | _row.case_id.is_(None) if group.policy.is_unjudged else at_rest
+            is_spare = (
+                at_rest | _row.case_id.is_(None)
+                if group.policy.is_unjudged or group.policy.is_crash
+                else at_rest
+            )
             crowds.append(older & ((unexpired & is_spare) | self._past_the_pool(group)))
 
         may_go = ~_row.gone & (_row.seq > self._upgrade.last_observation)

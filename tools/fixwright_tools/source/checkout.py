@@ -52,6 +52,11 @@ class Checkout:
     def tree(self) -> Tree:
         return _shown_files(self.mirror, self.revisions.base, self.territory)
 
+    def tree_at(self, commit: str) -> Tree:
+        """Empty if the service's folder was not there yet. No agent is shown it."""
+        is_there = self.root == "." or self.mirror.has(commit, self.root)
+        return _shown_files(self.mirror, commit, self.territory) if is_there else {}
+
     def guide(self, commit: str, path: str) -> str | None:
         """A file that is written for whoever works here. It need not lie in the territory."""
         data = None if self.territory.hides(path) else self.mirror.read(commit, path)

@@ -6,6 +6,7 @@ from itertools import islice
 from fixwright.adapters.forge import mirror_for
 from fixwright.adapters.snapshots import snapshot_of
 from fixwright.capabilities.contract import OPERATOR
+from fixwright.capabilities.evidence import Shown
 from fixwright.capabilities.preflight import Checks, Preflight
 from fixwright.capabilities.source import (
     CompareRevisions,
@@ -16,6 +17,11 @@ from fixwright.capabilities.source import (
     FindLeads,
     ListFiles,
     Listing,
+    LocateCrash,
+    LocatedCrash,
+    MappedStack,
+    MappedStacks,
+    MapStacks,
     MoveBase,
     OutlineFile,
     ReadContract,
@@ -40,8 +46,10 @@ from fixwright_tools.source import preflight
 from fixwright_tools.source.checkout import Checkout, resolve
 from fixwright_tools.source.comparison import compare
 from fixwright_tools.source.conventions import conventions
+from fixwright_tools.source.crash_scene import crash_of
 from fixwright_tools.source.leads import code_files, defined, leads
 from fixwright_tools.source.outline import outline
+from fixwright_tools.source.stacks import Release
 from fixwright_tools.source.vocabulary import vocabulary
 
 component = Component("source")
@@ -159,6 +167,33 @@ def read_history(call: Call, ask: ReadHistory) -> Listing:
         raise Refusal("not_found", f"The base's history has no commit {ask.commit}.")
     rows = [line.rstrip("\r\n") for line in lines_of(text)]
     return _listing(rows, len(rows))
+
+
+@component.capability(effect="read", roles=["coordinator"], planned=False)
+def map_stacks(call: Call, ask: MapStacks) -> MappedStacks:
+    """What each of these exceptions groups by."""
+    checkout, mapped = Checkout(call), []
+    releases = {name: Release(checkout, name) for name in {each.revision for each in ask.stacks}}
+    for stack in ask.stacks:
+        release = releases[stack.revision]
+        raised = release.culprit(stack.exception)
+        mapped.append(MappedStack(type=raised.name, places=release.places(raised)))
+    return MappedStacks(stacks=mapped)
+
+
+@component.capability(
+    effect="read", roles=["coordinator", *READERS, "workspace", "publication"], planned=False
+)
+def locate_crash(call: Call, ask: LocateCrash) -> LocatedCrash:
+    """The newest exception of the case's sample, with its frames as they lie at the base."""
+    shown = call.dossier.get("shown", "", Shown)
+    seen = [each for each in shown.observations if each.suspect] if shown else []
+    if not (seen and call.case.policy.is_crash):
+        return LocatedCrash(crash=None)
+    checkout = Checkout(call)
+    return call.dossier.pinned(
+        "crash", LocatedCrash, lambda: LocatedCrash(crash=crash_of(checkout, seen[-1]))
+    )
 
 
 @component.capability(effect="read", roles=["operations"], planned=False)

@@ -1,0 +1,190 @@
+"""Crashes are counted by their fingerprint as they come, and only a few of each are stored.
+
+A fingerprint stands in for the group's key until the coordinator has mapped its frames to the
+repository. So taking a crash in never waits for a repository.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection, Executable, bindparam, delete, exists, func, select, update
+
+from fixwright.domain.errors import Parked
+from fixwright.domain.impact import Impact
+from fixwright.domain.instants import seconds_of
+from fixwright.domain.observation import Observation
+from fixwright.domain.sorting import Judged
+from fixwright.domain.trigger import Trigger
+from fixwright.store.database import AnyRow, Database
+from fixwright.store.tables import crash_ids, groups, observations, stacks
+
+SAMPLES = 20
+"""So many of each fingerprint are stored at once. After them, one now and then."""
+RESAMPLE_S = 60
+IDS_KEPT = 50_000
+"""A sender's repeat is known for one if fewer crashes than this have come since."""
+MOST_STACKS = 5_000
+RETRY_S = 60
+
+_OWN = stacks.c.service == bindparam("name")
+_BY_FINGERPRINT = select(stacks).where(
+    _OWN, stacks.c.fingerprint.in_(bindparam("fingerprints", expanding=True))
+)
+_UNGROUPED = select(func.count()).where(_OWN, stacks.c.group_key.is_(None))
+_NEWEST_ID = select(func.max(crash_ids.c.seq)).scalar_subquery()
+_FORGET_IDS = delete(crash_ids).where(crash_ids.c.seq <= _NEWEST_ID - bindparam("kept"))
+_WAITS = select(
+    exists().where(observations.c.group_key == bindparam("key"), observations.c.case_id.is_(None))
+)
+
+
+class Crashes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def count(
+        self, connection: Connection, service: str, crashes: Sequence[Judged]
+    ) -> tuple[list[Judged], list[Judged]]:
+        """Under the service's lock. Returns those that are new, and those of them to store."""
+        if not crashes:
+            return [], []
+        rows = [{"service": service, "id": each.observation.id} for each in crashes]
+        unseen = self._database.insert_all_new(connection, crash_ids.c.id, rows)
+        connection.execute(_FORGET_IDS, {"kept": IDS_KEPT})
+        new = [each for each in crashes if each.observation.id in unseen]
+
+        alike = defaultdict[str, list[Judged]](list)
+        for each in new:
+            alike[each.group_key or ""].append(each)
+        found = connection.execute(_BY_FINGERPRINT, {"name": service, "fingerprints": [*alike]})
+        known = {row.fingerprint: row for row in found}
+        if alike.keys() - known.keys():
+            _require_room(connection, service)
+        kept = [
+            sample
+            for fingerprint, more in alike.items()
+            for sample in self._add(connection, service, fingerprint, known.get(fingerprint), more)
+        ]
+        return new, kept
+
+    def _add(
+        self,
+        connection: Connection,
+        service: str,
+        fingerprint: str,
+        before: AnyRow | None,
+        more: list[Judged],
+    ) -> list[Judged]:
+        now, seen = time.time(), [each.observation for each in more]
+        impacts = [Impact.of_one(each.caller, min(now, seconds_of(each.at))) for each in seen]
+        group_key = before.group_key if before else None
+        stored, sampled_at = (before.stored, before.sampled_at) if before else (0, now)
+
+        kept = more[: max(0, SAMPLES - stored)]
+        if not kept and now - sampled_at >= RESAMPLE_S:  # admission has to hear that it goes on
+            sampled_at = now
+            if not connection.scalar(_WAITS, {"key": group_key or fingerprint}):
+                kept = more[-1:]
+        connection.execute(
+            self._database.prepared(_upsert),
+            {
+                "service": service,
+                "fingerprint": fingerprint,
+                "revision": seen[0].revision,
+                "group_key": group_key,
+                "stored": stored + len(kept),
+                "sampled_at": sampled_at,
+                "received_at": now,
+                **vars(Impact.total([*impacts, _impact(before)] if before else impacts)),
+            },
+        )
+        return [replace(each, group_key=group_key or fingerprint) for each in kept]
+
+    def ungrouped(self, service: str, limit: int) -> dict[str, Observation]:
+        """One stored crash for each fingerprint that has no group yet, the oldest first."""
+        pending = select(stacks.c.fingerprint).where(_OWN, stacks.c.group_key.is_(None))
+        firsts = select(func.min(observations.c.seq).label("seq"))
+        firsts = firsts.where(observations.c.group_key.in_(pending), ~observations.c.gone)
+        firsts = firsts.group_by(observations.c.group_key).order_by("seq").limit(limit)
+        query = select(*observations.c["group_key", "body"]).where(observations.c.seq.in_(firsts))
+        rows = self._database.rows(query.order_by(observations.c.seq), name=service)
+        return {row.group_key: Observation(**row.body) for row in rows}
+
+    def regroup(self, service: str, triggers: dict[str, Trigger]) -> None:
+        """Move what waits under each fingerprint, or under a provisional key, to its group."""
+        with self._database.write(lock=service) as connection:
+            for old, trigger in triggers.items():
+                group = {"key": trigger.key, "service": service, "body": trigger.plain()}
+                connection.execute(self._database.insert_new(groups, retry_asked=False, **group))
+                waiting = observations.c.group_key == old, observations.c.case_id.is_(None)
+                connection.execute(
+                    update(observations).where(*waiting).values(group_key=trigger.key)
+                )
+                own = stacks.c.service == service, stacks.c.fingerprint == old
+                connection.execute(update(stacks).where(*own).values(group_key=trigger.key))
+
+    def impacts(self, group_keys: Collection[str]) -> dict[str, Impact]:
+        parts = defaultdict[str, list[Impact]](list)
+        for row in self._database.rows(select(stacks).where(stacks.c.group_key.in_(group_keys))):
+            parts[row.group_key].append(_impact(row))
+        return {key: Impact.total(each) for key, each in parts.items()}
+
+    def impact(self, group_key: str) -> Impact | None:
+        return self.impacts([group_key]).get(group_key)
+
+    def by_revision(self, group_key: str) -> dict[str, Impact]:
+        parts = defaultdict[str, list[Impact]](list)
+        for row in self._database.rows(select(stacks).where(stacks.c.group_key == group_key)):
+            parts[row.revision].append(_impact(row))
+        return {revision: Impact.total(each) for revision, each in parts.items()}
+
+    def revisions(self, service: str, limit: int) -> dict[str, float]:
+        """When the last crash of each revision came in, the latest first."""
+        latest = func.max(stacks.c.received_at)
+        query = select(stacks.c.revision, latest).where(_OWN, stacks.c.revision != "")
+        query = query.group_by(stacks.c.revision).order_by(latest.desc()).limit(limit)
+        return {row[0]: row[1] for row in self._database.rows(query, name=service)}
+
+    def compact(self, service: str, before: float) -> None:
+        """Add up the fingerprints that are old, or too many, into one row for each group."""
+        own = select(stacks).where(_OWN, stacks.c.revision != "")
+        surplus = own.where(stacks.c.group_key.is_not(None)).order_by(stacks.c.received_at.desc())
+        queries = surplus.offset(MOST_STACKS), own.where(stacks.c.received_at < before)
+        if not any(self._database.row(each, name=service) for each in queries):
+            return
+        with self._database.write(lock=service) as connection:
+            for query in queries:
+                for row in connection.execute(query, {"name": service}).all():
+                    self._retire(connection, row)
+
+    def _retire(self, connection: Connection, row: AnyRow) -> None:
+        own = stacks.c.service == row.service
+        connection.execute(delete(stacks).where(own, stacks.c.fingerprint == row.fingerprint))
+        if row.group_key:
+            earlier = connection.execute(
+                select(stacks).where(own, stacks.c.fingerprint == row.group_key)
+            )
+            impact = Impact.total(map(_impact, [row, *earlier]))
+            values = {**row._mapping, **vars(impact), "fingerprint": row.group_key, "revision": ""}
+            connection.execute(self._database.prepared(_upsert), values)
+
+
+def _require_room(connection: Connection, service: str) -> None:
+    if connection.execute(_UNGROUPED, {"name": service}).scalar_one() >= MOST_STACKS:
+        message = (
+            f"{MOST_STACKS:,} different crashes of {service} wait to be grouped. "
+            "`fixwright cases` says if the repository cannot be read."
+        )
+        raise Parked("held_back", message, RETRY_S)
+
+
+def _upsert(database: Database) -> Executable:
+    statement = database.insert(stacks)
+    changing = {each.name: each for each in statement.excluded if not each.primary_key}
+    return statement.on_conflict_do_update(index_elements=stacks.primary_key, set_=changing)
+
+
+def _impact(row: AnyRow) -> Impact:
+    return Impact(row.requests, row.caller_hashes, row.first_at, row.last_at)
