@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from fixwright.domain.admission import Backlog, admit, sample
 from fixwright.domain.case import Case, Ending
-from fixwright.domain.trigger import SampleTrigger, ViolationTrigger
+from fixwright.domain.trigger import SampleTrigger, ServerErrorTrigger, ViolationTrigger
 
 STANDINGS = st.sampled_from(["healthy", "violating", "uncovered", "errored"])
 
@@ -30,8 +30,7 @@ def test_uncovered_observations_are_sampled_first():
     ("latest", "differences", "decision"),
     [
         (None, {}, "open"),
-        (None, {"room": False}, "wait"),
-        ("active", {"room": False}, "join"),
+        ("active", {}, "join"),
         ("active", {"rules": []}, "wait"),
         ("needs_human", {}, "join"),
         ("declined", {"linked": "another"}, "join"),
@@ -40,17 +39,26 @@ def test_uncovered_observations_are_sampled_first():
         ("needs_human", {"retry": True}, "open"),
         ("needs_human", {"profile": "edited"}, "open"),
         ("needs_human", {"stands": False}, "open"),
-        ("needs_human", {"stands": False, "room": False}, "wait"),
         ("draft_pr_opened", {}, "open"),
         ("existing_remediation", {}, "join"),
         ("existing_remediation", {"settles": ["o1"]}, "open"),
         ("no_defect", {"rules": []}, "open"),
+        ("draft_pr_opened", {"crash": True, "new_revision": True, "stands": False}, "join"),
+        ("declined", {"crash": True, "stands": False}, "join"),
+        ("declined", {"crash": True, "retry": True}, "open"),
+        ("needs_human", {"crash": True, "new_revision": True}, "join"),
+        ("needs_human", {"crash": True, "stands": False}, "open"),
+        ("merged", {"crash": True, "new_revision": True}, "join"),
+        ("recurred", {"crash": True}, "open"),
+        ("existing_remediation", {"crash": True, "new_revision": True}, "open"),
     ],
 )
 def test_waiting_observations_join_open_or_wait(latest, differences, decision):
     get = differences.get
     about, rules = {"service": "shop", "operation": "order"}, get("rules", ["total"])
     group = ViolationTrigger(**about, rules=rules) if rules else SampleTrigger(**about)
+    if get("crash"):
+        group = ServerErrorTrigger(**about, status=500)
     ending = None
     if latest not in (None, "active"):
         ending = Ending(
@@ -67,5 +75,5 @@ def test_waiting_observations_join_open_or_wait(latest, differences, decision):
     )
     backlog = Backlog(group, case, get("new_revision", False), get("retry", False))
 
-    facts = {"assessment_stands": get("stands", True), "room": get("room", True)}
+    facts = {"assessment_stands": get("stands", True)}
     assert admit(backlog, profile=get("profile", "p"), **facts) == decision

@@ -1,17 +1,19 @@
 """Turns waiting observations into cases, within the owner's limits."""
 
 import logging
-from functools import cache, partial
+import time
 
 from fixwright.capabilities.agents import InvestigateCase
 from fixwright.capabilities.assessment import FindAssessments
 from fixwright.capabilities.supplied import review_job
-from fixwright.domain.admission import Backlog, admit, hourly_limit
+from fixwright.domain.admission import Backlog, admit
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
+from fixwright.domain.turns import hourly_limit, in_turn, is_settling, obstacles
 from fixwright.mesh.node import Call, Node
 from fixwright.mesh.opening import first_job, new_case
 from fixwright.mesh.tokens import Scope
+from fixwright.store.waiting import backlogs_of, load_of
 from fixwright_agents.coordinator.closing import close, ending_of
 
 log = logging.getLogger(__name__)
@@ -23,42 +25,58 @@ def is_collected(node: Node, service: str) -> bool:
 
 def has_room(node: Node, service: str, per_hour: int) -> bool:
     """While its cases are slow to end, a service opens no more, whatever the owner would allow."""
-    cases = node.store.cases
-    is_keeping_up = cases.at_work(service) < node.settings.most_open_cases
-    return is_keeping_up and cases.has_room(service, per_hour)
+    load = load_of(node.store, service)
+    return load.at_work < node.settings.most_open_cases and len(load.last_hour) < per_hour
 
 
 def admit_backlogs(node: Node, profile: Profile) -> None:
-    backlogs = node.store.cases.backlogs(profile.service)
+    backlogs = backlogs_of(node.store, profile.service)
     try:
-        _admit_each(node, profile, backlogs)
+        _open_in_turn(node, profile, _unanswered(node, profile, backlogs))
     finally:  # above all when admission itself is what fails
         _hold_back(node, profile, backlogs)
 
 
-def _admit_each(node: Node, profile: Profile, backlogs: list[Backlog]) -> None:
-    service, digest = profile.service, profile.digest
-    room = cache(partial(has_room, node, service))
-    for backlog in sorted(
-        backlogs, key=lambda each: each.trigger.policy.is_unjudged
-    ):  # broken rules first
-        decision = admit(
-            backlog,
-            profile=digest,
-            assessment_stands=_assessment_stands(node, backlog),
-            room=room(hourly_limit(profile, backlog.trigger)),
-        )
-        if decision == "join":
+def _unanswered(node: Node, profile: Profile, backlogs: list[Backlog]) -> list[Backlog]:
+    """Those that want a case of their own. The others join the one that they have."""
+    wanting, digest = [], profile.digest
+    for backlog in backlogs:
+        stands = _assessment_stands(node, backlog)
+        decision = admit(backlog, profile=digest, assessment_stands=stands)
+        if decision == "open":
+            wanting.append(backlog)
+        elif decision == "join":
             node.store.cases.join(backlog)
-        elif decision == "open" and is_collected(node, service):
-            _open(node, profile, backlog)
-            room.cache_clear()
+            if (ending := backlog.latest and backlog.latest.ending) and ending.outcome == "merged":
+                node.store.watches.wake(profile.service)  # it may have recurred
+    return wanting
+
+
+def _open_in_turn(node: Node, profile: Profile, wanting: list[Backlog]) -> None:
+    store, service, now = node.store, profile.service, time.time()
+    if not wanting:
+        return
+    load = load_of(store, service)
+    crashes = [each for each in wanting if each.trigger.policy.is_crash]
+    last_crash_at = max(store.crashes.revisions(service, 1).values(), default=0)
+    if is_settling(crashes, profile, load, last_crash_at, now):
+        wanting = [each for each in wanting if not each.trigger.policy.is_crash]
+
+    while is_collected(node, service):
+        held = obstacles(wanting, profile, load, node.settings.most_open_cases)
+        free = [each for each in in_turn(wanting, now) if each.trigger.key not in held]
+        if not free:
+            return
+        _open(node, profile, free[0])
+        wanting = [each for each in wanting if each is not free[0]]
+        load = load_of(store, service)
 
 
 def _hold_back(node: Node, profile: Profile, backlogs: list[Backlog]) -> None:
-    """Not for samples, which never run out, nor where no case is allowed to end the wait."""
+    """Not for samples or crashes, which are pruned, nor where no case may end the wait."""
     intake, service = node.store.intake, profile.service
-    samples = [each.trigger.key for each in backlogs if each.trigger.policy.is_unjudged]
+    policies = {each.trigger.key: each.trigger.policy for each in backlogs}
+    samples = [key for key, its in policies.items() if its.is_unjudged or its.is_crash]
     counts = len(backlogs) > len(samples) and profile.budget.cases_per_hour > 0
     is_full = counts and intake.waiting(service, but_for=samples) >= node.settings.most_waiting
     if is_full != intake.feed(service).held_back:

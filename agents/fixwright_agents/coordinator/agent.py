@@ -11,6 +11,7 @@ from fixwright.capabilities.workspace import CheckRemediation, ReproduceComplain
 from fixwright.domain.life import BASE_MOVED, HELD
 from fixwright.domain.plan import Step
 from fixwright.harness.agent import Agent, History, step
+from fixwright.harness.crash_brief import crash_brief
 from fixwright.harness.templates import render
 from fixwright.mesh.node import Call
 from fixwright_agents.coordinator.closing import FORGE_FAULTS, Conclusion
@@ -25,6 +26,9 @@ def coordinator(call: Call) -> Agent[Conclusion]:
     complaint, rounds = call.dossier.complaint, call.profile.limits.rounds
 
     def brief() -> str:
+        if crash := crash_brief(call, with_source=False):
+            requests = call.ask(ListRemediations()).pull_requests
+            return render(PROMPTS, "crash", crash=crash, requests=requests)
         if complaint:
             return render(
                 PROMPTS,
@@ -45,7 +49,13 @@ def coordinator(call: Call) -> Agent[Conclusion]:
         )
 
     return Agent(
-        instructions=render(PROMPTS, "instructions", complaint=complaint, rounds=rounds),
+        instructions=render(
+            PROMPTS,
+            "instructions",
+            complaint=complaint,
+            crash=call.case.policy.is_crash,
+            rounds=rounds,
+        ),
         result=Conclusion,
         brief=brief,
         policy=lambda history: _policy(call, history),

@@ -8,7 +8,6 @@ from fixwright.capabilities.assessment import RecordAssessment
 from fixwright.capabilities.evidence import Sample
 from fixwright.capabilities.publication import LocateRemediation, ReconcilePublication
 from fixwright.domain.case import Ending, Outcome
-from fixwright.domain.complaint import Complaint
 from fixwright.domain.errors import Refusal
 from fixwright.domain.gate import Replayed
 from fixwright.domain.proofs import Coverage
@@ -48,17 +47,18 @@ class Conclusion(Record):
 
 def ending_of(call: Call, said: Conclusion | Refusal) -> Ending:
     ending = _published(call) or _covered(call)
-    if not ending and isinstance(said, Conclusion) and (complaint := call.dossier.complaint):
-        ending = _dismissed(said, complaint)
+    complaint = call.dossier.complaint
+    if not ending and isinstance(said, Conclusion) and (complaint or call.case.policy.is_crash):
+        ending = _dismissed(said, has_failing_tests=bool(complaint and complaint.tests))
     return ending or unproved_ending(said, sampled=call.case.policy.is_unjudged)
 
 
-def _dismissed(said: Conclusion, complaint: Complaint) -> Ending | None:
-    """A report is only somebody's word, so an agent's may answer it. A failing test is more."""
+def _dismissed(said: Conclusion, *, has_failing_tests: bool) -> Ending | None:
+    """A report or a crash may be no defect, so an agent may answer it. A failing test is more."""
     reason = redact(said.reason)
     if said.conclusion not in ("not_reproduced", "no_defect"):
         return None
-    if complaint.tests:
+    if has_failing_tests:
         preface = "A test fails, but the agent finds no defect. Check the test."
         return Ending(outcome="needs_human", reason=f"{preface} {reason}")
     if said.conclusion == "not_reproduced":
@@ -148,7 +148,7 @@ def close(call: Call, ending: Ending) -> None:
     keep_only, keep_through = ending.settles, None
     if sample and keep_only is None and case.policy.is_unjudged:
         keep_only = sample.suspects
-    elif sample and ending.outcome == "draft_pr_opened":
+    elif sample and ending.outcome == "draft_pr_opened" and not case.policy.is_crash:
         keep_through = sample.through
     call.store.cases.close(case, ending, keep_only=keep_only, keep_through=keep_through)
     call.store.watches.wake(case.service)

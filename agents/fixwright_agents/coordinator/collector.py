@@ -21,6 +21,7 @@ from fixwright.store.intake import Feed
 from fixwright_agents.coordinator.admission import admit_backlogs, close_abandoned
 from fixwright_agents.coordinator.expiry import EXPIRY_S, expire
 from fixwright_agents.coordinator.follower import TICK_S, follow
+from fixwright_agents.coordinator.grouping import group_crashes
 
 log = logging.getLogger(__name__)
 
@@ -86,13 +87,17 @@ def _collect(node: Node, service: str) -> bool:
         close_abandoned(node, service)
     feed, profile = node.store.intake.feed(service), node.trust.profile(service)
     if not feed.collects(node.settings.collect):
+        group_crashes(node, service)  # they are still taken in, and `cases` lists them
         return False
 
     is_read, has_more = profile.evidence.feed and not feed.held_back, False
     if is_read:
         with _reported(node, service):
             has_more = _read(node, profile)
-    admit_backlogs(node, profile)
+    try:
+        group_crashes(node, service)
+    finally:
+        admit_backlogs(node, profile)
     if feed.problem and not is_read:
         node.store.intake.report_problem(service, None)  # no page of a feed will clear it
     return has_more

@@ -22,6 +22,7 @@ from fixwright_agents.coordinator import revising
 from fixwright_agents.coordinator.agent import coordinator
 from fixwright_agents.coordinator.closing import advance, close, ending_of
 from fixwright_agents.coordinator.collector import collecting
+from fixwright_agents.coordinator.crashes import known_crash_ending
 from fixwright_agents.coordinator.known import known_ending
 from fixwright_agents.coordinator.messenger import add_messenger
 from fixwright_agents.coordinator.publishing import publish
@@ -96,7 +97,8 @@ def _investigate(call: Call) -> Ending:
     # A resumed case may have published by now, and must not take its own work for a duplicate.
     if not call.store.journal.executions(call.case.id):
         call.note_once("opened", call.case.subject)
-        if ending := known_ending(call):
+        known = known_crash_ending if call.case.policy.is_crash else known_ending
+        if ending := known(call):
             return ending
     conclusion = Harness(coordinator(call), call).run()
     if deferred := call.dossier.deferred():

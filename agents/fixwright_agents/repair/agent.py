@@ -1,10 +1,12 @@
 """The repairer as an agent: what it is told, and what it does when there is no model."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic import Field
 
 from fixwright.capabilities.agents import Dismissal, ProposeRepair
+from fixwright.capabilities.contract import Ask
 from fixwright.capabilities.evidence import GetRules, GetSuspects
 from fixwright.capabilities.source import (
     FindLeads,
@@ -27,6 +29,7 @@ from fixwright.domain.plan import Step
 from fixwright.domain.proofs import Receipt, Review
 from fixwright.domain.record import Record
 from fixwright.harness.agent import Agent, History, step
+from fixwright.harness.crash_brief import crash_brief
 from fixwright.harness.templates import render
 from fixwright.mesh.node import Call
 
@@ -46,17 +49,22 @@ class Repair(Record):
 
 
 def repairer(call: Call, ask: ProposeRepair) -> Agent[Repair]:
-    complaint = call.dossier.complaint
     return Agent(
         instructions=render(PROMPTS, "instructions"),
         result=Repair,
         brief=lambda: _brief(call, ask),
         policy=lambda history: _policy(call, history),
         needs=[ReadFile, StageCandidate, VerifyCandidate],
-        omits=[GetRules, ReplaySuspects] if complaint else [],
+        omits=_omitted(call),
         objection=lambda repair: _objection(call, repair),
         settled=lambda history: _settled(call, history),
     )
+
+
+def _omitted(call: Call) -> list[type[Ask[Any]]]:
+    if call.case.policy.is_crash and not call.profile.replay:
+        return [GetRules, ReplaySuspects, SearchForRepair]
+    return [GetRules, ReplaySuspects] if call.dossier.complaint else []
 
 
 def _brief(call: Call, ask: ProposeRepair) -> str:
@@ -74,6 +82,7 @@ def _brief(call: Call, ask: ProposeRepair) -> str:
         PROMPTS,
         "brief",
         problem=ask.problem,
+        crash=crash_brief(call, with_source=True),
         profile=call.profile,
         complaint=complaint,
         reproduced=reproduced,

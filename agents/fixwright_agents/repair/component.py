@@ -21,7 +21,8 @@ def propose_repair(call: Call, ask: ProposeRepair) -> Proposal:
     case's evidence and earlier reviews. Gives `candidate`, or null and why not."""
     complaint, limit = call.dossier.complaint, call.profile.limits.rounds
     revisions = len(call.dossier.all("revision", Round))  # each has rounds of its own
-    if not complaint and (findings := call.ask(GetSuspects()).admissible(ask.findings)):
+    has_no_rule = complaint or call.case.policy.is_crash
+    if not has_no_rule and (findings := call.ask(GetSuspects()).admissible(ask.findings)):
         call.dossier.file("findings", call.id, Findings(findings=findings))
     if call.dossier.turn(f"round{revisions or ''}", call.id) > limit:
         message = f"The repairer has had {limit} rounds (limits.rounds). End with `needs_human`."
@@ -30,7 +31,7 @@ def propose_repair(call: Call, ask: ProposeRepair) -> Proposal:
     harness = Harness(repairer(call, ask), call)
     repair = harness.run()
     if repair.candidate is None:
-        dismissed = repair.dismissed if complaint else None
+        dismissed = repair.dismissed if has_no_rule else None
         return Proposal(candidate=None, explanation=repair.explanation, dismissed=dismissed)
 
     diff = call.ask(GetReviewBundle(candidate=repair.candidate, context=3)).diff

@@ -10,6 +10,7 @@ from fixwright.domain.profile import Changes
 from fixwright.domain.proofs import Answer, Receipt, ReviewVerdict
 from fixwright.domain.record import Record
 from fixwright.harness.agent import Agent
+from fixwright.harness.crash_brief import crash_brief
 from fixwright.harness.templates import render
 from fixwright.mesh.node import Call
 
@@ -33,6 +34,7 @@ def reviewer(call: Call, receipt: Receipt) -> Agent[Opinion]:
             receipt=receipt,
             report=receipt.report,
             diff=bundle.diff,
+            crash=crash_brief(call, with_source=False),
             complaint=call.dossier.complaint,
             revising=call.dossier.round,
             changes=call.profile.changes,

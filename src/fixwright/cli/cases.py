@@ -3,12 +3,14 @@
 import json
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from fixwright.adapters.files import write_whole
 from fixwright.cli.terminal import Terminal, columns
 from fixwright.domain.actions import Consent
 from fixwright.domain.case import Case, Usage
+from fixwright.domain.errors import Refusal
 from fixwright.domain.incident import Figures, Finding
 from fixwright.domain.instants import instant
 from fixwright.domain.proofs import Approval, Coverage, Envelope, Receipt, Review
@@ -22,6 +24,9 @@ from fixwright.store.orphans import close_orphans
 from fixwright.store.store import Store
 from fixwright.store.summary import held
 from fixwright.store.summary import summary as summary
+from fixwright.store.waiting import Wait, waits_of
+
+WAITS_SHOWN = 20
 
 _SIGNED = Receipt, Review, Coverage, Approval, Figures, Consent
 
@@ -59,7 +64,7 @@ def list_cases(
     close_orphans(store)
     cases = [summary(store, case) for case in store.cases.listed(service, limit=limit)]
     feeds = [
-        _feed(store, feed, settings.collect)
+        _feed(settings, store, feed)
         for feed in _feeds(settings, store)
         if service in (None, feed.name)
     ]
@@ -80,11 +85,15 @@ def _feeds(settings: Settings, store: Store) -> list[Feed]:
     return [feeds[name] for name in sorted(feeds)]
 
 
-def _feed(store: Store, feed: Feed, collect_by_default: bool) -> JsonObject:
-    tallies = store.intake.tallies(feed.name)
+def _feed(settings: Settings, store: Store, feed: Feed) -> JsonObject:
+    tallies, profile = store.intake.tallies(feed.name), None
+    with suppress(Refusal):  # it may no longer be installed
+        profile = Trust(settings.config).profile(feed.name)
+    waits = waits_of(store, feed.name, profile, settings.most_open_cases)
+    waits += [Wait(title=f"alert {alert.name}") for alert in store.alerts.waiting(feed.name)]
     return {
         "service": feed.name,
-        "paused": not feed.collects(collect_by_default),
+        "paused": not feed.collects(settings.collect),
         "held_back": feed.held_back,
         "cases_left": feed.cases_left,
         "collected_at": instant(feed.collected_at) if feed.collected_at else None,
@@ -92,10 +101,8 @@ def _feed(store: Store, feed: Feed, collect_by_default: bool) -> JsonObject:
         "forge_problem": store.watches.problem(feed.name),
         "observations": {each.name: each.total for each in tallies if each.kind == "standing"},
         "errors": [each.plain() for each in tallies if each.example],
-        "waiting": [
-            *(backlog.trigger.title for backlog in store.cases.backlogs(feed.name)),
-            *(f"alert {alert.name}" for alert in store.alerts.waiting(feed.name)),
-        ],
+        "waiting": [each.title for each in waits],
+        "waits": [each.plain() for each in waits],
     }
 
 
@@ -115,8 +122,11 @@ def _told(feed: JsonObject) -> Iterator[str]:
     for error in feed["errors"]:
         what = "invalid" if error["kind"] == "standing" else f'errors of rule "{error["name"]}"'
         yield f"  {error['total']:,} {what}, such as {error['example']}"
-    for group in feed["waiting"]:
-        yield f"  waiting for a case: {group}"
+    for wait in feed["waits"][:WAITS_SHOWN]:
+        details = "; ".join(filter(None, (wait["harm"], wait["why"])))
+        yield f"  waiting for a case: {wait['title']}" + (f": {details}" if details else "")
+    if more := len(feed["waits"][WAITS_SHOWN:]):
+        yield f"  and {more:,} more wait, which --json lists"
 
 
 def show_case(
@@ -142,6 +152,7 @@ def show_case(
         "events": [event.plain() for event in store.journal.events(case_id=case.id)],
         "executions": list(_executions(store, case, full)),
         "held": held(store, case),
+        "stack_trace": crash.trace if (crash := store.dossier(case.id).crash) else None,
         "alerts": [each.plain() for each in store.alerts.of_case(case.id)],
         "finding": finding.plain() if finding else None,
         "proofs": {
@@ -170,10 +181,13 @@ def _story(case: Case, detail: JsonObject, full: bool) -> Iterator[str]:
             ("outcome", detail["outcome"] or detail["state"]),
             ("reason", detail["reason"] or ""),
             ("observations", f"{detail['observations']:,}"),
+            *([("hurt", _harm(detail["impact"]))] if detail["impact"] else []),
             ("planner", f"{case.planner}; {spend(detail)}"),
             ("trace", case.trace_id),
         ]
     )
+    if detail["stack_trace"]:
+        yield f"\n{detail['stack_trace']}"
     yield ""
     for event in detail["events"]:
         when = f"{event['at'] - case.opened_at:7.1f}s"
@@ -191,6 +205,12 @@ def _story(case: Case, detail: JsonObject, full: bool) -> Iterator[str]:
         yield from told(case.id, action)
     if finding := detail["finding"]:
         yield f"\n# Finding\n{finding['summary']}"
+
+
+def _harm(impact: JsonObject) -> str:
+    callers = f" from {counted(impact['callers'], 'caller')}" if impact["callers"] else ""
+    seen = f"first seen {impact['first_seen'][:19]}Z, last {impact['last_seen'][:19]}Z"
+    return f"{counted(impact['requests'], 'request')}{callers}; {seen}"
 
 
 def told(case_id: str, action: JsonObject) -> Iterator[str]:

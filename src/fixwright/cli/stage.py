@@ -24,12 +24,12 @@ from fixwright.cli.progress import Progress
 from fixwright.cli.terminal import Terminal
 from fixwright.cli.tokens import own_link
 from fixwright.cli.up import stay_up
-from fixwright.domain.admission import hourly_limit
 from fixwright.domain.case import Case
 from fixwright.domain.errors import Refusal
 from fixwright.domain.privacy import FieldPolicy
 from fixwright.domain.profile import PROFILE_FILE, Profile
 from fixwright.domain.record import JsonObject
+from fixwright.domain.turns import hourly_limit
 from fixwright.mesh.node import Call
 from fixwright.mesh.serving import listen, url_of
 from fixwright.mesh.tokens import Scope

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from fixwright.domain.case import Case
-from fixwright.domain.profile import Profile
+from fixwright.domain.case import Case, Outcome
+from fixwright.domain.impact import Impact
 from fixwright.domain.rules import Standing
 from fixwright.domain.trigger import Trigger
 
@@ -38,27 +38,43 @@ class Backlog:
     new_revision: bool
     """Some come from a revision that the latest case never saw."""
     retry_asked: bool
+    since: float = 0
+    """When the oldest of them came."""
+    known_callers: int = 0
+    impact: Impact | None = None
+    """Of a crash, of which only a sample is stored."""
+
+    @property
+    def callers(self) -> int:
+        return self.impact.callers if self.impact else self.known_callers
 
 
 def admit(
-    backlog: Backlog, *, profile: str, assessment_stands: bool, room: bool
+    backlog: Backlog, *, profile: str, assessment_stands: bool
 ) -> Literal["join", "open", "wait"]:
     """`join` adds them to the latest case; if that has ended, they only raise its count."""
-    latest, sampled = backlog.latest, backlog.trigger.policy.is_unjudged
+    latest, policy = backlog.latest, backlog.trigger.policy
     if latest and latest.ending is None:
-        return "wait" if sampled else "join"
+        return "wait" if policy.is_unjudged else "join"
+    if latest is None or latest.ending is None or policy.is_unjudged or backlog.retry_asked:
+        return "open"
 
-    if latest and latest.ending and not sampled:
-        if latest.ending.outcome == "awaiting_approval" and not backlog.retry_asked:
-            return "join"
-        leaves_work = latest.ending.published or latest.ending.settles
-        changed = backlog.new_revision or backlog.retry_asked or latest.profile != profile
-        if assessment_stands and not leaves_work and not changed:
-            return "join"
-    return "open" if room else "wait"
+    ending, stands = latest.ending, assessment_stands and latest.profile == profile
+    if ending.outcome == "awaiting_approval":
+        is_answered = True
+    elif policy.is_crash:
+        is_answered = _answers_a_crash(ending.outcome, stands, backlog.new_revision)
+    else:  # defects that break the same rules share a group, so only a run tells them apart
+        is_answered = stands and not (ending.published or ending.settles or backlog.new_revision)
+    return "join" if is_answered else "open"
 
 
-def hourly_limit(profile: Profile, trigger: Trigger) -> int:
-    """Samples never run out, so where there are rules, half of the room is kept for violations."""
-    limit = profile.budget.cases_per_hour
-    return limit // 2 if trigger.policy.is_unjudged and profile.rules else limit
+def _answers_a_crash(outcome: Outcome, stands: bool, new_revision: bool) -> bool:
+    """A deployment alone is no reason to pay for another look at the same frames."""
+    if outcome in ("draft_pr_opened", "declined", "denied"):
+        return True
+    if outcome in ("recurred", "confirmed_fixed"):
+        return False
+    if outcome in ("existing_remediation", "already_fixed"):
+        return stands and not new_revision
+    return stands

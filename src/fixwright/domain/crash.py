@@ -28,7 +28,6 @@ class LocatedFrame(Record):
     line: int | None
     in_repository: bool = False
     is_dependency: bool = False
-    variables: dict[str, object] = {}
 
     def __str__(self) -> str:
         place = f"{self.path}:{self.line}" if self.line else self.path
@@ -45,6 +44,7 @@ class Excerpt(Record):
     last: int
     line: int | None
     text: str
+    variables: dict[str, object]
     commits: list[str]
     """The last few that touched these lines."""
 

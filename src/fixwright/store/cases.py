@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Collection, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from sqlalchemy import (
     ColumnElement,
@@ -21,6 +23,7 @@ from fixwright.domain.complaint import Complaint
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.record import JsonObject
 from fixwright.domain.trigger import Quota, read_trigger
+from fixwright.domain.turns import HOUR_S
 from fixwright.store.database import AnyRow, Database
 from fixwright.store.dossier import Dossier
 from fixwright.store.intake import take_allowance
@@ -28,7 +31,6 @@ from fixwright.store.milestones import Milestones
 from fixwright.store.queue import Queue, Work
 from fixwright.store.tables import cases, groups, observations, policy_is
 
-HOUR_S = 3_600
 WORDS_BYTES = 1_500  # they are in an index, and PostgreSQL limits its rows
 
 _BY_ID = select(cases).where(cases.c.id == bindparam("case"))
@@ -77,38 +79,30 @@ class Cases:
     def has_room(self, service: str, per_hour: int, quota: Quota = "defects") -> bool:
         return self.opened_since(service, time.time() - HOUR_S, quota) < per_hour
 
-    def at_work(self, service: str) -> int:
-        """How many cases that admission opened have not ended."""
-        own = cases.c.service == service, policy_is(lambda its: its.quota == "defects")
-        row = self._database.row(select(func.count()).where(*own, cases.c.closed_at.is_(None)))
-        return int(row[0]) if row else 0
+    def of_group(self, key: str, limit: int = 20) -> list[Case]:
+        """The newest first."""
+        query = select(cases).where(cases.c.group_key == key).order_by(cases.c.opened_at.desc())
+        return [_case(row) for row in self._database.rows(query.limit(limit))]
 
     def backlogs(self, service: str) -> list[Backlog]:
         """Its cost follows what waits, and not what the cases already hold."""
+        row = observations.c
         waiting = (
-            select(observations.c.group_key, observations.c.revision)
-            .where(observations.c.service == service, observations.c.group_key.is_not(None))
-            .where(observations.c.case_id.is_(None))
-            .distinct()
+            select(row.group_key, row.revision, func.min(row.stored_at).label("since"))
+            .add_columns(func.count(row.caller.distinct()).label("callers"))
+            .where(row.service == service, row.group_key.is_not(None), row.case_id.is_(None))
+            .group_by(row.group_key, row.revision)
             .subquery()
         )
         is_new = ~_holds(groups.c.key, groups.c.latest_case, waiting.c.revision)
-        query = select(groups, is_new.label("is_new")).join(waiting, waiting.c[0] == groups.c.key)
-        rows = self._database.rows(query.order_by(groups.c.key))
+        query = select(groups, *waiting.c["since", "callers"], is_new.label("is_new"))
+        rows = self._database.rows(query.join(waiting, waiting.c.group_key == groups.c.key))
 
-        with_new = {row.key for row in rows if row.is_new}
         latest = {
             case.id: case for case in self.among([*{row.latest_case for row in rows} - {None}])
         }
-        return [
-            Backlog(
-                read_trigger(row.body),
-                latest.get(row.latest_case),
-                key in with_new,
-                row.retry_asked,
-            )
-            for key, row in {row.key: row for row in rows}.items()
-        ]
+        by_group = groupby(sorted(rows, key=attrgetter("key")), attrgetter("key"))
+        return [_backlog([*revisions], latest) for _, revisions in by_group]
 
     def open(
         self,
@@ -218,6 +212,8 @@ class Cases:
             moved = bool(connection.execute(still.values(**ended)).rowcount)
             if moved and ending.outcome != was:
                 Milestones(self._database).ended(connection, case, ending)
+            if moved and ending.outcome == "recurred" and case.policy.is_crash:
+                _release_later_revisions(connection, case)
         return moved
 
     def resume(self, case: Case) -> None:
@@ -246,6 +242,30 @@ class Cases:
                 raise BadInput(f"Case {case.id} has no observations left: {why}.")
             asked = update(groups).where(groups.c.key == case.trigger.key)
             connection.execute(asked.values(retry_asked=True))
+
+
+def _backlog(revisions: list[AnyRow], cases: dict[str, Case]) -> Backlog:
+    group = revisions[0]
+    return Backlog(
+        trigger=read_trigger(group.body),
+        latest=cases.get(group.latest_case),
+        new_revision=any(each.is_new for each in revisions),
+        retry_asked=group.retry_asked,
+        since=min(each.since or 0 for each in revisions),
+        known_callers=max(each.callers for each in revisions),
+    )
+
+
+def _release_later_revisions(connection: Connection, case: Case) -> None:
+    """Their crashes joined it while its fix seemed to hold. Now they wait for another case."""
+    own, before = observations.c.case_id == case.id, observations.alias().c
+    known = select(before.revision).where(
+        before.case_id == case.id, before.stored_at <= case.closed_at
+    )
+    later = update(observations).where(
+        own, ~observations.c.gone, observations.c.revision.not_in(known)
+    )
+    connection.execute(later.values(case_id=None))
 
 
 def _count_since(service: str, since: float, quota: Quota | None) -> Executable:

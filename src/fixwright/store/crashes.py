@@ -140,6 +140,12 @@ class Crashes:
             parts[row.revision].append(_impact(row))
         return {revision: Impact.total(each) for revision, each in parts.items()}
 
+    def revisions_before(self, group_key: str, at: float) -> set[str]:
+        """Those in which the group had crashed by then."""
+        then = observations.c.group_key == group_key, observations.c.stored_at <= at
+        rows = self._database.rows(select(observations.c.revision).where(*then).distinct())
+        return {row.revision for row in rows}
+
     def revisions(self, service: str, limit: int) -> dict[str, float]:
         """When the last crash of each revision came in, the latest first."""
         latest = func.max(stacks.c.received_at)

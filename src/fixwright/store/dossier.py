@@ -8,9 +8,10 @@ from typing import TypeVar
 from sqlalchemy import select
 
 from fixwright.capabilities.contract import Done
-from fixwright.capabilities.source import Revisions
+from fixwright.capabilities.source import LocatedCrash, Revisions
 from fixwright.capabilities.workspace import Candidate
 from fixwright.domain.complaint import Complaint
+from fixwright.domain.crash import Crash
 from fixwright.domain.errors import Refusal
 from fixwright.domain.life import Deferred, Round
 from fixwright.domain.record import Record, digest
@@ -70,6 +71,12 @@ class Dossier:
     @property
     def complaint(self) -> Complaint | None:
         return self.get("complaint", "", Complaint)
+
+    @property
+    def crash(self) -> Crash | None:
+        """As it was last located. That is done again for each base."""
+        located = next(reversed(self.all("crash", LocatedCrash).values()), None)
+        return located.crash if located else None
 
     @property
     def round(self) -> Round | None:

@@ -16,6 +16,7 @@ from fixwright.store.store import Store
 def summary(store: Store, case: Case) -> JsonObject:
     ending = case.ending
     state, reason = ("ended", ending.reason) if ending else _progress(store, case)
+    impact = store.crashes.impact(case.trigger.key) if case.policy.is_crash else None
     return {
         "id": case.id,
         "origin": case.policy.origin,
@@ -29,7 +30,8 @@ def summary(store: Store, case: Case) -> JsonObject:
         "usage": store.model_calls.usage(case.id).plain(),
         "pull_request": ending.pull_request.plain() if ending and ending.pull_request else None,
         "linked_case": ending.linked_case if ending else None,
-        "observations": store.intake.count(case.id),
+        "observations": impact.requests if impact else store.intake.count(case.id),
+        "impact": impact.plain() if impact else None,
         "actions": [_action(each) for each in standings(store.dossier(case.id))],
         "trace_id": case.trace_id,
         "opened_at": instant(case.opened_at),

@@ -1,6 +1,7 @@
 """What a repair of a crash starts from: its frames at the base, their source and their history."""
 
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from fixwright.capabilities.evidence import ShownObservation
 from fixwright.domain.crash import Crash, CrashSite, Excerpt, LocatedFrame
@@ -18,36 +19,39 @@ WITH_HISTORY = 2
 COMMITS = 3
 
 
+class _Located(NamedTuple):
+    frame: LocatedFrame
+    function: Function | None = None
+    variables: dict[str, object] = {}
+
+
 def crash_of(checkout: Checkout, seen: ShownObservation) -> Crash | None:
     if seen.exception is None:
         return None
     release = Release(checkout, seen.revision)
     raised = release.culprit(seen.exception)
     located = [_at_the_base(checkout, release, each) for each in raised.frames]
-    ours = [(frame, function) for frame, function in reversed(located) if frame.in_repository]
-
-    # A recursion shows its function once.
-    distinct = {(frame.path, function or frame.line): frame for frame, function in reversed(ours)}
-    excerpts = [
-        _excerpt(checkout, frame, key[1], with_history=rank < WITH_HISTORY)
-        for rank, (key, frame) in enumerate(reversed(distinct.items()))
-        if rank < EXCERPTS and key[1]
-    ]
+    ours: dict[object, _Located] = {}
+    for each in reversed(located):
+        if each.frame.in_repository:  # a recursion shows its function once
+            ours.setdefault((each.frame.path, each.function), each)
+    innermost = list(ours.values())[:EXCERPTS]
     others = [each for each in seen.exception.chain if each is not raised]
     return Crash(
         observation=seen.id,
         type=raised.type,
         message=raised.message,
-        frames=[frame for frame, _ in located],
+        frames=[each.frame for each in located],
         related=[f"{each.type}: {one_line(each.message, 300)}" for each in others],
-        site=_site(raised.type, *ours[0]) if ours else None,
-        excerpts=excerpts,
+        site=_site(raised.type, innermost[0]) if innermost else None,
+        excerpts=[
+            _excerpt(checkout, each, with_history=rank < WITH_HISTORY)
+            for rank, each in enumerate(innermost)
+        ],
     )
 
 
-def _at_the_base(
-    checkout: Checkout, release: Release, frame: Frame
-) -> tuple[LocatedFrame, Function | None]:
+def _at_the_base(checkout: Checkout, release: Release, frame: Frame) -> _Located:
     mapped = release.mapped(frame)
     if mapped is None or mapped.path not in checkout.tree:
         located = LocatedFrame(
@@ -56,7 +60,7 @@ def _at_the_base(
             line=frame.line,
             is_dependency=frame.is_installed,
         )
-        return located, None
+        return _Located(located)
 
     source = checkout.tree[mapped.path].data
     line = _moved(mapped, release.files.tree[mapped.path].data, source)
@@ -67,9 +71,8 @@ def _at_the_base(
         function=mapped.place.function,
         line=line if is_inside else None,
         in_repository=True,
-        variables=frame.variables,
     )
-    return located, function
+    return _Located(located, function, frame.variables)
 
 
 def _moved(mapped: Mapped, then: bytes, now: bytes) -> int | None:
@@ -81,7 +84,8 @@ def _moved(mapped: Mapped, then: bytes, now: bytes) -> int | None:
     return next((b + line - a for a, b, size in blocks if a < line <= a + size), None)
 
 
-def _site(raised: str, frame: LocatedFrame, function: Function | None) -> CrashSite:
+def _site(raised: str, located: _Located) -> CrashSite:
+    frame, function, _ = located
     return CrashSite(
         type=raised,
         path=frame.path,
@@ -91,17 +95,22 @@ def _site(raised: str, frame: LocatedFrame, function: Function | None) -> CrashS
     )
 
 
-def _excerpt(
-    checkout: Checkout, frame: LocatedFrame, where: Function | int, *, with_history: bool
-) -> Excerpt:
+def _excerpt(checkout: Checkout, located: _Located, *, with_history: bool) -> Excerpt:
+    frame, function, variables = located
     lines = lines_of(checkout.tree[frame.path].data.decode(errors="replace"))
-    first, last = (where.first, where.last) if isinstance(where, Function) else (1, len(lines))
+    first, last = (function.first, function.last) if function else (1, len(lines))
     first = max(first, min(frame.line or first, last) - EXCERPT_LINES * 2 // 3)
     last = min(last, first + EXCERPT_LINES - 1)
     text = "\n".join(each.rstrip("\r\n")[:LINE_CHARACTERS] for each in lines[first - 1 : last])
     commits = _commits(checkout, frame.path, first, last) if with_history and text else []
     return Excerpt(
-        path=frame.path, first=first, last=last, line=frame.line, text=text, commits=commits
+        path=frame.path,
+        first=first,
+        last=last,
+        line=frame.line,
+        text=text,
+        variables=variables,
+        commits=commits,
     )
 
 

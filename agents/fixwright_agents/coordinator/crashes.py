@@ -1,0 +1,84 @@
+"""What plain code can say of a crash: before an agent starts on it, and after its fix is merged."""
+
+from fixwright.capabilities.evidence import GetSuspects
+from fixwright.capabilities.publication import FindFixedRevisions, ListRemediations
+from fixwright.capabilities.source import LocateCrash, ResolveRevisions
+from fixwright.capabilities.workspace import ReproduceComplaint
+from fixwright.domain.case import Ending
+from fixwright.domain.crash import Crash
+from fixwright.domain.text import one_line
+from fixwright.mesh.node import Call
+from fixwright.mesh.tokens import Scope
+from fixwright_agents.coordinator.closing import linked
+from fixwright_agents.coordinator.known import known_ending
+
+REVISIONS = 50
+
+
+def known_crash_ending(call: Call) -> Ending | None:
+    """None if it takes an agent. By then the suite is known to start, and nothing is spent."""
+    case = call.case
+    call.ask(GetSuspects())  # files the sample, from which the crash is located
+    crash = call.ask(LocateCrash()).crash
+    if case.trigger.needs_no_repair and not case.retry_of:
+        what = f"{crash.type}: {one_line(crash.message)}" if crash else case.subject
+        reason = (
+            f"This is an outage, which no change to the code would prevent: {what.rstrip('.')}. "
+            "If the code is at fault after all, retry the case."
+        )
+        return Ending(outcome="no_defect", reason=reason)
+
+    if ending := _by_an_earlier_pull_request(call) or known_ending(call):
+        return ending
+    if case.planner == "offline" and not call.profile.replay:
+        reason = (
+            f"{_where(case.subject, crash)} Only a model can repair a crash. "
+            "Set OPENROUTER_API_KEY, and retry the case."
+        )
+        return Ending(outcome="needs_human", reason=reason)
+    call.ask(ReproduceComplaint())
+    return None
+
+
+def _where(subject: str, crash: Crash | None) -> str:
+    site = crash and crash.site
+    return f"{subject}, at line {site.line}." if site and site.line else f"{subject}."
+
+
+def _by_an_earlier_pull_request(call: Call) -> Ending | None:
+    """The same frames are the same defect, so no run is needed to show it."""
+    case = call.case
+    endings = [each.ending for each in call.store.cases.of_group(case.trigger.key) if each.ending]
+    numbers = {each.pull_request.number for each in endings if each.pull_request}
+    listed = call.ask(ListRemediations(state="all")).pull_requests if numbers else []
+    request = next((each for each in listed if each.number in numbers), None)
+    if request is None or (request.state == "closed" and case.retry_of):
+        return None
+    if request.state != "merged":
+        return linked(call, request.number, "It is for the same crash.")
+
+    at = call.ask(ResolveRevisions())
+    if at.reported and at.serving and not _fixed_among(call, request.case, [at.reported]):
+        return linked(call, request.number, "The service does not run it yet.")
+    return None
+
+
+def recurrence(call: Call, merged: Ending) -> Ending | None:
+    """The crash, in a revision that has the fix. It then waits for a case of its own."""
+    case, crashes = call.case, call.store.crashes
+    impacts = crashes.by_revision(case.trigger.key)
+    # A name such as `main` may have the fix by now, but had not when it first crashed.
+    earlier = crashes.revisions_before(case.trigger.key, case.closed_at or 0)
+    later = sorted(impacts.keys() - earlier - {""}, key=lambda name: -impacts[name].last_at)
+    if not (fixed := _fixed_among(call, case.id, later[:REVISIONS])):
+        return None
+    reason = (
+        f"Revision {one_line(fixed[0], 40)} has the fix, and the crash has hurt "
+        f"{impacts[fixed[0]]} there."
+    )
+    return merged.model_copy(update={"outcome": "recurred", "reason": reason})
+
+
+def _fixed_among(call: Call, case_id: str, revisions: list[str]) -> list[str]:
+    ask = FindFixedRevisions(case=case_id, among=revisions)
+    return call.node.mesh.ask(ask, Scope(service=call.case.service)).revisions if revisions else []

@@ -1,0 +1,25 @@
+"""What every agent is told of a crash."""
+
+from fixwright.capabilities.evidence import GetSuspects
+from fixwright.capabilities.source import LocateCrash
+from fixwright.harness.templates import render
+from fixwright.mesh.node import Call
+
+
+def crash_brief(call: Call, *, with_source: bool) -> str:
+    """Empty for a case that is no crash."""
+    if not call.case.policy.is_crash:
+        return ""
+    sample = call.ask(GetSuspects()).sample
+    crash = call.ask(LocateCrash()).crash
+    # The request that goes with the frames comes first.
+    requests = sorted(sample, key=lambda each: bool(crash and each.id != crash.observation))
+    return render(
+        "fixwright.harness",
+        "crash",
+        case=call.case,
+        crash=crash,
+        impact=call.store.crashes.impact(call.case.trigger.key),
+        requests=requests[: 3 if with_source else 1],
+        with_source=with_source,
+    )
