@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.garage import TOKEN, Garage
+from tests.support.library import Library
 from tests.support.provider import Provider
 
 SLOW_SHARE = 0.03
@@ -88,3 +89,11 @@ def garage(tmp_path, cache, monkeypatch):
         service.park(hours=2)
         service.park(hours=4, voucher=50)
         yield service
+
+
+@pytest.fixture
+def library(tmp_path, cache):
+    """A service with a crash that has not been reported yet."""
+    service = Library(tmp_path, cache)
+    service.write_profile()
+    return service

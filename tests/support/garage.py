@@ -78,13 +78,15 @@ GIVES_UP = concludes(conclusion="needs_human", reason="I could not do it.")
 
 
 class Garage:
+    files = {path: dedent(text).lstrip() for path, text in FILES.items()}
+
     def __init__(self, folder, cache):
         self.folder, self.cache = folder, cache
         self.repository, self.home = folder / "repository", folder / "home"
         self.observations, self.feed_down, self.node = [], False, None
         self.repository.mkdir()
         self.git("init", "--quiet", "--initial-branch=main")
-        self.serving = self.commit({path: dedent(text).lstrip() for path, text in FILES.items()})
+        self.serving = self.commit(self.files)
 
     def git(self, *arguments):
         identity = "-c", "user.name=Owner", "-c", "user.email=owner@example.com"

@@ -13,8 +13,9 @@ from fixwright.domain.turns import hourly_limit, in_turn, is_settling, obstacles
 from fixwright.mesh.node import Call, Node
 from fixwright.mesh.opening import first_job, new_case
 from fixwright.mesh.tokens import Scope
-from fixwright.store.waiting import backlogs_of, load_of
+from fixwright.store.waiting import load_of
 from fixwright_agents.coordinator.closing import close, ending_of
+from fixwright_agents.coordinator.grouping import grouped_backlogs
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ def has_room(node: Node, service: str, per_hour: int) -> bool:
 
 
 def admit_backlogs(node: Node, profile: Profile) -> None:
-    backlogs = backlogs_of(node.store, profile.service)
+    backlogs = grouped_backlogs(node, profile.service)
     try:
         _open_in_turn(node, profile, _unanswered(node, profile, backlogs))
     finally:  # above all when admission itself is what fails

@@ -1,18 +1,28 @@
 """Puts what has come in into its final group, which takes a look at the repository."""
 
-from collections.abc import Collection
-
+from fixwright.capabilities.evidence import GetRoutes
 from fixwright.capabilities.source import MappedStack, MapStacks, Stack
+from fixwright.domain.admission import Backlog
 from fixwright.domain.failures import server_status
 from fixwright.domain.observation import Observation
 from fixwright.domain.outage import is_outage
 from fixwright.domain.routes import without_ids
 from fixwright.domain.stack import Raised
-from fixwright.domain.trigger import ExceptionTrigger, ServerErrorTrigger, Trigger
+from fixwright.domain.trigger import (
+    ExceptionTrigger,
+    SampleTrigger,
+    ServerErrorTrigger,
+    Trigger,
+    ViolationTrigger,
+)
 from fixwright.mesh.node import Node
 from fixwright.mesh.tokens import Scope
+from fixwright.store.waiting import backlogs_of
 
 AT_ONCE = 100
+
+_public: set[tuple[str, str]] = set()
+"""Each service's routes, so that a group which waits does not have the repository read anew."""
 
 
 def group_crashes(node: Node, service: str) -> None:
@@ -33,8 +43,40 @@ def group_crashes(node: Node, service: str) -> None:
         crashes.regroup(service, triggers)
 
 
-def _routes(node: Node, service: str, operations: Collection[str]) -> dict[str, str]:
-    return {each: without_ids(each) for each in operations}
+def grouped_backlogs(node: Node, service: str) -> list[Backlog]:
+    """What waits, under routes that hold no id or name. So no case is ever named by a path."""
+    backlogs = backlogs_of(node.store, service)
+    paths = {each.trigger.key: trigger for each in backlogs if (trigger := _first_path(each))}
+    routes = _routes(node, service, {each.operation for each in paths.values()})
+    moved: dict[str, Trigger] = {
+        key: trigger.model_copy(update={"operation": routes[trigger.operation]})
+        for key, trigger in paths.items()
+        if routes[trigger.operation] != trigger.operation
+    }
+    if not moved:
+        return backlogs
+    node.store.crashes.regroup(service, moved)
+    checked = {*paths, *(each.key for each in moved.values())} - {*moved}
+    backlogs = backlogs_of(node.store, service)
+    return [each for each in backlogs if each.trigger.key in checked or not _first_path(each)]
+
+
+def _first_path(backlog: Backlog) -> ViolationTrigger | SampleTrigger | None:
+    """Its trigger, if that may be a path as the service reported it, and has had no case."""
+    trigger = backlog.trigger
+    if isinstance(trigger, ViolationTrigger | SampleTrigger) and backlog.latest is None:
+        return trigger if "/" in trigger.operation else None
+    return None
+
+
+def _routes(node: Node, service: str, operations: set[str]) -> dict[str, str]:
+    routes = {each: each for each in operations if (service, each) in _public}
+    if unknown := sorted(operations - routes.keys()):
+        ask = GetRoutes(operations=[without_ids(each) for each in unknown])
+        found = node.mesh.ask(ask, Scope(service=service)).routes
+        routes |= zip(unknown, found, strict=True)
+        _public.update((service, each) for each in found)
+    return routes
 
 
 def _trigger(service: str, seen: Observation, stack: MappedStack | None, route: str) -> Trigger:

@@ -1,6 +1,6 @@
 """Judges observations as they come in, and puts each crash, violation or sample in its group."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Literal
@@ -37,6 +37,8 @@ class Page:
     faults: list[tuple[str, str, str]] = field(default_factory=list)
     """Kind, name and message of each invalid record and each rule that could not be evaluated."""
     crashes: list[Judged] = field(default_factory=list)
+    """As they came. Most are only counted, so `storable` is left for the few that are kept."""
+    storable: Callable[[Observation], Observation] = lambda each: each
 
 
 def sort_observations(
@@ -52,21 +54,21 @@ def sort_observations(
     related_by = profile.replay and profile.replay.related_by
     relation = _Relation(related_by) if related_by else None
     trigger_of = cache(partial(_trigger, profile.service))
-    policy, examples = FieldPolicy.of(profile), dict[str, str]()
+    examples: dict[str, str] = {}
 
-    page = Page(None, credit, faults=[("standing", "invalid", message) for message in invalid])
+    page = _empty_page(profile, credit)
+    page.faults += [("standing", "invalid", message) for message in invalid]
     for index, (observation, judgement) in enumerate(zip(new, judgements, strict=True)):
         related = relation.of(observation) if relation else None
-        stored = storable(observation, policy, is_replayed=bool(profile.replay))
         # A rule says more about a bare 5xx than its status does, and frames say more than either.
         if (observation.exception or not judgement.breaches) and _counts(profile, observation):
-            page.crashes.append(_crash(stored, related))
+            page.crashes.append(_crash(observation, related))
             continue
 
         trigger = None
         if judgement.breaches or index in sampled:
             trigger = trigger_of(observation.operation, *judgement.broken_rules)
-        page.judged.append(Judged(stored, judgement.standing, related, trigger))
+        page.judged.append(Judged(page.storable(observation), judgement.standing, related, trigger))
         for rule, why in judgement.errors.items():
             if rule not in examples:  # one is kept of a page, and masking takes time
                 examples[rule] = Masker.without_source(profile, [observation]).message(why)
@@ -76,14 +78,18 @@ def sort_observations(
 
 def sort_failures(profile: Profile, observations: Sequence[Observation]) -> Page:
     """For telemetry, which holds too little of a result for any rule to judge it."""
-    policy, is_replayed = FieldPolicy.of(profile), bool(profile.replay)
-    page = Page(None, None)
+    page = _empty_page(profile, None)
     for each in {each.id: each for each in observations}.values():
         if _counts(profile, each):
-            page.crashes.append(_crash(storable(each, policy, is_replayed=is_replayed), None))
+            page.crashes.append(_crash(each, None))
         else:
             page.faults.append(("standing", "ignored" if has_crashed(each) else "handled", ""))
     return page
+
+
+def _empty_page(profile: Profile, credit: float | None) -> Page:
+    policy, is_replayed = FieldPolicy.of(profile), bool(profile.replay)
+    return Page(None, credit, storable=partial(storable, policy=policy, is_replayed=is_replayed))
 
 
 def _counts(profile: Profile, observation: Observation) -> bool:

@@ -112,6 +112,7 @@ class Intake:
         self, connection: Connection, service: str, page: Page, is_last: bool, **state: object
     ) -> int:
         crashes, samples = Crashes(self._database).count(connection, service, page.crashes)
+        samples = [replace(each, observation=page.storable(each.observation)) for each in samples]
         added = self._add_observations(connection, service, [*page.judged, *samples])
         new = [*(each for each in page.judged if each.observation.id in added), *crashes]
         self._add_tallies(connection, service, replace(page, judged=new))
