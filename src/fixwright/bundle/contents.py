@@ -62,6 +62,8 @@ def _case(store: Store, case: JsonObject) -> Files:
             published = {"candidate": own.candidate, "commit": own.commit}
     if complaint := store.dossier(case["id"]).complaint:
         yield "complaint.json", complaint.model_dump(mode="json", exclude_none=True)
+    if crash := store.dossier(case["id"]).crash:
+        yield "crash.json", crash.plain()
     yield CASE, {**case, "pull_request": request, "published": published}
 
 

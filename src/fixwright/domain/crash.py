@@ -49,6 +49,15 @@ class Excerpt(Record):
     """The last few that touched these lines."""
 
     @property
+    def numbered(self) -> str:
+        """With an arrow at the frame's line."""
+        width = len(str(self.last))
+        return "\n".join(
+            f"{'→' if number == self.line else ' '} {number:>{width}}  {text}"
+            for number, text in enumerate(self.text.split("\n"), self.first)
+        )
+
+    @property
     def failing_line(self) -> str:
         lines = self.text.split("\n")[self.line - self.first :] if self.line else []
         return lines[0].strip() if lines else ""

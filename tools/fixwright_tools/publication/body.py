@@ -14,7 +14,10 @@ from fixwright.capabilities.source import Revisions
 from fixwright.domain import markup
 from fixwright.domain.case import Case
 from fixwright.domain.complaint import Complaint
+from fixwright.domain.crash import Crash
 from fixwright.domain.fields import MISSING, lookup
+from fixwright.domain.impact import Impact
+from fixwright.domain.instants import instant
 from fixwright.domain.profile import Profile
 from fixwright.domain.proofs import Receipt, Review
 from fixwright.domain.record import compact
@@ -50,6 +53,8 @@ class Story:
     checked: list[Remediation] | None
     """None for a revision, which is not compared with other work again."""
     complaint: Complaint | None = None
+    crash: Crash | None = None
+    impact: Impact | None = None
     closes: int | None = None
     revised: str | None = None
     """The account of the latest revision."""
@@ -112,5 +117,5 @@ def _template() -> Template:
         keep_trailing_newline=True,
     )
     environment.filters.update(code=markup.code, prose=markup.prose, block=markup.block)
-    environment.filters.update(cell=markup.cell, json=compact, counted=counted)
+    environment.filters.update(cell=markup.cell, json=compact, counted=counted, instant=instant)
     return environment.get_template("body.md")

@@ -125,6 +125,8 @@ class Proved:
             base_moved=self._forge.base_head != self.receipt.base,
             checked=checked,
             complaint=call.dossier.complaint,
+            crash=call.dossier.crash,
+            impact=call.store.crashes.impact(call.case.trigger.key),
             closes=issue_of(call.dossier.complaint, self._forge),
             revised=self.account.cause if account else None,
         )

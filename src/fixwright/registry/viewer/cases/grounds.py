@@ -69,6 +69,8 @@ def _gate(report: GateReport) -> Iterator[Ground]:
 
     turned = f"{counted(len(report.fail_to_pass), 'test')} went from red to green"
     yield _ground("good", turned, "Failing on the base, and passing with the change.", "runs")
+    if (crash := report.crash) and crash.status == "seen":
+        yield _ground("good", "A test meets the very crash", crash.sentence, "crash")
     for green in (run for run in report.runs if run.name == "green"):
         detail = f"{counted(green.passed, 'test')} passed with the change."
         if report.failing_at_base:

@@ -6,7 +6,9 @@ from fixwright.capabilities.evidence import Shown, ShownObservation
 from fixwright.capabilities.source import ContractText, Revisions
 from fixwright.domain.case import Case
 from fixwright.domain.complaint import Complaint
+from fixwright.domain.crash import Crash
 from fixwright.domain.errors import Refusal
+from fixwright.domain.impact import Impact
 from fixwright.domain.profile import Rule
 from fixwright.domain.record import Record
 from fixwright.mesh.node import Node
@@ -17,6 +19,8 @@ class Occasion(Record):
     """The sample of suspects, with stand-ins for private fields."""
     healthy: int
     complaint: Complaint | None
+    crash: Crash | None
+    impact: Impact | None
     contract: ContractText | None
     """As the agents last read it."""
     rules: list[Rule]
@@ -38,6 +42,8 @@ def occasion_of(node: Node, case: Case) -> Occasion:
         observations=[each for each in shown.observations if each.suspect],
         healthy=sum(not each.suspect for each in shown.observations),
         complaint=dossier.complaint,
+        crash=dossier.crash,
+        impact=node.store.crashes.impact(case.trigger.key),
         contract=next(reversed(dossier.all("contract", ContractText).values()), None),
         rules=rules,
         profile_changed=changed,

@@ -5,6 +5,7 @@ from fixwright.domain.record import Record
 from fixwright.mesh.node import Node
 from fixwright.store.intake import Tally
 from fixwright.store.model_calls import DaySpend
+from fixwright.store.waiting import Wait, waits_of
 
 DAYS = 14
 _ALWAYS_SHOWN = "healthy", "violating", "uncovered"
@@ -21,6 +22,7 @@ class Service(Record):
     observations: dict[str, int]
     waiting: int
     """Observations that belong to no case yet."""
+    waits: list[Wait]
     errors: list[Tally]
     spend: list[DaySpend]
     usd_per_day: float | None
@@ -37,10 +39,11 @@ def _service(node: Node, name: str, installed: bool) -> Service:
     feed, tallies = store.intake.feed(name), store.intake.tallies(name)
     problems = {"feed": feed.problem, "forge": store.watches.problem(name)}
     try:
-        usd_per_day = node.trust.profile(name).budget.usd_per_day if installed else None
+        profile = node.trust.profile(name) if installed else None
     except Refusal as refusal:
-        usd_per_day, problems["profile"] = None, str(refusal)
+        profile, problems["profile"] = None, str(refusal)
 
+    waits = waits_of(store, name, profile, node.settings.most_open_cases)
     counted = {each.name: each.total for each in tallies if each.kind == "standing"}
     return Service(
         name=name,
@@ -51,8 +54,10 @@ def _service(node: Node, name: str, installed: bool) -> Service:
         problems={where: problem for where, problem in problems.items() if problem},
         observations=dict.fromkeys(_ALWAYS_SHOWN, 0) | counted,
         waiting=store.intake.waiting(name),
+        # Until it has its turn, a violation's group may be named by a private path.
+        waits=[each for each in waits if each.harm],
         # An error's example may quote a private field, so only the operator's command shows it.
         errors=[each.model_copy(update={"example": ""}) for each in tallies if each.example],
         spend=store.model_calls.daily(name, DAYS),
-        usd_per_day=usd_per_day,
+        usd_per_day=profile.budget.usd_per_day if profile else None,
     )
