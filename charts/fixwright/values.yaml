@@ -10,6 +10,8 @@ modelSecret: fixwright-model
 services: {}
 # The Secret whose `token` Alertmanager sends as its bearer token. Without it no alert is taken.
 alertSecret: fixwright-alerts
+# The Secret whose `secret` Sentry signs its webhook with. A Sentry SDK needs none.
+sentrySecret: fixwright-sentry
 # Settings for every component, such as FIXWRIGHT_PLAN_MODEL. A secret one goes into the optional
 # Secret fixwright-env-COMPONENT instead, which that component alone reads.
 env: {}
@@ -78,7 +80,7 @@ components:
     callers: [coordinator, repair, review, incident, console]
     reaches: [mcp]
 
-# The viewer, /api, /observations, /submissions and the webhooks, at a public address. It needs
+# The viewer, /api, /observations, /submissions, /v1 and the webhooks, at a public address. It needs
 # network.ingressController too.
 ingress:
   enabled: false
@@ -183,7 +185,9 @@ network:
   database: [{ports: [{port: 5432}]}]
   telemetry: [{ports: [{port: 443}, {port: 3100}, {port: 4318}, {port: 16686}]}]
   identityProvider: [{ports: [{port: 443}]}]
-  # Peers outside the chart that may connect to the registry, and to the forge.
+  # Peers outside the chart that may connect to the registry, and to the forge. Services send their
+  # crashes and observations to the registry, so list their namespaces:
+  # [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop}}}]
   registryClients: []
   forgeClients: []
   # Alertmanager's pods, which may connect to the registry while the incident agent runs.

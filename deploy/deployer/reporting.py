@@ -1,4 +1,4 @@
-"""How a cluster is heard from: the webhooks that it posts to, and the token for its metrics."""
+"""How a cluster is heard from: its webhooks, and the token for its metrics."""
 
 from collections.abc import Iterable, Mapping
 
@@ -11,6 +11,7 @@ from fixwright.domain.record import JsonObject
 
 NOTIFY_URL, SENDER = "FIXWRIGHT_NOTIFY_URL", "coordinator"
 METRICS_TOKEN, METRICS_SECRET = "FIXWRIGHT_METRICS_TOKEN", "fixwright-metrics"
+SENTRY_VARIABLE, SENTRY_SECRET = "SENTRY_WEBHOOK_SECRET", "fixwright-sentry"
 
 
 def store(
@@ -20,9 +21,12 @@ def store(
     environment: Mapping[str, str],
 ) -> None:
     """A shell that has none leaves the cluster's as they are."""
-    if token := environment.get(METRICS_TOKEN, "").strip():
-        version = cluster.set_secret(METRICS_SECRET, {"token": token})
-        restart(values, "registry", METRICS_SECRET, version)
+    for variable, secret, key in (
+        (METRICS_TOKEN, METRICS_SECRET, "token"),
+        (SENTRY_VARIABLE, SENTRY_SECRET, "secret"),
+    ):
+        if value := environment.get(variable, "").strip():
+            restart(values, "registry", secret, cluster.set_secret(secret, {key: value}))
 
     held = cluster.secret(pod_secrets.secret_of(SENDER))
     if not is_on_this_machine(url := environment.get(NOTIFY_URL, "").strip()):

@@ -8,6 +8,7 @@ import sys
 
 import httpx
 import pytest
+from sentry_sdk.utils import Dsn
 from typer.testing import CliRunner
 
 from fixwright.capabilities.registry import CreateViewerToken
@@ -52,6 +53,18 @@ def test_a_token_made_with_nothing_running_works_until_it_is_revoked(token, tmp_
 
     assert [each["state"] for each in token("list", "--all")["tokens"]] == ["revoked"] * 2
     assert not is_kept(tmp_path, second["token"].rpartition("_")[2])
+
+
+def test_an_observer_gets_a_dsn_that_does_not_give_its_token_away(token, tmp_path, monkeypatch):
+    assert token("create", "shop", "--role", "observer")["dsn"] is None
+
+    (tmp_path / "registry.url").write_text("http://127.0.0.1:8421\n")
+    assert Dsn(token("create", "shop", "--role", "observer")["dsn"]).netloc == "127.0.0.1:8421"
+
+    monkeypatch.setenv("FIXWRIGHT_VIEWER_URL", "https://example.com/fix/")
+    made = token("create", "shop", "--role", "observer")
+    assert Dsn(made["dsn"]).to_auth().get_api_url() == "https://example.com/fix/api/1/envelope/"
+    assert made["token"].rpartition("_")[2][:8] not in made["dsn"]
 
 
 def test_a_public_address_is_given_without_the_token(token, monkeypatch):

@@ -107,7 +107,7 @@ def test_each_secret_goes_only_to_those_that_need_it():
 
     assert holders.pop("model") == AGENTS
     assert holders.pop("signin") == {"signin", "registry"}
-    assert holders.pop("alerts") == {"registry"}
+    assert holders.pop("alerts") == holders.pop("sentry") == {"registry"}
     assert holders.pop("metrics") == {"registry"}
     assert holders.pop("oidc") == {"signin"}
     assert holders.pop("forge") == {"forge", "publication"}
@@ -195,6 +195,18 @@ def test_alertmanager_is_let_in_only_while_a_profile_has_incidents():
     assert CONTROLLER not in heard({})
 
 
+def test_a_chosen_namespace_may_send_crashes_to_the_address_that_a_dsn_names():
+    shop = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "shop"}}}
+    values = {"planner": "offline", "network": {"registryClients": [shop]}}
+    policies = rendered("NetworkPolicy", values=values)
+
+    assert [name for name in policies if json.dumps(shop) in json.dumps(policies[name])] == [
+        "registry"
+    ]
+    address = variables("console", values)["FIXWRIGHT_REGISTRY_URL"]
+    assert address == "http://fixwright-registry.software-maintenance.svc:8080"
+
+
 def test_offline_nobody_has_the_models_key_or_a_way_to_it():
     values = {"planner": "offline", "network": {"model": [{"ports": [{"port": 4443}]}]}}
     assert "fixwright-model" not in secrets_of(list(pods(values).values()))
@@ -260,6 +272,7 @@ def test_the_ingress_serves_every_screen_and_never_the_mesh(values, people):
     for path in ["/", "/signin", "/signout", "/static/viewer.css", *screens]:
         assert backend(values, path) == people, path
     programs = "/api/cases /observations /submissions /submissions/shop/1 /webhooks/github"
+    programs += " /api/1/envelope/ /v1/traces /v1/logs /webhooks/sentry"
     for path in programs.split():
         assert backend(values, path) == "registry"
     for path in ("/capabilities/decide_push", "/openapi.json", "/healthz"):

@@ -110,13 +110,14 @@ def test_a_later_deployment_keeps_the_services_own_beside_the_installations(add,
     add("shop", OWN)
     given = {"GITHUB_TOKEN": "t", "FIXWRIGHT_NOTIFY_URL": "https://chat.example/all"}
 
-    for environment in (given | {"FIXWRIGHT_METRICS_TOKEN": "s"}, {}):
+    for environment in (given | {"FIXWRIGHT_METRICS_TOKEN": "s", "SENTRY_WEBHOOK_SECRET": "h"}, {}):
         github.store_credentials(cluster, values, environment, profiles_in(values))
         reporting.store(cluster, values, profiles_in(values), environment)
 
     assert cluster["publication"] == {"GITHUB_TOKEN": "t", "W": "w", "R": "r"}
     assert cluster.names()["coordinator"] == "FIXWRIGHT_NOTIFY_URL M N"
     assert cluster["fixwright-metrics"] == {"token": "s"}
+    assert cluster["fixwright-sentry"] == {"secret": "h"}
     assert values["network"]["notify"] == [{"ports": [{"port": port}]} for port in (443, 8443)]
 
 

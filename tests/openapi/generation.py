@@ -64,8 +64,8 @@ def awkward(cases):
 
 def fits(operation, body):
     """As a second validator sees it, so that the cases which are altered here are judged too."""
-    content = operation.definition.raw.get("requestBody", {}).get("content")
-    if not (content and isinstance(body, dict)):
+    content = operation.definition.raw.get("requestBody", {}).get("content", {})
+    if not ("application/json" in content and isinstance(body, dict)):
         return True
     return Draft202012Validator(content["application/json"]["schema"]).is_valid(body)
 

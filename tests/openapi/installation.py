@@ -13,6 +13,7 @@ from fixwright.adapters.signing import SigningKey
 from fixwright.capabilities.contract import ANYONE, OPERATOR
 from fixwright.domain.record import canonical, digest, digest_of
 from fixwright.domain.trigger import AlertTrigger
+from fixwright.domain.viewers import dsn_key
 from fixwright.mesh import tokens
 from fixwright.mesh.component import installed_components, load_component
 from fixwright.mesh.node import Node
@@ -145,6 +146,12 @@ class Installation:
             if scheme == "github_signature":
                 mac = hmac.new(WEBHOOK_SECRET.encode(), _body(request), "sha256").hexdigest()
                 request.headers["X-Hub-Signature-256"] = f"sha256={mac}"
+            elif scheme == "sentry_signature":
+                mac = hmac.new(WEBHOOK_SECRET.encode(), _body(request), "sha256").hexdigest()
+                request.headers["Sentry-Hook-Signature"] = mac
+            elif scheme == "sentry_key":
+                key = dsn_key(self._bearers["observer_token"])
+                request.headers["X-Sentry-Auth"] = f"Sentry sentry_key={key}"
             else:
                 request.headers["Authorization"] = f"Bearer {self._bearers[scheme]}"
             return request
@@ -176,6 +183,7 @@ def installation(folder, cache, *, deep, database=None):
         patch.setenv("FIXWRIGHT_ALERT_TOKEN", ALERT_TOKEN)
         patch.setenv("FIXWRIGHT_METRICS_TOKEN", METRICS_TOKEN)
         patch.setenv("GITHUB_WEBHOOK_SECRET", WEBHOOK_SECRET)
+        patch.setenv("SENTRY_WEBHOOK_SECRET", WEBHOOK_SECRET)
         settings = garage.settings(database_url=database, one_shot=False)
         install_profiles(settings, [garage.profile, folder / "checkout.yaml"])
 

@@ -36,7 +36,7 @@ annotations:
 - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
 - {name: FIXWRIGHT_KEYS_DIR, value: /etc/fixwright/keys}
 - {name: FIXWRIGHT_CONFIG_DIR, value: /etc/fixwright}
-- {name: FIXWRIGHT_REGISTRY_URL, value: "http://fixwright-registry:8080"}
+- {name: FIXWRIGHT_REGISTRY_URL, value: "http://fixwright-registry.{{ $root.Release.Namespace }}.svc:8080"}
 - {name: FIXWRIGHT_IMAGE, value: {{ include "fixwright.imageOf" . | quote }}}
 {{- if ne $values.planner "per-service" }}
 - {name: FIXWRIGHT_PLANNER, value: {{ $values.planner }}}

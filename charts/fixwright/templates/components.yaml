@@ -61,6 +61,8 @@ spec:
             {{- if eq $name "registry" }}
             - name: FIXWRIGHT_ALERT_TOKEN
               valueFrom: {secretKeyRef: {name: {{ $.Values.alertSecret }}, key: token, optional: true}}
+            - name: SENTRY_WEBHOOK_SECRET
+              valueFrom: {secretKeyRef: {name: {{ $.Values.sentrySecret }}, key: secret, optional: true}}
             - name: FIXWRIGHT_METRICS_TOKEN
               valueFrom: {secretKeyRef: {name: {{ include "fixwright.metricsSecret" $ }}, key: token, optional: true}}
             {{- include "fixwright.viewer.env" $ | nindent 12 }}

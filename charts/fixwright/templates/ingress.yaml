@@ -11,7 +11,7 @@
 {{- end }}
 {{- /* Every path is listed, so that /capabilities is not. Programs bring a credential of their own. */}}
 {{- $people := .Values.oidc.enabled | ternary "signin" "registry" }}
-{{- $paths := dict "/api" "registry" "/observations" "registry" "/submissions" "registry" "/webhooks" "registry" }}
+{{- $paths := dict "/api" "registry" "/observations" "registry" "/submissions" "registry" "/v1" "registry" "/webhooks" "registry" }}
 {{- range list "approvals" "cases" "collection" "executions" "memory" "registry" "skills" "signin" "signout" "static" }}
 {{- $_ := set $paths (printf "/%s" .) $people }}
 {{- end }}

@@ -42,7 +42,7 @@ def run_create(
         terminal.say(f"Sign in at {viewer}")
     data = _listed(made) | {"token": issued.token, "viewer": viewer}
     if role == "observer":
-        address = _address(settings)
+        address = settings.viewer_url or settings.registry_url or _address_of_up(settings)
         data["dsn"] = dsn = address and dsn_of(address, issued.token)
         terminal.say(f"The dsn for a Sentry SDK is {dsn}" if dsn else NO_DSN)
     terminal.answer(data, [issued.token])
@@ -106,16 +106,15 @@ def _where_to_sign_in(settings: Settings, token: str) -> str | None:
     """Whatever serves a public address logs what is asked for, so that link carries no token."""
     if public := settings.viewer_url:
         return f"{public.rstrip('/')}/signin"
-    address = _address(settings)
+    address = _address_of_up(settings)
     return address and sign_in_link(address, token)
 
 
-def _address(settings: Settings) -> str | None:
-    """The viewer's public one, or else that of the running `up`."""
-    if not (settings.viewer_url or settings.provisioned):
+def _address_of_up(settings: Settings) -> str | None:
+    if not settings.provisioned:
         with suppress(FileNotFoundError):
             return settings.registry_file.read_text().strip()
-    return settings.viewer_url
+    return None
 
 
 def _listed(token: ViewerToken) -> JsonObject:
