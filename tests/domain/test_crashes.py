@@ -1,0 +1,148 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fixwright.domain.admission import Backlog
+from fixwright.domain.impact import Impact
+from fixwright.domain.outage import is_outage
+from fixwright.domain.profile import Profile
+from fixwright.domain.revisions import guessed_names
+from fixwright.domain.routes import matches, without_ids
+from fixwright.domain.stack import Frame, Raised
+from fixwright.domain.trigger import SampleTrigger, ServerErrorTrigger, ViolationTrigger
+from fixwright.domain.turns import HOUR_S, Load, in_turn, is_settling, obstacles
+
+PROFILE = Profile(version=1, service="shop")
+IDLE = Load(at_work=0, last_hour=[], drafts=0, crash_drafts=0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "message", "expected"),
+    [
+        ("sqlalchemy.exc.OperationalError", "connection to server at x, port 5432 failed", True),
+        ("sqlite3.OperationalError", "unable to open database file", True),
+        ("sqlite3.OperationalError", "no such column: user.age", False),
+        ("SequelizeConnectionRefusedError", "", True),
+        ("Error", "connect ECONNREFUSED 127.0.0.1:5432", True),
+        ("ECONNRESET", "", True),
+        ("starlette.requests.ClientDisconnect", "", True),
+        ("httpx.ReadTimeout", "", True),
+        ("*net.OpError", "dial tcp: i/o timeout", True),
+        ("ValueError", "invalid literal for int(): 'connection refused'", False),
+        ("TypeError", "Cannot read properties of undefined (reading 'timeout')", False),
+    ],
+)
+def test_an_outage_is_told_from_a_defect(kind, message, expected):
+    raised = Raised(type=kind, message=message)
+
+    assert is_outage(raised) == is_outage(Raised(type="Wrapped", cause=raised)) == expected
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        ("async UserService.find [as get]", "find"),
+        ("new Cart", "Cart"),
+        ("main.(*Server).handle", "handle"),
+        ("main.routes.func1", ""),
+        ("Object.<anonymous>", ""),
+        ("<listcomp>", ""),
+        ("?", ""),
+    ],
+)
+def test_a_frames_function_is_named_as_the_source_names_it(function, name):
+    assert Frame(path="a", function=function).name == name
+
+
+def test_a_release_may_be_named_as_sentry_advises():
+    assert {"1.4.0", "v1.4.0"} <= set(guessed_names("shop@1.4.0"))
+    assert "4f2a9c1" in guessed_names("@acme/shop@4f2a9c1")
+
+
+@given(st.integers(0) | st.uuids())
+def test_an_id_does_not_split_a_route(name):
+    operation = f"GET /v2/users/{name}/posts?page=2"
+
+    assert without_ids(operation) == "GET /v2/users/{id}/posts"
+    assert matches("GET /v2/users/{id}/posts", operation)
+    assert not matches("GET /v2/users/{id}", operation)
+
+
+@given(st.lists(st.lists(st.none() | st.sampled_from("abcdef"), min_size=1), min_size=1))
+def test_harm_adds_up_however_it_is_split(parts):
+    totals = [Impact.total(Impact.of_one(each, 1) for each in part) for part in parts]
+    whole, callers = Impact.total(totals), [each for part in parts for each in part]
+
+    assert (whole.requests, whole.callers) == (len(callers), len({*callers} - {None}))
+
+
+def test_very_many_callers_are_estimated_in_bounded_room():
+    impact = Impact.total(Impact.of_one(str(n % 20_000), n) for n in range(40_000))
+
+    assert impact.callers == pytest.approx(20_000, rel=0.1)
+    assert (len(impact.caller_hashes), impact.first_at, impact.last_at) == (1_025, 0, 39_999)
+    assert str(impact).startswith("40,000 requests from about ")
+
+
+def violating(name, since=0, callers=0):
+    trigger = ViolationTrigger(service="shop", operation=name, rules=["total"])
+    return Backlog(trigger, None, False, False, since, callers)
+
+
+def crashing(name, requests, status=500):
+    trigger = ServerErrorTrigger(service="shop", operation=name, status=status)
+    return Backlog(trigger, None, False, False, impact=Impact(requests, [], 0, 0))
+
+
+def held(backlogs, load=IDLE, **budget):
+    found = obstacles(backlogs, Profile(version=1, service="shop", budget=budget), load, 20)
+    return [each.trigger.about for each in backlogs if each.trigger.key in found]
+
+
+def test_turns_go_by_callers_hurt_and_by_age():
+    now = 10 * HOUR_S
+    sample = replace(violating(""), trigger=SampleTrigger(service="shop", operation="sample"))
+    waiting = [
+        sample,
+        violating("new", now - 1),
+        violating("older", now - 2),
+        violating("hurts five", now, callers=5),
+        violating("has waited all day", 0),
+    ]
+
+    assert [each.trigger.about for each in in_turn(waiting, now)] == [
+        "has waited all day",
+        "hurts five",
+        "older",
+        "new",
+        "sample",
+    ]
+
+
+def test_the_last_drafts_go_to_the_worst_crashes_and_hold_nothing_else_back():
+    waiting = [crashing("few", 1), crashing("many", 9), crashing("outage", 1, 503), violating("v")]
+    load = replace(IDLE, drafts=9, crash_drafts=4)
+
+    assert held(waiting, load) == ["few"]
+    assert held(waiting, load, open_drafts=9) == ["few", "many", "v"]
+    assert held(waiting, load, open_drafts=12) == []
+
+
+def test_one_group_cannot_use_up_the_hour_unless_a_person_asks():
+    noisy, quiet = violating("noisy"), violating("quiet")
+    load = replace(IDLE, last_hour=[noisy.trigger.key] * 4)
+
+    assert held([noisy, quiet], load) == ["noisy"]
+    assert held([replace(noisy, retry_asked=True)], load) == []
+    assert held([noisy, quiet], load, cases_per_hour=4) == ["noisy", "quiet"]
+
+
+def test_crashes_that_compete_are_ranked_once_their_burst_has_ended_or_after_a_minute():
+    many = [crashing(str(n), 1) for n in range(6)]
+
+    assert is_settling(many, PROFILE, IDLE, last_crash_at=29, now=30)
+    assert not is_settling(many, PROFILE, IDLE, last_crash_at=20, now=30)
+    assert not is_settling(many, PROFILE, IDLE, last_crash_at=60, now=61)
+    assert not is_settling(many[:5], PROFILE, IDLE, last_crash_at=29, now=30)

@@ -1,0 +1,104 @@
+import time
+
+import pytest
+
+from fixwright.domain.errors import Parked
+from fixwright.domain.observation import Observation
+from fixwright.domain.profile import Profile
+from fixwright.domain.sorting import sort_failures
+from fixwright.domain.trigger import ExceptionTrigger
+from fixwright.store import crashes
+from fixwright.store.tables import crash_ids, observations, stacks
+from tests.store.records import case, together, work
+
+PROFILE = Profile(version=1, service="shop")
+TRIGGER = ExceptionTrigger(service="shop", type="KeyError", places=[], operation="GET /")
+
+
+def crash(name, revision="r1", function="total", **more):
+    frames = [{"path": "/app/cart.py", "function": function, "line": 3}]
+    return Observation(
+        id=str(name),
+        at="2026-01-01T00:00:00Z",
+        revision=revision,
+        operation=f"GET /{name}",
+        request={"body": {"password": "correct-horse-9"}},
+        result={},
+        exception={"type": "KeyError", "message": str(name), "frames": frames},
+        **more,
+    )
+
+
+def report(store, *seen):
+    return store.intake.add("shop", sort_failures(PROFILE, seen))
+
+
+def group(store):
+    store.crashes.regroup("shop", dict.fromkeys(store.crashes.ungrouped("shop", 100), TRIGGER))
+
+
+def rows(store, table):
+    return store.database.rows(table.select())
+
+
+def test_copies_are_counted_once_each_and_only_a_few_are_stored(store, monkeypatch):
+    monkeypatch.setattr(crashes, "IDS_KEPT", 400)
+    copies = [crash(n, caller=str(n % 7)) for n in range(100)]
+
+    assert sum(together(4, lambda _: report(store, *copies))) == 100
+    group(store)
+    report(store, *map(crash, range(100, 1_000)))
+
+    impact = store.crashes.impact(TRIGGER.key)
+    assert (impact.requests, impact.callers) == (1_000, 7)
+    assert (len(rows(store, observations)), len(rows(store, crash_ids))) == (crashes.SAMPLES, 400)
+    assert "correct-horse" not in str(rows(store, observations))
+
+
+def test_admission_sees_a_crash_only_once_it_is_grouped(store):
+    report(store, crash(1), crash(2, revision="r2"), crash(3, function="other"))
+    assert (store.cases.backlogs("shop"), len(store.crashes.ungrouped("shop", 100))) == ([], 3)
+
+    group(store)
+
+    assert [each.trigger for each in store.cases.backlogs("shop")] == [TRIGGER]
+    assert {name: its.requests for name, its in store.crashes.by_revision(TRIGGER.key).items()} == {
+        "r1": 2,
+        "r2": 1,
+    }
+
+
+def test_a_crash_that_goes_on_is_sampled_again_unless_one_already_waits(store, monkeypatch):
+    report(store, *map(crash, range(30)))
+    group(store)
+    monkeypatch.setattr(crashes, "RESAMPLE_S", 0)
+    report(store, crash("while some wait"))
+    (backlog,) = store.cases.backlogs("shop")
+    store.cases.open(backlog, case("a").model_copy(update={"trigger": TRIGGER}), "x", work("a"))
+
+    report(store, crash("later"))
+
+    assert [row.id for row in rows(store, observations)[crashes.SAMPLES :]] == ["later"]
+
+
+def test_old_fingerprints_are_added_up_and_no_count_is_lost(store, monkeypatch):
+    report(store, *(crash(n, revision=f"r{n}", caller=str(n % 2)) for n in range(9)))
+    group(store)
+    before = store.crashes.impact(TRIGGER.key)
+    monkeypatch.setattr(crashes, "MOST_STACKS", 3)
+
+    store.crashes.compact("shop", 0)
+    assert (len(rows(store, stacks)), store.crashes.impact(TRIGGER.key)) == (4, before)
+    store.crashes.compact("shop", time.time() + 1)
+    assert (len(rows(store, stacks)), store.crashes.impact(TRIGGER.key)) == (1, before)
+
+
+def test_while_too_many_wait_to_be_grouped_a_new_kind_is_refused_whole(store, monkeypatch):
+    monkeypatch.setattr(crashes, "MOST_STACKS", 1)
+    report(store, crash(1))
+
+    with pytest.raises(Parked, match="wait to be grouped"):
+        report(store, crash(2, function="other"))
+    assert report(store, crash(3)) == 1
+    group(store)
+    assert report(store, crash(2, function="other")) == 1
