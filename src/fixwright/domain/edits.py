@@ -8,6 +8,7 @@ from pydantic import Field
 
 from fixwright.domain.errors import Refusal, did_you_mean
 from fixwright.domain.record import Record
+from fixwright.domain.secret_files import holds_secrets
 from fixwright.domain.tree import Entry, Tree, checked_path, lines_of, patch_between, patched
 
 PLACES_NAMED = 10
@@ -63,6 +64,8 @@ def _existing(tree: Tree, path: str) -> Entry:
         raise Refusal("edit_failed", f"{path} is outside the service, and can only be read.")
     if path not in tree:
         raise Refusal("edit_failed", f"{path} does not exist.{did_you_mean(path, tree)}")
+    if holds_secrets(path):
+        raise Refusal("edit_failed", f"{path} holds secrets, so it cannot be read or changed.")
     return tree[path]
 
 

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathspec import GitIgnoreSpec
 
 from fixwright.domain.profile import Profile
+from fixwright.domain.secret_files import holds_secrets
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,16 @@ class Territory:
         spellings = {path, self.from_root(path)} if is_within(path, self.root) else {path}
         return any(map(self._hidden.match_file, spellings))
 
+    def conceals(self, path: str) -> bool:
+        """From agents. Runs still get a file that holds secrets, since a suite may need it."""
+        return self.hides(path) or (holds_secrets(path) and not self._is_excepted(path))
+
+    def _is_excepted(self, path: str) -> bool:
+        spellings = path, self.from_root(path)
+        return any(self._hidden.check_file(each).include is False for each in spellings)
+
     def shows(self, path: str) -> bool:
-        return any(is_within(path, place) for place in self.places) and not self.hides(path)
+        return any(is_within(path, place) for place in self.places) and not self.conceals(path)
 
     def under(self, path: str) -> list[str]:
         """The places that lie under `path`, which is from `root`. Nothing stands for them all."""

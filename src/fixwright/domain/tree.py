@@ -14,6 +14,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from fixwright.domain.secret_files import holds_secrets
+
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 WITHHELD = "withheld "
 """Goes before the mode of a hidden file, which is there only as git's id for it."""
@@ -170,6 +172,9 @@ def unified_diff(base: Tree, head: Tree, context: int = 3) -> str:
         before, after = old.text if old else "", new.text if new else ""
         if before is None or after is None:
             parts.append("(not text)\n")
+            continue
+        if old and holds_secrets(path):
+            parts.append("(not shown: it holds secrets)\n")
             continue
         for line in list(difflib.unified_diff(lines_of(before), lines_of(after), n=context))[2:]:
             parts.append(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n")

@@ -17,8 +17,9 @@ from fixwright.adapters.json_records import too_deep
 from fixwright.capabilities.evidence import FeedPage
 from fixwright.domain.errors import Refusal
 from fixwright.domain.observation import Malformed, read_observation, whole_numbers
+from fixwright.domain.privacy import Masker
 from fixwright.domain.profile import Profile
-from fixwright.domain.redaction import conceal, redact_document
+from fixwright.domain.redaction import conceal, redact, redact_document
 from fixwright_tools.evidence.pages import SPELLING, left_out, thinned
 
 TIMEOUT_S = 20
@@ -36,7 +37,7 @@ def read_feed(profile: Profile, after: str | None, limit: int) -> FeedPage:
     if not isinstance(page, dict) or not isinstance(page.get("observations"), list):
         raise Refusal("bad_evidence", f"{url} did not answer with {{observations, next}}.")
 
-    observations, invalid = [], []
+    observations, invalid, masker = [], [], Masker.without_source(profile, [])
     for raw in page["observations"]:
         try:
             if why := left_out(raw):
@@ -44,7 +45,8 @@ def read_feed(profile: Profile, after: str | None, limit: int) -> FeedPage:
             observations.append(read_observation(raw, profile.limits))
         except Malformed as fault:
             name = raw.get("id") if isinstance(raw, dict) else None
-            invalid.append(f"observation {ascii(name)[:60]}: {fault}")
+            shown = masker.id(name[:60]) if isinstance(name, str) else name
+            invalid.append(f"observation {ascii(shown)[:60]}: {fault}")
     cursor = page.get("next")
     return FeedPage(
         observations=observations,
@@ -57,8 +59,17 @@ def read_record(profile: Profile, record_id: str) -> Any:
     segment = quote(record_id, safe="")
     if not segment.strip("."):
         segment = segment.replace(".", "%2E")
-    url = _configured(profile.evidence.record, "record").replace("{record_id}", segment)
-    return _document(profile, url)
+    pattern = _configured(profile.evidence.record, "record")
+    url = pattern.replace("{record_id}", segment)
+    try:
+        return _document(profile, url)
+    except Refusal as refusal:  # the id is a customer's
+        raise Refusal(
+            refusal.code,
+            str(refusal).replace(redact(url), pattern),
+            retryable=refusal.problem.retryable,
+            credential=refusal.credential,
+        ) from None
 
 
 def read_release(profile: Profile) -> Any:

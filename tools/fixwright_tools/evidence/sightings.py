@@ -25,10 +25,10 @@ def sightings(call: Call, ask: FindPrivate) -> list[Sighting]:
 
     found = {}
     of_sample = Masker(policy, words, secret, sample)
-    for masker in Masker.of_always_private(policy, words, secret, others), of_sample:
+    for masker in Masker(policy, words, secret, others=others), of_sample:
         for text, hidden, stand_in in masker.sightings(ask.text):
             found[text] = Sighting(
-                field=hidden.field if hidden.why == "listed" else masker.path(hidden.field),
+                field=hidden.field if hidden.kind == "listed" else masker.path(hidden.field),
                 text=text,
                 stand_in=stand_in,
                 in_sample=masker is of_sample,

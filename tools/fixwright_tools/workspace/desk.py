@@ -13,7 +13,9 @@ from fixwright.capabilities.source import Snapshot, TakeSnapshot
 from fixwright.capabilities.workspace import Candidate, Reproduced, Staged
 from fixwright.domain.errors import Refusal
 from fixwright.domain.gate import CheckResult, GateReport, Note
-from fixwright.domain.redaction import redact
+from fixwright.domain.privacy import replaced, secrets_in
+from fixwright.domain.redaction import MARK, redact
+from fixwright.domain.secret_files import holds_secrets
 from fixwright.domain.suspects import ReplaySet
 from fixwright.domain.tree import (
     Entry,
@@ -78,11 +80,14 @@ class Desk:
         return patched(before, {path: each for path, each in patch.items() if is_fair(path, each)})
 
     @cached_property
+    def _shared(self) -> Tree:
+        return unpack(self.call.store.blobs.get(blob)) if (blob := self.snapshot.shared) else {}
+
+    @cached_property
     def bench(self) -> Bench:
-        settings, blob = self.call.node.settings, self.snapshot.shared
-        shared = unpack(self.call.store.blobs.get(blob)) if blob else {}
+        cache, sandbox = self.call.node.settings.cache, self.call.node.settings.sandbox
         return open_bench(
-            self.base, self.profile, cache=settings.cache, sandbox=settings.sandbox, shared=shared
+            self.base, self.profile, cache=cache, sandbox=sandbox, shared=self._shared
         )
 
     @cached_property
@@ -129,7 +134,14 @@ class Desk:
 
     def public(self, text: str) -> str:
         """Text from the sandbox, fit to be stored and shown."""
-        return redact(self.replay_set.masker.text(text))
+        return redact(replaced(self.replay_set.masker.text(text), self._committed_secrets))
+
+    @cached_property
+    def _committed_secrets(self) -> dict[str, str]:
+        """A run can read the repository's `.env`, and may print it."""
+        files = {**self._shared, **self.base}
+        texts = (entry.text or "" for path, entry in files.items() if holds_secrets(path))
+        return {secret: MARK for text in texts for secret in secrets_in(text)}
 
     def public_report(self, report: GateReport) -> GateReport:
         """Only messages quote the sandbox. Codes and ids stay exact, whatever a customer typed."""
@@ -141,7 +153,7 @@ class Desk:
 
         runs = [run.model_copy(update={"deciding": clean(run.deciding)}) for run in report.runs]
         notes = {"reasons": clean(report.reasons), "cautions": clean(report.cautions)}
-        return report.model_copy(update={"runs": runs, **notes})
+        return report.model_copy(update={"runs": runs, "checks": clean(report.checks), **notes})
 
     @contextmanager
     def replaying(self) -> Iterator[None]:

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from fixwright.adapters.git.command import git
 from fixwright.domain.errors import Refusal
 from fixwright.domain.revisions import COMMIT, guessed_names, mapped_names
+from fixwright.domain.secret_files import holds_secrets
 from fixwright.domain.territory import Territory, is_within
 from fixwright.domain.tree import SUBMODULE, WITHHELD, Entry, Tree, lines_of, visible
 
@@ -91,7 +92,10 @@ class Repository:
     def shown_files(self, commit: str, territory: Territory) -> Tree:
         """All that an agent may read: the service's own files, and the shared ones."""
         own = visible(self.own_files(commit, territory))
-        return {**own, **self.shared_files(commit, territory)}
+        files = {**own, **self.shared_files(commit, territory)}
+        secret = (path for path in files if holds_secrets(path))
+        concealed = {path for path in secret if territory.conceals(territory.from_top(path))}
+        return {path: entry for path, entry in files.items() if path not in concealed}
 
     def _files(self, tree: str, places: Sequence[str], hides: Callable[[str], bool]) -> Tree:
         """Every file as it is stored: unlike `git archive`, no attribute drops or rewrites one."""
@@ -175,12 +179,12 @@ class Repository:
     def diff(self, base: str, head: str, territory: Territory, under: str = "") -> str:
         """With paths from the top. It says nothing of a hidden file, even as a rename's source."""
         places = territory.under(under)
-        if territory.hide and places:
-            changed = self._changed(base, head, places)
+        changed = self._changed(base, head, places) if places else []
+        if any(map(territory.conceals, changed)):
             # A file that was once a folder, or is now, would bring in what that folder holds.
             above = {
                 str(up)
-                for each in filter(territory.hides, changed)
+                for each in filter(territory.conceals, changed)
                 for up in PurePosixPath(each).parents
             }
             places = [path for path in changed if territory.shows(path) and path not in above]

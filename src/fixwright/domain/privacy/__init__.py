@@ -7,11 +7,14 @@
 | `policy` | which fields the profile makes private or public |
 | `credentials` | which names mark a credential, and what is stored of one |
 | `stand_ins` | what a private value is replaced with |
-| `messages` | which parts of a text are values |
-| `masker` | all of that, applied to a case's observations |
-| `known` | where their private values turn up in other text |
+| `messages`, `urls` | which parts of a text are values |
+| `parts` | which parts of a field are private, by all of the above |
+| `hidden`, `known` | which private values a case has, and where they turn up in other text |
+| `masker` | what anyone may see of that case |
+| `committed` | which values of a `.env` a run must not show |
 """
 
+from fixwright.domain.privacy.committed import secrets_in
 from fixwright.domain.privacy.credentials import storable
 from fixwright.domain.privacy.known import has_word, replaced
 from fixwright.domain.privacy.masker import PASSING_SECRET, Masker
@@ -30,6 +33,7 @@ __all__ = [
     "replaced",
     "route_of",
     "rule_texts",
+    "secrets_in",
     "storable",
     "vocabulary_of",
 ]

@@ -38,8 +38,11 @@ _ASSIGNED = re.compile(
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +(?=\S)")
 _LEFT_OUT = re.compile(r"\[credential-\d+\]")
 _QUOTED = re.compile(r"""(?s)b?(["'])(.*)\1""")
-_HINT = re.compile(r"[=:]|eyJ|gh[pousr]_|github_pat_|sk-|xox|AKIA|earer |-----|['\"], ")
-"""A text with none of these holds no credential, and most texts have none."""
+_HINT = re.compile(
+    r"pass|pw|secret|token|key|cred|otp|pin|cv[cv]|csc|jwt|bearer|auth|cookie|si[dg]|sess|code"
+    r"|ticket|eyj|gh._|github_|sk-|xox|akia|://"
+)
+"""A text with none of these, in lower case, holds no credential. Most texts have none."""
 
 
 @lru_cache(maxsize=4096)
@@ -74,7 +77,7 @@ def credentials_in(text: str) -> Iterator[Span]:
     """Those with a shape that issuers give them, and those that follow a credential's name."""
     if "[credential-" in text:
         yield from (Span(*found.span(), True) for found in _LEFT_OUT.finditer(text))
-    if not _HINT.search(text):
+    if not _HINT.search(text.lower()):
         return
     yield from (Span(*found.span(), True) for found in SHAPES.finditer(text))
     for found in _ASSIGNED.finditer(text):
@@ -134,7 +137,7 @@ def _gather(
         is_marked = is_within or (type(key) is str and marks_credential(key, in_query=in_query))
         if kind is dict or kind is list:
             _gather(item, (*steps, str(key)), is_marked, found)
-        elif (is_marked and kind in (str, int)) or (kind is str and _HINT.search(item)):
+        elif (is_marked and kind in (str, int)) or (kind is str and _HINT.search(item.lower())):
             text, place = str(item), (*steps, str(key))
             found += ((place, text[s.start : s.end]) for s in _spans(text, place, is_marked))
 
@@ -153,10 +156,11 @@ class _Removal:
             return {key: self.of(item, (*steps, key)) for key, item in value.items()}
         if isinstance(value, list):
             return [self.of(item, (*steps, str(at))) for at, item in enumerate(value)]
-        if type(value) not in (str, int) or is_listed(".".join(steps), self._needed):
+        text = str(value)
+        holds_one = type(value) in (str, int) and any(map(text.__contains__, self._marks))
+        if not holds_one or is_listed(".".join(steps), self._needed):
             return value
 
-        text = str(value)
         is_marked = is_credential(steps)
         if (
             is_marked and type(value) is int and text in self._marks

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from fixwright.domain.privacy.credentials import marks_credential
 from fixwright.domain.privacy.spans import Span, shifted
 from fixwright.domain.privacy.stand_ins import ESCAPE, IPV6, MOMENT, PYTHON_DATE
 from fixwright.domain.privacy.urls import URL, is_url, values_in_url
@@ -33,9 +34,11 @@ _NAMES_CODE = re.compile(
       | class | for\ key | module\ named | import\ name ) s? :? \ \(? $"""
 )
 """What stands before a quoted word that names code, and is no value."""
+_AFTER_A_CODE = re.compile(r"(?:^|Error[):]? ?)\(\d{4}, $")
+"""MySQL's drivers give a code, and then the message in quotes."""
 _REPR = re.compile(
     r"""(?sx) [<\[{(] .* | [\w.]+ [({] .* | [\w.]+ \ \{ .*
-    | \s* (?: SELECT\s.*\sFROM | INSERT\s+INTO | UPDATE\s.*\sSET | DELETE\s+FROM ) \s .*"""
+    | \s* (?: SELECT\s.*(?:\s|\\n)FROM | INSERT\s+INTO | UPDATE\s.*\sSET | DELETE\s+FROM ) \s .*"""
 )
 _REPR_WORDS = frozenset({"object", "at", "of", "bytes", "more", "items"})
 
@@ -75,10 +78,13 @@ def _values_in_quotes(text: str, before: str, after: str, words: Vocabulary) -> 
     if words.is_public(text) or words.is_code(text):
         return
     is_key = after.startswith(":") and before.rstrip().endswith(("{", ","))
+    is_key = is_key or (before.endswith("(") and marks_credential(text))
     is_type = after.startswith(" object")
     if (is_key or is_type or _NAMES_CODE.search(before)) and words.is_key(text.lower()):
         return
-    if is_url(text):
+    if _AFTER_A_CODE.search(before):
+        yield from values_in_message(text, words)
+    elif is_url(text):
         yield from values_in_url(text, words)
     elif is_repr(text):
         yield from values_in_message(text, words, is_prose=False)
@@ -95,7 +101,7 @@ def _is_public_word(word: str, before: str, after: str, words: Vocabulary, is_pr
         return False
     names_code = after.startswith(("(", "=")) or before.endswith("<")
     if not is_prose:
-        is_key = after.startswith(":") and before.rstrip().endswith(("{", ","))
+        is_key = after.startswith(":") and before.rstrip().endswith(("{", ",", ";"))
         is_keyword = word.isupper() and not is_also_a_name(word)
         return names_code or is_key or is_keyword or word in _REPR_WORDS
     if word.islower() or names_code or not is_also_a_name(word):

@@ -7,7 +7,7 @@ from typing import Any
 
 from fixwright.domain.field_use import field_use, unindexed
 from fixwright.domain.fields import leaves
-from fixwright.domain.profile import Profile
+from fixwright.domain.profile import Profile, Rule
 from fixwright.domain.record import Record
 
 
@@ -19,7 +19,10 @@ class FieldPolicy(Record):
 
     @classmethod
     def of(cls, profile: Profile) -> "FieldPolicy":
-        evidence, read = profile.evidence, sorted(field_use(profile.rules).read)
+        evidence, read = (
+            profile.evidence,
+            _read_by(tuple(r.model_dump_json() for r in profile.rules)),
+        )
         return cls(private=evidence.private, public=evidence.public, read=read)
 
     def private_entry(self, path: str) -> str | None:
@@ -55,6 +58,12 @@ class FieldPolicy(Record):
             f for f in (*self.private, *self.public, *self.read) if not f.startswith("record.")
         )
         return {step for field in fields for step in field.split(".")}
+
+
+@lru_cache(maxsize=64)
+def _read_by(rules: tuple[str, ...]) -> list[str]:
+    """Reading a rule compiles it, and a policy is wanted for each event that comes in."""
+    return sorted(field_use([Rule.model_validate_json(each) for each in rules]).read)
 
 
 def is_listed(path: str, fields: Sequence[str]) -> bool:

@@ -26,7 +26,7 @@ ZONE = r"(?:Z|[+-]\d\d:?\d\d)?"
 MOMENT = rf"(?:{DATE})(?:[T ]{TIME}(?:\.\d+)?{ZONE})?"
 PYTHON_DATE = r"\d{4},[ ]\d\d?,[ ]\d\d?"
 IPV4 = r"\d{1,3}(?:\.\d{1,3}){3}"
-IPV6 = r"(?:[0-9a-fA-F]{1,4}:){7}[0-9a-fA-F]{1,4}|(?=[0-9a-fA-F:]*\d)[0-9a-fA-F:]*::[0-9a-fA-F:]+"
+IPV6 = r"(?:[0-9a-fA-F]{1,4}:){7}[0-9a-fA-F]{1,4}|(?=[0-9a-fA-F:]*\d)[0-9a-fA-F:]*::[0-9a-fA-F:]*"
 
 CREDENTIAL_SHAPE, PIN_SHAPE = "Aaaaaaaa-9999aaa", 999_999
 """Long and mixed enough for the usual rules about passwords."""

@@ -1,18 +1,19 @@
 """Which parts of a URL, a path or an operation are values."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from fixwright.domain.privacy.spans import Span
 from fixwright.domain.privacy.stand_ins import UUID
-from fixwright.domain.privacy.vocabulary import Vocabulary, is_small_number
+from fixwright.domain.privacy.vocabulary import Vocabulary
 from fixwright.domain.privacy.wording import is_protocol
 
 PLACEHOLDER = "{id}"
 URL = r"[a-z][a-z0-9+.-]{1,30}://"
 
-_PARTS = re.compile(rf"(?s)(?:{URL}(?P<host>[^/?#]*))?(?P<path>[^?#]*)(?P<query>.*)")
-_LOCAL = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?")
+_PARTS = re.compile(
+    rf"(?s)(?:{URL}(?:(?P<login>[^/?#]*)@)?(?P<host>[^/?#]*))?(?P<path>[^?#]*)(?P<query>.*)"
+)
 _MANUALS = ("sqlalche.me", "errors.pydantic.dev", "pris.ly", "nodejs.org", "docs.djangoproject.com")
 """Libraries link to these from their messages."""
 _PARAMETER = r"""
@@ -35,18 +36,18 @@ def is_url(text: str) -> bool:
     return bool(re.match(rf"{URL}|/(?!/)", text)) and "\n" not in text
 
 
-def values_in_url(url: str, words: Vocabulary, private: Collection[str] = ()) -> Iterator[Span]:
-    """`private` are values that count as such even where the source has the same word."""
+def values_in_url(url: str, words: Vocabulary) -> Iterator[Span]:
     parts = _PARTS.fullmatch(url)
     assert parts
+    if parts["login"]:
+        yield Span(*parts.span("login"))
     if parts["host"] in _MANUALS:
         return
-    if parts["host"] and not (parts["host"] in words.terms or _LOCAL.fullmatch(parts["host"])):
+    if parts["host"] and not (parts["host"] in words.terms or is_protocol(parts["host"])):
         yield Span(*parts.span("host"))
 
     def is_public(value: str) -> bool:
-        is_plain = value in words.terms or is_small_number(value) or value in ("true", "false")
-        return is_plain and value not in private
+        return words.is_public(value) or value in ("true", "false")
 
     for segment in re.compile("[^/]+").finditer(url, *parts.span("path")):
         if not is_public(segment[0]):

@@ -10,6 +10,7 @@ from fixwright.domain.privacy.wording import (
     WORDS,
     is_also_a_name,
     is_protocol,
+    is_runtimes,
     parts_of,
 )
 from fixwright.domain.profile import Rule
@@ -53,6 +54,7 @@ _DATA_TOKEN = re.compile(
 )
 _PLACEHOLDER = re.compile(r"\$?\{([^{}]*)\}|%(?:\(\w+\))?[-+#\d.]*[a-z]")
 _NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
+_EXCEPTION = re.compile(r"(\w+\.)*[A-Z][A-Za-z]*(Error|Exception|Warning|Violation)")
 _TAG = re.compile(r'\w+:"(\w+)')
 _SAID = re.compile(r"""(?<![^\s("'])[^\W\d][\w-]*(?=[.:!?]?(?:[\s,;()"']|$))""")
 
@@ -75,11 +77,11 @@ class Vocabulary(Record):
         return self.is_code(name) or (self.is_wording(name) and name.islower())
 
     def is_wording(self, word: str) -> bool:
-        return word in self.wording or word.lower() in WORDS or word in self.terms
+        return word in self.wording or is_runtimes(word) or word in self.terms
 
     def is_code(self, name: str) -> bool:
         """A name in the source or the runtime, or one put together as theirs are: `NoneType`."""
-        if name in self.terms or name in RUNTIME_NAMES:
+        if name in self.terms or name in RUNTIME_NAMES or _EXCEPTION.fullmatch(name):
             return True
         parts = parts_of(name)
         words = [part for part in parts if not part.isdecimal()]

@@ -34,15 +34,26 @@ _PROTOCOL = re.compile(
     | (?: application/(?:[a-z]+\+)?(?:json|xml|pdf|octet-stream|x-www-form-urlencoded|x-ndjson)
         | text/(?:plain|html|csv|xml) | multipart/form-data | image/(?:png|jpeg|gif|webp) )
       (?i: ;\ ?charset=utf-?8 )?
+    | (?: localhost | 127\.0\.0\.1 | \[::1\] ) (?::\d+)?
+    | (?: (?: gzip | deflate | br | zstd | identity | keep-alive | chunked ) ,?\ ? )+
     | \[Filtered\] | \[redacted\]
     """
 )
+_INFLECTED = re.compile(r"(?:un|re|non)?([a-z]{4,}?)(?:e?s|ed|ing|ly|able|al|ions?|ations?|ment)?")
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W_]+")
 
 
 def is_protocol(value: str) -> bool:
-    """An HTTP method, a media type, or an SDK's mark for what it left out."""
+    """A word of HTTP, such as a method or a media type, or an SDK's mark for what it left out."""
     return bool(_PROTOCOL.fullmatch(value))
+
+
+def is_runtimes(word: str) -> bool:
+    """A word of the list, or in lower case another form of one: `operational`, `retried`."""
+    if word.lower() in WORDS:
+        return True
+    stem = found[1] if (found := _INFLECTED.fullmatch(word)) else ""
+    return not _PLAIN.isdisjoint((stem, f"{stem}e", re.sub("i$", "y", stem))) and bool(stem)
 
 
 def is_also_a_name(word: str) -> bool:
