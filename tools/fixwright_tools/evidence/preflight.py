@@ -40,7 +40,9 @@ def checks(profile: Profile, stored: Sequence[Observation] = ()) -> list[Check]:
         service.read_record(profile, record_id)
         return "read a stored record"
 
-    found = [check("feed", feed), check("rules", lambda: _rules(profile, seen))]
+    found = []
+    if profile.evidence.feed or profile.rules or profile.evidence.sample:  # crashes need neither
+        found += [check("feed", feed), check("rules", lambda: _rules(profile, seen))]
     if seen and (profile.evidence.private or likely_private(seen)):
         found.append(check("private", lambda: _private(profile, seen)))
     if profile.evidence.record:
@@ -66,7 +68,7 @@ def _private(profile: Profile, seen: list[Observation]) -> str:
 def _rules(profile: Profile, seen: list[Observation]) -> str:
     if not profile.rules:
         if not profile.evidence.sample:
-            raise Doubt("With no `rules` and no `evidence.sample`, no case can ever open.")
+            return "none, and no `evidence.sample`, so only crashes open cases"
         return f"none; a model judges {profile.evidence.sample:.2%} against the contract"
     if not seen:
         raise Doubt(f"{counted(len(profile.rules), 'rule')} compile, but none has been tried.")

@@ -5,9 +5,12 @@ from functools import cache, partial
 
 from fixwright.capabilities.preflight import Check, Doubt, check
 from fixwright.domain.errors import Refusal
+from fixwright.domain.observation import UNKNOWN
+from fixwright.domain.stack import Raised
 from fixwright.domain.text import counted
 from fixwright.mesh.node import Call
 from fixwright_tools.source.checkout import Checkout
+from fixwright_tools.source.stacks import Release
 
 
 def checks(call: Call) -> list[Check]:
@@ -16,11 +19,17 @@ def checks(call: Call) -> list[Check]:
     if reached.status != "ok":
         return [reached]
 
-    found = [reached, check("contract", lambda: _contract(checkout()))]
+    found = [reached]
+    if profile.rules or profile.evidence.sample or "contract" in profile.model_fields_set:
+        found.append(check("contract", lambda: _contract(checkout())))
     if profile.hide:
         found.append(check("hide", lambda: _hidden(checkout())))
     for newest in call.store.intake.newest(profile.service, 1):
         found.append(check("revision", partial(_revision, checkout(), newest.revision)))
+        if newest.exception:
+            found.append(
+                check("frames", partial(_frames, checkout(), newest.revision, newest.exception))
+            )
     return found
 
 
@@ -55,7 +64,24 @@ def _hidden(checkout: Checkout) -> str:
     return f"{counted(sum(map(territory.hides, paths)), 'file')} kept from agents and runs"
 
 
+def _frames(checkout: Checkout, revision: str, raised: Raised) -> str:
+    release = Release(checkout, revision)
+    frames = [frame for each in raised.chain for frame in each.frames]
+    mapped = [each for each in map(release.mapped, frames) if each]
+    if not mapped and any(not each.is_installed for each in frames):
+        raise Doubt(
+            "No frame of the last crash is a file of the repository. Check `root`; bundled "
+            "JavaScript needs `node --enable-source-maps`."
+        )
+    return f"the last crash has {counted(len(mapped), 'frame')} in the repository"
+
+
 def _revision(checkout: Checkout, reported: str) -> str:
+    if reported == UNKNOWN:
+        raise Doubt(
+            "The service names no release, so a crash that comes back cannot be told from an old "
+            "one. Set SENTRY_RELEASE, OpenTelemetry's service.version or FIXWRIGHT_REVISION."
+        )
     try:
         commit = checkout.mirror.commit_reported(reported, checkout.profile.revisions)
     except Refusal as refusal:
