@@ -67,6 +67,11 @@ def told(folder, files):
             {},
             ["node-sentry", "node-start"],
         ),
+        (
+            {"package.json": '"koa", "@opentelemetry/auto-instrumentations-node"'},
+            {"OpenTelemetry": "package.json"},
+            ["otlp-collector", "node-sentry", "node-start"],
+        ),
         ({"package.json": "{}", "a.js": ""}, {}, ["node-sentry", "node-start", "node-capture"]),
         ({"go.mod": "module a", "a.go": "sentry.Init(o)"}, {"Sentry": "a.go"}, WEBHOOK),
         (

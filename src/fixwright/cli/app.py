@@ -76,7 +76,7 @@ def _common(
 
 @app.command()
 def demo(
-    name: Annotated[str, typer.Argument(help="An example's name, such as retail, or its folder.")],
+    name: Annotated[str, typer.Argument(help="An example's name, such as crash, or its folder.")],
     rules: Annotated[bool, typer.Option(help="Without, a model judges by the contract.")] = True,
     defect: Annotated[
         list[str] | None,
@@ -89,6 +89,9 @@ def demo(
     keep: Annotated[
         bool, typer.Option("--keep", help="Print the viewer's link, and stay up until Ctrl-C.")
     ] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The viewer's port. Default: any free one.")
+    ] = 0,
     sandbox: Sandbox = "auto",
     home: Home = None,
     as_json: Json = False,
@@ -98,7 +101,14 @@ def demo(
         from fixwright.cli.demo import run_demo
 
         run_demo(
-            settings, terminal, name, rules=rules, defects=defect or [], keep=keep, decide=decide
+            settings,
+            terminal,
+            name,
+            rules=rules,
+            defects=defect or [],
+            keep=keep,
+            decide=decide,
+            port=port,
         )
 
 

@@ -20,7 +20,11 @@ from fixwright.domain.record import JsonObject
 from fixwright.harness.choice import planner_for
 from fixwright.settings import Settings
 
-DRIVER = "demo.py"
+DRIVER, RECORDING = "demo.py", "recording.json"
+REPLAYED = (
+    "No model is called: the planner replays a model's recorded replies. The service, the tools "
+    "and the tests really run."
+)
 
 
 def run_demo(
@@ -32,12 +36,16 @@ def run_demo(
     defects: Sequence[str] = (),
     keep: bool = False,
     decide: str = "none",
+    port: int = 0,
 ) -> None:
     example = _find(name)
     driver = _load(example)
     defects = _chosen(defects, list(driver.get("DEFECTS", ())), example.name)
+    settings = _with_recording(settings, example)
     planner_for(settings)
-    settings = _with_sandbox(_with_own_home(settings, example.name, defects), terminal)
+    settings = _with_sandbox(_with_own_home(settings, example.name, defects), terminal, example)
+    if settings.planner_name == "replay":
+        terminal.say((REPLAYED, "bold"))
 
     with sole_fleet(settings), ExitStack() as stack:
         if defects:
@@ -51,19 +59,28 @@ def run_demo(
             defects=defects,
             keep=keep,
             decide=decide,
+            port=port,
         )
         driver["run"](stage)
         if stage.viewer:
-            _answer(stage, terminal, settings.home)
+            _answer(stage, terminal, settings)
             stage.stay()
             return
-    _answer(stage, terminal, settings.home)
+    _answer(stage, terminal, settings)
 
 
-def _answer(stage: Stage, terminal: Terminal, home: Path) -> None:
+def _answer(stage: Stage, terminal: Terminal, settings: Settings) -> None:
+    home, planner = settings.home, settings.planner_name
     cases = [summary(stage.store, case) for case in stage.store.cases.listed(stage.profile.service)]
-    data = {"cases": cases, "components": stage.fleet.components, "home": str(home)}
+    data = {
+        "cases": cases,
+        "components": stage.fleet.components,
+        "home": str(home),
+        "planner": planner,
+    }
     lines = [*_lines(cases, home), *stage.lines]
+    if planner == "replay":
+        lines += ["", REPLAYED]
     if stage.viewer:
         data["viewer"] = stage.viewer
         lines += ["", f"The viewer: {stage.viewer}", "Everything stays up until Ctrl-C."]
@@ -122,10 +139,22 @@ def _with_own_home(settings: Settings, name: str, defects: Sequence[str]) -> Set
     return settings.model_copy(update=own)
 
 
-def _with_sandbox(settings: Settings, terminal: Terminal) -> Settings:
+def _with_recording(settings: Settings, example: Path) -> Settings:
+    """With no key and no planner named, an example that has a recording replays it."""
+    if settings.planner or settings.model_api_key or not (example / RECORDING).is_file():
+        return settings
+    return settings.model_copy(update={"planner": "replay", "recording": example / RECORDING})
+
+
+def _with_sandbox(settings: Settings, terminal: Terminal, example: Path) -> Settings:
     """With no model, the only code that runs is the example's, so a demo may do without."""
+    planner = settings.planner_name
+    is_own = planner == "offline" or (planner, settings.recording) == (
+        "replay",
+        example / RECORDING,
+    )
     if settings.sandbox != "none" and (found := sandbox_check(settings)).status == "failed":
-        if settings.sandbox != "auto" or settings.planner_name != "offline":
+        if settings.sandbox != "auto" or not is_own:
             raise Refusal("no_sandbox", found.detail)
         terminal.warn(found.detail)
         settings = settings.model_copy(update={"sandbox": "none"})
@@ -152,7 +181,7 @@ def _lines(cases: list[JsonObject], home: Path) -> Iterator[str]:
         elif case["origin"] == "alert":
             yield from (line for action in case["actions"] for line in told(case["id"], action))
             yield f"\nCase {case['id']} is {case['outcome']}. {case['reason']}"
-        elif case["origin"] != "feed":
+        elif case["origin"] not in ("feed", "exception"):
             continue
         elif not case["pull_request"]:
             yield f"\nCase {case['id']} ended {case['outcome']}. {case['reason']}"

@@ -17,12 +17,12 @@ from fixwright.adapters.git import authored, git
 from fixwright.adapters.profile_file import load_profile
 from fixwright.adapters.signing import ProofT
 from fixwright.capabilities.contract import OPERATOR
-from fixwright.capabilities.registry import DecideAction
+from fixwright.capabilities.registry import CreateViewerToken, DecideAction
 from fixwright.cli.decisions import person
 from fixwright.cli.fleet import Fleet
 from fixwright.cli.progress import Progress
 from fixwright.cli.terminal import Terminal
-from fixwright.cli.tokens import own_link
+from fixwright.cli.tokens import OWN_LINK_DAYS, own_link
 from fixwright.cli.up import stay_up
 from fixwright.domain.case import Case
 from fixwright.domain.errors import Refusal
@@ -30,6 +30,7 @@ from fixwright.domain.privacy import FieldPolicy
 from fixwright.domain.profile import PROFILE_FILE, Profile
 from fixwright.domain.record import JsonObject
 from fixwright.domain.turns import hourly_limit
+from fixwright.domain.viewers import dsn_of
 from fixwright.mesh.node import Call
 from fixwright.mesh.serving import listen, url_of
 from fixwright.mesh.tokens import Scope
@@ -59,6 +60,7 @@ class Stage:
         defects: Sequence[str],
         keep: bool = False,
         decide: str = "none",
+        port: int = 0,
     ) -> None:
         self._example, self._settings, self._terminal = example, settings, terminal
         self._stack, self._rules, self._keep = stack, rules, keep
@@ -70,7 +72,7 @@ class Stage:
         self.folder = settings.home / "demo" / self.profile.service
         self.repository = self.folder / "repository"
         self.store = Store.open(settings.database)
-        self.fleet = Fleet(settings, terminal, port=0)
+        self.fleet = Fleet(settings, terminal, port)
         self._progress = Progress(self.store, terminal)
         self.viewer: str | None = None
         """With `--keep`, the link that signs in, once fixwright is watching."""
@@ -175,6 +177,24 @@ class Stage:
         if self._keep:
             self.viewer = self._stack.enter_context(own_link(self._operator, self.fleet.url))
             self._terminal.say(("Watch it live: ", "bold"), self.viewer)
+
+    def dsn(self) -> str:
+        """Where the service's Sentry SDK is to send, once fixwright is watching."""
+        ask = CreateViewerToken(name=self.profile.service, role="observer", days=OWN_LINK_DAYS)
+        return dsn_of(self.fleet.url, self._operator.mesh.ask(ask).token)
+
+    def follow(self) -> list[Case]:
+        """Wait until what the service has sent has a case, and every case has ended."""
+        deadline = time.monotonic() + START_S
+        while True:
+            cases = self.store.cases.listed(self.profile.service)
+            self.watch()
+            if cases and all(case.ending for case in cases):
+                return cases
+            if not cases and time.monotonic() > deadline:
+                why = "Collection is off, or the service sent nothing."
+                raise Refusal("unavailable", f"No case was opened. {why}")
+            time.sleep(POLL_S / 4)
 
     def alert(self, webhook: JsonObject) -> None:
         """Deliver it as Alertmanager would, and wait until it has a case."""

@@ -50,6 +50,7 @@ _OPENTELEMETRY = {
 _STARTS_OPENTELEMETRY = re.compile(
     r"opentelemetry-instrument\b(?!ation)|auto-instrumentations-node/register"
 )
+_ZERO_CODE_PACKAGE = re.compile(r"opentelemetry-distro|@opentelemetry/auto-instrumentations-node")
 _SENTRY_PACKAGE = re.compile(r"sentry[-_]sdk|@sentry/(node|nestjs|nextjs)\b|getsentry/sentry-go")
 _ENTRY = {
     "python": re.compile(r"\b(FastAPI|Flask|Starlette|Quart|Litestar)\(|(?m:^ROOT_URLCONF\b)"),
@@ -89,10 +90,14 @@ def telemetry_of(texts: Mapping[str, str], paths: list[str], service: str) -> Te
     source = _Source(texts)
     sentry = source.holding(_SENTRY) or source.declaring(_SENTRY_PACKAGE)
     set_up = source.holding(_OPENTELEMETRY)
-    opentelemetry = set_up or source.launching(_STARTS_OPENTELEMETRY)
+    opentelemetry = (
+        set_up or source.launching(_STARTS_OPENTELEMETRY) or source.declaring(_ZERO_CODE_PACKAGE)
+    )
 
     if opentelemetry and (names := _second_exporter(source, set_up)):
         names = ["token", *names, "otlp-variables"]
+    elif opentelemetry and not sentry:
+        names = ["token", "otlp-collector", *_sentry_sdk(source), "sentry-variables"]
     elif sentry:
         names = ["sentry-webhook", "sentry-secret"]
     else:
