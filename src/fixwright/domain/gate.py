@@ -88,7 +88,9 @@ class CrashProof(Record):
     """What the deciding tests showed of a crash. Only the first three statuses can be verified."""
 
     type: str
+    """Empty for a 5xx with no exception."""
     path: str
+    """Empty if no frame of the crash lies in the repository."""
     function: str
     status: CrashStatus
     test: str
@@ -101,11 +103,12 @@ class CrashProof(Record):
     @property
     def sentence(self) -> str:
         place = f"{self.function or 'an anonymous function'} in {self.path}"
-        passes = f"passes through {place}"
+        passes = f"passes through {place}" if self.path else "is raised"
+        kind = self.type or "an exception"
         endings: dict[CrashStatus, str] = {
             "seen": f" while {self.type} {passes}",
             "other_driver": f" while {self.raised} {passes}, where production had {self.type}",
-            "unobserved": f", but whether {self.type} {passes} could not be observed",
+            "unobserved": f", but whether {kind} {passes} could not be observed",
             "not_seen": f", but no {self.type} {passes}",
             "staged": f", but the {self.raised} that {passes} comes from the test or a mock",
             "outage": " only while something cannot be reached, or does not answer in time",

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from fixwright.capabilities.source import LocateCrash
 from fixwright.domain.crash import CrashSite
 from fixwright.domain.gate import Note
 from fixwright.domain.instants import instant
@@ -14,8 +15,13 @@ from fixwright_tools.workspace.desk import Desk
 
 
 def crash_site(desk: Desk) -> CrashSite | None:
-    """Where the case's exception passed through the repository, if it is about one."""
-    return desk.call.dossier.get("crash_site", "", CrashSite)
+    """None unless the case is of a crash. What production did not say of it is left empty."""
+    if not desk.call.case.policy.is_crash:
+        return None
+    crash = desk.call.ask(LocateCrash()).crash
+    if crash and crash.site:
+        return crash.site
+    return CrashSite(type=crash.type if crash else "", path="", function="", line=None, lines=None)
 
 
 def receipt_for(

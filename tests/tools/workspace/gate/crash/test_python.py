@@ -122,6 +122,7 @@ def test_it_is_seen_wherever_it_runs(cache, body):
     [
         ("assert shop.price('tea') == 4", "", "It was raised only in price, lines 14-17; tax,"),
         ("shop.stock('jam')", "", "It was raised only in stock"),
+        ("subprocess.run(['/bin/true'], env={}); assert 0", "", "never called"),
         ("raise KeyError('jam')", "", "The function was never called."),
         ("assert 0", "def test_passes(): shop.serve(shop.price, 'jam')", "never called"),
         (
@@ -130,7 +131,14 @@ def test_it_is_seen_wherever_it_runs(cache, body):
             "never called",
         ),
     ],
-    ids=["caught on the way", "elsewhere", "by the test", "in another test", "a forged frame"],
+    ids=[
+        "caught on the way",
+        "elsewhere",
+        "beside a program",
+        "by the test",
+        "in another test",
+        "a forged frame",
+    ],
 )
 def test_the_same_type_that_is_not_this_crash_does_not_count(cache, body, more, said):
     verdict = checked(cache, BASE, SITE, FIX | new_test(body, more))
@@ -241,6 +249,15 @@ def test_a_fix_that_only_swallows_it_is_rejected(cache, instead, expected):
     files = edited(BASE, "shop.py", CRASH, instead) | new_test(SHOWS_IT)
 
     assert outcome(checked(cache, BASE, SITE, files)) == ("seen", *expected)
+
+
+def test_swallowing_is_seen_even_where_production_gave_no_frame(cache):
+    site = SITE.model_copy(update={"type": "", "path": "", "line": None, "lines": None})
+    files = edited(BASE, "shop.py", CRASH, catching("except: pass")) | new_test(SHOWS_IT)
+
+    verdict = checked(cache, BASE, site, files)
+
+    assert outcome(verdict) == ("unobserved", ["swallows_exception"], ["crash_unobserved"])
 
 
 def test_a_fix_that_leaves_the_crash_as_it_was_has_a_caution(cache):

@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterable
 from itertools import dropwhile
 
+from fixwright.domain import outage
+from fixwright.domain.stack import Raised
+from fixwright.domain.text import one_line
+
 _CONSTRAINT = re.compile(r"(?i)Integrity|Violation|Constraint|ER_DUP|^23\d{3}$")
 _MISUSE = re.compile(r"(Operational|Programming|Interface)Error$|^SQLITE_ERROR$")
 _OF_A_DATABASE = re.compile(
@@ -15,19 +19,6 @@ _OF_A_DATABASE = re.compile(
     | ^(SqliteError|QueryFailedError|PostgresError|MongoServerError|SQLITE_\w+|ER_\w+)$
     | ^(Sequelize)?(Database|\w+Constraint)Error$ | ^(2[23]|42)[\dP]\d\d$""",
     re.VERBOSE,
-)
-_OUTAGE_TYPE = re.compile(
-    r"""Time(d?)[oO]ut\w*$ | Connect(ion)?(Refused|Reset|Aborted|Failure|Closed)?(Error|Exception)$
-    | \b(gaierror|timeout|BrokenPipeError|ClientDisconnect|CannotConnectNow\w*|AdminShutdown\w*)$
-    | Mongo\w*(Network|ServerSelection)Error$
-    | ^(ECONN\w+|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|EPIPE|SQLITE_CANTOPEN)$""",
-    re.VERBOSE,
-)
-_OUTAGE_MESSAGE = re.compile(
-    r"(?i)connection (refused|reset|timed out|terminated|failed|is closed|already closed)"
-    r"|\bECONN[A-Z]+\b|(could not|can't|cannot) connect|could not translate host name"
-    r"|server closed the connection|server has gone away|network is unreachable|^fetch failed$"
-    r"|unable to open database file|(name|service) not known|failure in name resolution"
 )
 
 
@@ -50,8 +41,11 @@ def is_another_drivers(reported: str, names: Iterable[str]) -> bool:
 
 
 def is_outage(names: Iterable[str], message: str = "") -> bool:
-    spellings = [spelling for name in names for spelling in _spellings(name)]
-    return _any(_OUTAGE_TYPE, spellings) or _OUTAGE_MESSAGE.search(message) is not None
+    spellings = (spelling for name in names for spelling in _spellings(name))
+    return any(
+        outage.is_outage(Raised(type=one_line(each), message=one_line(message, 1000)))
+        for each in spellings
+    )
 
 
 def _spellings(reported: str) -> list[str]:

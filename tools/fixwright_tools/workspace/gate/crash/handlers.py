@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from fixwright.adapters.grammars import FUNCTIONS
 from fixwright_tools.workspace.gate import syntax
 from fixwright_tools.workspace.gate.languages import parsing
-from fixwright_tools.workspace.gate.languages.parsing import FUNCTIONS, STRINGS, Node
+from fixwright_tools.workspace.gate.languages.parsing import STRINGS, Node
 
 Action = Literal["ignores", "gives_none", "gives_constant", "falls_back", "fails", "answers"]
 """`fails` passes the exception on or answers 5xx. `answers` is a 4xx or another exception."""

@@ -7,6 +7,7 @@ const { openSync, writeSync } = require("fs"); // tests replace these with stubs
 const { isNativeError, isPromise } = require("util").types;
 
 const MESSAGE_LENGTH = 300;
+const MAY_RUN_NODE = /node|np[mx]|tsx|\b(ba)?sh$/;
 
 const report = openSync(`${__dirname}/probe.jsonl`, "a");
 const { stringify } = JSON;
@@ -24,6 +25,7 @@ function raised(place, error, handed) {
       event: "raised",
       ...place,
       names: [...new Set(names.filter(Boolean).map(String))],
+      bases: error?.cause?.code ? [String(error.cause.code)] : [],
       message: String(error?.message ?? error).slice(0, MESSAGE_LENGTH),
       frames: [...new Set([...frames].map((frame) => frame[1]))],
       injected: typeof error?.stack !== "string",
@@ -43,7 +45,6 @@ function passed(place, value) {
   });
 }
 
-// Calls are plain functions of the object, because jest copies it without its prototype chain.
 process.fixwrightProbe = {
   started,
   ended,
@@ -68,7 +69,8 @@ process.fixwrightProbe = {
 
 const { spawn } = ChildProcess.prototype;
 ChildProcess.prototype.spawn = function (options) {
-  if (!options.envPairs?.some((pair) => pair.includes(__filename))) write({ event: "spawned" });
+  const isFollowed = options.envPairs?.some((pair) => pair.includes(__filename));
+  if (!isFollowed && MAY_RUN_NODE.test(options.file)) write({ event: "spawned" });
   return spawn.call(this, options);
 };
 

@@ -36,7 +36,6 @@ def observe(
     bench: Bench, runner: Runner, tree: Tree, paths: Sequence[str], tests: Sequence[str]
 ) -> Observed:
     """The tests must be of one file, since some runners run several files at once."""
-    paths = [path for path in paths if path in tree and can_probe(runner, path)]
     functions = {}
     if isinstance(runner, ScriptRunner):
         probing = _Probing(bench, {_NODE_PROBE: _own(_NODE_PROBE)}, "probe.jsonl", preloads=True)

@@ -1,29 +1,27 @@
 """Makes the runs that a crash's proof needs, and has them judged."""
 
 import re
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import takewhile
 
 from fixwright.domain.crash import CrashSite
-from fixwright.domain.gate import Note
+from fixwright.domain.gate import CrashProof, Note
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import Bench
+from fixwright_tools.workspace.gate.crash.green import Handling, judge_green
 from fixwright_tools.workspace.gate.crash.handlers import CLIENT_ERROR, new_handlers
 from fixwright_tools.workspace.gate.crash.observer import can_probe, observe
-from fixwright_tools.workspace.gate.crash.sightings import Observed, Sighting
-from fixwright_tools.workspace.gate.crash.verdict import (
-    CrashVerdict,
+from fixwright_tools.workspace.gate.crash.places import moved
+from fixwright_tools.workspace.gate.crash.red import (
     Finding,
-    Handling,
     best,
     finding_in,
     finding_in_output,
-    judge_green,
+    finding_without_frame,
     judge_red,
-    moved,
 )
+from fixwright_tools.workspace.gate.crash.sightings import Observed, Sighting
 from fixwright_tools.workspace.gate.languages.script_report import path_in
 from fixwright_tools.workspace.gate.notes import listed
 from fixwright_tools.workspace.gate.split import Split
@@ -47,6 +45,13 @@ _EXPECTS_4XX = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class CrashVerdict:
+    proof: CrashProof | None = None
+    reasons: list[Note] = field(default_factory=list)
+    cautions: list[Note] = field(default_factory=list)
+
+
 def check_crash(
     bench: Bench,
     runner: Runner,
@@ -59,27 +64,19 @@ def check_crash(
     if tampering := _tampering(change):
         return CrashVerdict(reasons=[tampering])
 
-    handling = _handling(change)
     tests = sorted(tests, key=lambda test: file_of(test) not in change.revisions)
-    paths = sorted({site.path, *(handler.path for handler in handling.handlers)})
-    at_base = _Observer(bench, runner, change.red, change.base)
-    with_fix = _Observer(bench, runner, change.candidate, change.base)
-    with ThreadPoolExecutor(1) as pool:
-        started = pool.submit(with_fix.runs, paths, tests if can_probe(runner, site.path) else ())
-        findings, greens = at_base.findings(site, red, tests), started.result()
-
+    findings = _Observer(bench, runner, change.red, change.base).findings(site, red, tests)
     finding = best(findings)
     reasons, cautions = judge_red(site, finding)
     if reasons:
         return CrashVerdict(finding.proof(site), reasons)
 
+    handling = _handling(change)
+    paths = {site.path, *(handler.path for handler in handling.handlers)}
     showing = [each.test for each in findings if each.status == finding.status]
-    observed = {test: greens[test] for test in showing if _passed(greens.get(test), test)}
+    greens = _Observer(bench, runner, change.candidate, change.base).runs(paths, showing)
     now = moved(site, text_at(change.base, site.path), text_at(change.candidate, site.path))
-    is_known = finding.raised and observed
-    still_raised, reasons, more = judge_green(
-        now, finding.raised or site.type, observed if is_known else None, handling
-    )
+    still_raised, reasons, more = judge_green(now, finding, greens, handling)
     return CrashVerdict(finding.proof(site, still_raised), reasons, [*cautions, *more])
 
 
@@ -101,18 +98,23 @@ class _Observer:
     tree: Tree
     base: Tree
 
-    def runs(self, paths: Sequence[str], tests: Sequence[str]) -> Mapping[str, Observed]:
+    def runs(self, paths: Iterable[str], tests: Sequence[str]) -> Mapping[str, Observed]:
         """Each test's run, for the first few of their files."""
         runs: dict[str, Observed] = {}
-        for file in list(dict.fromkeys(map(file_of, tests)))[:FILES_OBSERVED]:
+        paths = sorted(path for path in paths if path in self.tree and can_probe(self.runner, path))
+        for file in list(dict.fromkeys(map(file_of, tests)))[:FILES_OBSERVED] if paths else ():
             own = [test for test in tests if file_of(test) == file]
             only = sorted(set(map(function_of, own)))  # a case's id may not last
             runs |= dict.fromkeys(own, observe(self.bench, self.runner, self.tree, paths, only))
         return runs
 
     def findings(self, site: CrashSite, run: SuiteRun, tests: Sequence[str]) -> list[Finding]:
+        if not site.path:
+            return [finding_without_frame(site, test, run) for test in tests]
         if not can_probe(self.runner, site.path):
             return [finding_in_output(site, test, run.message(test)) for test in tests]
+        if site.path not in self.tree:
+            return [Finding("not_seen", test, "There is no such file.") for test in tests]
         runs = self.runs([site.path], tests)
         return [finding_in(runs[test], site, test, self._is_staged, run) for test in runs]
 
@@ -136,10 +138,6 @@ class _Observer:
 
     def _is_source(self, frame: str) -> bool:
         return not (_LIBRARY.search(frame) or self._test_code(frame))
-
-
-def _passed(observed: Observed | None, test: str) -> bool:
-    return observed is not None and any(map(observed.run.passed, observed.cases(test)))
 
 
 def _handling(change: Split) -> Handling:

@@ -13,6 +13,7 @@ import dis
 import inspect
 import json
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -32,6 +33,7 @@ _as_json, _append, _stat = json.JSONEncoder().encode, os.write, os.fstat  # test
 _root = os.environ["FIXWRIGHT_PROJECT"]
 _files = {os.path.realpath(Path(_root, path)): path for path in _paths}
 _compile = SourceFileLoader.source_to_code
+_MAY_RUN_PYTHON = re.compile(rf"python|\.py\b|\b(ba)?sh\b|{re.escape(sys.prefix)}/bin/")
 _AWAITS = ("YIELD_FROM", "YIELD_VALUE", "SEND", "JUMP_BACKWARD_NO_INTERRUPT", "CLEANUP_THROW")
 
 
@@ -176,7 +178,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
                 _probe.write("bypassed", path=path)
     elif event == "subprocess.Popen":
         variables = os.environ if arguments[3] is None else arguments[3]
-        if str(_scratch) not in str(variables.get("PYTHONPATH")):
+        is_followed = str(_scratch) in str(variables.get("PYTHONPATH"))
+        if not is_followed and _MAY_RUN_PYTHON.search(str(arguments[:2])):
             _probe.write("spawned")
 
 

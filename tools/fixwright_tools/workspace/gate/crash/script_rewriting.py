@@ -8,8 +8,9 @@ import json
 import re
 from collections.abc import Iterator
 
+from fixwright.adapters.grammars import FUNCTIONS
 from fixwright_tools.workspace.gate.crash.sightings import Function
-from fixwright_tools.workspace.gate.languages.parsing import FUNCTIONS, Node, parse
+from fixwright_tools.workspace.gate.languages.parsing import Node, parse
 
 _FUNCTIONS = FUNCTIONS | {"generator_function_declaration"}
 _ERROR = re.compile(r"(?i)^(e|ex|reason)$|err|exception")

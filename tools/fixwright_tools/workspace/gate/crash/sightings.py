@@ -26,6 +26,7 @@ class Sighting(BaseModel):
     names: list[str] = []
     """Its type. In JavaScript, its class, its name and its code."""
     bases: list[str] = []
+    """The classes that it is an instance of. In JavaScript, the code of its cause."""
     message: str = ""
     frames: list[str] = []
     """The files of its stack, innermost first. Python's end before the function's own frame."""

@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections import Counter
 
+from fixwright.adapters.grammars import has_grammar
 from fixwright.domain.text import one_line
 from fixwright.domain.tree import Tree
-from fixwright_tools.workspace.gate.languages.parsing import has_grammar, parse
+from fixwright_tools.workspace.gate.languages.parsing import parse
 from fixwright_tools.workspace.gate.syntax import text_at
 
 DOES_NOT_COMPILE = "does not compile: "

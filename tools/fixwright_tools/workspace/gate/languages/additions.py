@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fixwright_tools.workspace.gate.languages.parsing import FUNCTIONS, Node
+from fixwright.adapters.grammars import FUNCTIONS
+from fixwright_tools.workspace.gate.languages.parsing import Node
 
 _BLOCKS = {"program", "statement_block", "block", "class_body", "expression_case", "default_case"}
 _LISTS = {

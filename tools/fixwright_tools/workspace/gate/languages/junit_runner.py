@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from fixwright.adapters.grammars import has_grammar
 from fixwright.domain.profile import Profile
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import SCRATCH, Bench
@@ -14,7 +15,6 @@ from fixwright_tools.workspace.gate.languages import go_tests, script_tests
 from fixwright_tools.workspace.gate.languages.go_runner import go_steering
 from fixwright_tools.workspace.gate.languages.junit_report import read_junit
 from fixwright_tools.workspace.gate.languages.meddling import meddling_in
-from fixwright_tools.workspace.gate.languages.parsing import has_grammar
 from fixwright_tools.workspace.gate.languages.results import REPORT, ending, failures, numbered
 from fixwright_tools.workspace.gate.languages.script_runner import script_steering
 from fixwright_tools.workspace.gate.pytest_runner import Pytest

@@ -1,29 +1,15 @@
 """Go, JavaScript and TypeScript as plain values, equal when only layout or comments differ."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 import tree_sitter
-import tree_sitter_go
-import tree_sitter_javascript
-import tree_sitter_typescript
 
-FUNCTIONS = frozenset(
-    {
-        *("function_declaration", "method_declaration", "func_literal", "function_expression"),
-        *("arrow_function", "method_definition", "generator_function"),
-    }
-)
+from fixwright.adapters.grammars import syntax_tree
+
 STRINGS = frozenset({"string", "interpreted_string_literal", "raw_string_literal"})
 
-_GRAMMARS: dict[str, Callable[[], object]] = {
-    r"\.go$": tree_sitter_go.language,
-    r"\.[cm]?jsx?$": tree_sitter_javascript.language,
-    r"\.[cm]?ts$": tree_sitter_typescript.language_typescript,
-    r"\.tsx$": tree_sitter_typescript.language_tsx,
-}
 _LAYOUT = frozenset({",", ";", "(", ")", "{", "}", "[", "]", "\n", "comment", "empty_statement"})
 _DEEPEST = 120  # past this a node is compared as text, so that no walk exhausts the stack
 
@@ -70,18 +56,12 @@ class Node:
                 ahead.extend(reversed(node.children))
 
 
-def has_grammar(path: str) -> bool:
-    return any(re.search(suffix, path) for suffix in _GRAMMARS)
-
-
 @lru_cache(maxsize=64)
 def parse(path: str, text: str) -> Node:
     """What does not parse becomes `ERROR` nodes. A file of another language is empty."""
     data = text.encode(errors="replace")
-    for suffix, grammar in _GRAMMARS.items():
-        if re.search(suffix, path):
-            tree = tree_sitter.Parser(tree_sitter.Language(grammar())).parse(data)
-            return _plain(tree.root_node, None, memoryview(data), 0)
+    if root := syntax_tree(path, data):
+        return _plain(root, None, memoryview(data), 0)
     return Node("program", "", (), None, 1, memoryview(b""))
 
 

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from fixwright.adapters.grammars import FUNCTIONS
 from fixwright.domain.text import one_line
 from fixwright_tools.workspace.gate.languages.additions import alteration
-from fixwright_tools.workspace.gate.languages.parsing import FUNCTIONS, Node, parse
+from fixwright_tools.workspace.gate.languages.parsing import Node, parse
 from fixwright_tools.workspace.gate.suite import Revision, function_of
 
 BETWEEN_TITLES = " > "
