@@ -18,7 +18,7 @@ HEADERS, VIEWER_URL = "OTEL_EXPORTER_OTLP_HEADERS", "FIXWRIGHT_VIEWER_URL"
 
 _FOR_EVERY_POD = (
     *("model_base_url", "model_timeout_s", "model_max_tokens", "model_prices", "model_routing"),
-    *("plan_model", "auxiliary_model", "synthesis_model"),
+    *("model_effort", "plan_model", "auxiliary_model", "synthesis_model"),
     *("lease_s", "retry_s", "park_s", "workers", "request_bytes"),
     *("most_lapses", "most_open_cases", "most_waiting", "cache_mib", "log_mib"),
     *("keep_observations", "keep_violations", "keep_detail_days", "keep_case_days"),

@@ -21,6 +21,7 @@ from fixwright.domain.profile_values import Url
 from fixwright.domain.redaction import conceal
 
 PlannerName = Literal["model", "offline", "replay"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 SandboxName = Literal["auto", "bubblewrap", "container", "kubernetes", "none"]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Days = Annotated[float, Field(ge=1, allow_inf_nan=False)]
@@ -62,10 +63,11 @@ class Settings(BaseSettings):
     model_base_url: Url = "https://openrouter.ai/api/v1"
     model_timeout_s: Seconds = 180
     model_max_tokens: Count = 8_000
-    model_prices: dict[str, tuple[Dollars, Dollars]] = {}
-    """Dollars for a million input and output tokens, where the provider lists none."""
-    model_routing: bool = True
-    """Send OpenRouter's `provider` field, which some other endpoints refuse."""
+    model_effort: Annotated[Effort, _IN_ANY_CASE] | None = None
+    model_prices: dict[str, Annotated[tuple[Dollars, ...], Field(min_length=2, max_length=4)]] = {}
+    """Dollars for a million tokens: input, output, and perhaps cache reads and cache writes."""
+    model_routing: bool | None = None
+    """Whether to send OpenRouter's `provider` field. By default, only to openrouter.ai."""
     plan_model: str = "openai/gpt-6.1-sol"
     auxiliary_model: str = "openai/gpt-6-luna"
     synthesis_model: str = "deepseek/deepseek-v4.1-flash"

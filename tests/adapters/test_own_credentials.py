@@ -13,7 +13,8 @@ from fixwright.cli.project import Project
 from fixwright.domain.errors import BadInput, Parked, Refusal
 from fixwright.domain.profile import Profile
 from fixwright.domain.redaction import MARK, redact
-from fixwright.harness.choice import planner_check, planner_for
+from fixwright.harness.choice import planner_for
+from fixwright.harness.preflight import planner_check
 from fixwright.mesh.trust import Trust, install_profiles
 from tests.support.forge import TOKEN, bundle_of, credential_helper, forge_process
 from tests.support.github import GitHub

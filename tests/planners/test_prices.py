@@ -8,6 +8,7 @@ import pytest
 from fixwright.planners import openai_compatible
 from fixwright.planners.openai_compatible import PRICES_FRESH_S, ModelPlanner
 from fixwright.planners.planner import NoReply, Prompt
+from fixwright.planners.prices import Price
 from fixwright.settings import Settings
 from tests.support.loopback import Response, http_server
 from tests.support.provider import KEY, fails
@@ -23,7 +24,8 @@ def price_after(tmp_path, monkeypatch):
     now, replies = [time.monotonic()], []
     monkeypatch.setattr(openai_compatible, "time", SimpleNamespace(monotonic=lambda: now[0]))
     with http_server(lambda *_: replies[-1]) as url:
-        planner = ModelPlanner(Settings(home=tmp_path, model_base_url=url, OPENROUTER_API_KEY=KEY))
+        given = {"model_base_url": url, "plan_model": "m", "OPENROUTER_API_KEY": KEY}
+        planner = ModelPlanner(Settings(home=tmp_path, **given))
 
         def price(seconds, reply):
             now[0] += seconds
@@ -34,22 +36,22 @@ def price_after(tmp_path, monkeypatch):
 
 
 def test_prices_are_asked_for_again_after_a_day_and_no_sooner(price_after):
-    assert price_after(0, lists("1")) == (1, 1)
-    assert price_after(PRICES_FRESH_S - 1, lists("2")) == (1, 1)
-    assert price_after(2, lists("2")) == (2, 2)
-    assert price_after(1, lists("3")) == (2, 2)
+    assert price_after(0, lists("1")) == Price(1, 1)
+    assert price_after(PRICES_FRESH_S - 1, lists("2")) == Price(1, 1)
+    assert price_after(2, lists("2")) == Price(2, 2)
+    assert price_after(1, lists("3")) == Price(2, 2)
 
 
 def test_after_a_passing_fault_the_next_call_asks_again(price_after):
-    assert price_after(0, lists("1")) == (1, 1)
-    assert price_after(PRICES_FRESH_S + 1, fails(503, "Away")) == (1, 1)
-    assert price_after(1, lists("2")) == (2, 2)
+    assert price_after(0, lists("1")) == Price(1, 1)
+    assert price_after(PRICES_FRESH_S + 1, fails(503, "Away")) == Price(1, 1)
+    assert price_after(1, lists("2")) == Price(2, 2)
 
 
 @pytest.mark.parametrize("reply", [fails(404, "No route"), Response({"maintenance": True})])
 def test_a_known_price_outlasts_a_list_without_it_so_budgets_in_dollars_hold(price_after, reply):
-    assert price_after(0, lists("1")) == (1, 1)
-    assert price_after(PRICES_FRESH_S + 1, reply) == (1, 1)
+    assert price_after(0, lists("1")) == Price(1, 1)
+    assert price_after(PRICES_FRESH_S + 1, reply) == Price(1, 1)
 
 
 @pytest.mark.parametrize(

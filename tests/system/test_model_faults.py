@@ -2,12 +2,13 @@
 
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
 from tests.support.garage import GIVES_UP, PROPOSE, TOKEN
 from tests.support.loopback import Response, eventually
-from tests.support.provider import KEY, fails, plans, says, step
+from tests.support.provider import KEY, OPENAI, fails, plans, says, step
 
 LOOK = plans(step("look", "list_remediations"))
 
@@ -23,7 +24,7 @@ def nothing_is_published(garage):
 @pytest.mark.parametrize(
     ("reply", "message"),
     [
-        (Response({"error": {"code": 502, "message": "Upstream is down"}}), "Upstream is down"),
+        (Response({"error": {"message": "Upstream is down"}}), "Upstream is down"),
         (Response({"id": "gen-1", "choices": []}), "sent no choices"),
         (Response({"choices": [{"error": {"message": "Cut off upstream"}}]}), "Cut off upstream"),
         (Response(b"\n\n\n"), "an empty body"),
@@ -173,6 +174,52 @@ def test_in_a_one_shot_command_an_outage_ends_the_case_with_the_reason(garage, p
         "failed",
         "The provider answered HTTP 429: Slow down",
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "faults",
+    [
+        [Response({"error": {"code": code, "message": "Not now"}}) for code in (429, 502, 429)],
+        [fails(403, "Key limit exceeded (daily limit). Not now")],
+    ],
+)
+def test_an_outage_inside_a_200_or_a_keys_limit_parks_the_case_at_no_cost(garage, provider, faults):
+    provider.script("coordinator", *faults, GIVES_UP)
+
+    with garage.maintained(provider, one_shot=False, park_s=2):
+        (parked,) = eventually(lambda: [c for c in garage.cases() if c["state"] == "parked"])
+        case = garage.ended()
+
+    assert "Not now" in parked["reason"]
+    assert (case["outcome"], case["usage"]["output_tokens"]) == ("needs_human", 100)
+
+
+def test_what_an_endpoint_refuses_is_on_the_record_and_uses_up_no_try(garage, provider):
+    provider.endpoint = replace(OPENAI, schema_error="Invalid schema.", most_output=4_096)
+    provider.script("coordinator", *[fails(503, "Busy")] * 2, GIVES_UP)
+
+    case = garage.run(provider)
+
+    (execution,) = garage.store.journal.executions(case["id"])
+    calls = garage.store.model_calls.of_execution(execution.id)
+    assert (case["outcome"], case["usage"]["usd"]) == ("needs_human", 0.002)
+    assert [call.problem.message.partition(". ")[0][19:] for call in calls[:3]] == [
+        "is asked with max_completion_tokens",
+        "is asked without strict mode",
+        "is asked with a limit of 4,096 tokens",
+    ]
+
+
+def test_a_raised_output_limit_lasts_for_the_execution(garage, provider):
+    cut = [says("<think>Let me see", "length"), says('{"reasoning": "I', "length")]
+    provider.script("coordinator", *cut, LOOK, GIVES_UP)
+
+    case = garage.run(provider)
+
+    limits = [each["max_tokens"] for each in provider.requests["coordinator"]]
+    assert (case["outcome"], limits) == ("needs_human", [8_000, 16_000, 32_000, 32_000])
+    assert "Let me see" not in provider.told("coordinator")
 
 
 def test_a_spent_day_parks_the_case(garage, provider):

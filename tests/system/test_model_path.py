@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from fixwright.domain.profile import Budget
+from fixwright.domain.spend import Reply
 from tests.support.garage import (
     ACCOUNT,
     APPROVES,
@@ -19,7 +21,7 @@ from tests.support.garage import (
     stage_and_verify,
 )
 from tests.support.loopback import eventually
-from tests.support.provider import concludes, plans, says, step
+from tests.support.provider import concludes, fails, plans, says, step
 
 
 def finding(observation, expected):
@@ -79,6 +81,68 @@ def test_each_prompt_extends_the_last_so_that_providers_can_cache_it(garage, pro
     assert (third[: len(second)], second[: len(first)]) == (second, first)
     assert f"def fee(hours, voucher):\n    return {DEFECT}" in second[-1]["content"]
     assert "publish_draft" not in first[0]["content"]
+    assert '[{"capability":"read_file","path":"garage/fees.py","id":"r",' in second[2]["content"]
+
+
+def test_each_step_is_its_capability_then_its_arguments_as_they_were_declared(garage, provider):
+    provider.script("coordinator", plans(PROPOSE), GIVES_UP)
+    provider.script("repair", proposes(None))
+
+    garage.run(provider)
+
+    schema = provider.requests["repair"][0]["response_format"]["json_schema"]["schema"]
+    steps = [each["properties"] for each in schema["properties"]["steps"]["items"]["anyOf"]]
+    named = {name: each for each in steps for (name,) in [each["capability"]["enum"]]}
+    assert {next(iter(each)) for each in steps} == {"capability"}
+    assert list(named["read_file"]) == ["capability", "path", "start", "end", "id", "after"]
+    edit = named["stage_candidate"]["edits"]["items"]["properties"]
+    assert list(edit) == ["path", "search", "replace"]
+    assert "edits?: [{path: str, search: str" in provider.told("repair")
+
+
+@pytest.mark.slow
+def test_a_reasoning_model_is_read_and_its_thinking_is_kept_nowhere(garage, provider):
+    def thinking(reply):
+        return says(
+            f"<think>A MUSING {{}}</think>\n{reply.body['choices'][0]['message']['content']}"
+        )
+
+    provider.script("coordinator", thinking(plans(PROPOSE, REVIEW, PUBLISH)))
+    provider.script("repair", thinking(stage_and_verify()))
+    provider.script("synthesis", thinking(ACCOUNT))
+    provider.script("review", thinking(APPROVES))
+
+    case = garage.run(provider, plan_model="anthropic/claude-sonnet-5")
+
+    assert case["pull_request"]["title"] == "Take a voucher off once"
+    for path in filter(lambda path: path.is_file(), garage.home.rglob("*")):
+        assert b"A MUSING" not in path.read_bytes()
+
+
+@pytest.mark.slow
+def test_a_parked_case_resumes_from_a_reply_saved_with_nested_arguments(garage, provider):
+    """Replies were once asked for in this shape, and such cases and recordings are still kept."""
+    steps = [
+        {"id": name, "capability": capability, "arguments": arguments, "after": after}
+        for name, capability, arguments, after in [
+            ("fix", "propose_repair", {"findings": None, "problem": "Once."}, []),
+            ("review", "review_candidate", {"candidate": "${fix.candidate}"}, ["fix"]),
+            ("publish", "publish_draft", {"candidate": "${fix.candidate}"}, ["review"]),
+        ]
+    ]
+    provider.script("coordinator", fails(402, "No credit"))
+    with garage.maintained(provider, one_shot=False, park_s=3):
+        eventually(lambda: [case for case in garage.cases() if case["state"] == "parked"])
+        (case,), ledger = garage.store.cases.listed(), garage.store.model_calls
+        (execution,) = garage.store.journal.executions(case.id)
+        call = {"execution": execution.id, "name": "plan-1.1", "model": "m", "prompt": {}}
+        saved = Reply(text=json.dumps({"reasoning": "", "steps": steps, "result": None}))
+        provider.script("repair", stage_and_verify())
+        provider.script("synthesis", ACCOUNT)
+        provider.script("review", APPROVES)
+        ledger.settle(ledger.reserve(case, Budget(), None, **call), None, saved)
+
+        assert garage.ended()["outcome"] == "draft_pr_opened"
 
 
 @pytest.mark.slow

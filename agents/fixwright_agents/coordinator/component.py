@@ -10,24 +10,32 @@ from fixwright.capabilities.agents import (
     Sequel,
 )
 from fixwright.capabilities.contract import OPERATOR
-from fixwright.capabilities.preflight import Check, CheckPlanner
+from fixwright.capabilities.preflight import Check, CheckPlanner, Role
 from fixwright.capabilities.supplied import PublishSubmission
 from fixwright.domain.case import Ending
 from fixwright.domain.errors import Refusal
-from fixwright.harness.choice import planner_check
+from fixwright.domain.profile import Profile
 from fixwright.harness.loop import Harness
+from fixwright.harness.preflight import planner_check
+from fixwright.harness.templates import render
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
 from fixwright_agents.coordinator import revising
-from fixwright_agents.coordinator.agent import coordinator
-from fixwright_agents.coordinator.closing import advance, close, ending_of
+from fixwright_agents.coordinator.agent import PROMPTS, coordinator
+from fixwright_agents.coordinator.closing import Conclusion, advance, close, ending_of
 from fixwright_agents.coordinator.collector import collecting
 from fixwright_agents.coordinator.crashes import known_crash_ending
 from fixwright_agents.coordinator.known import known_ending
 from fixwright_agents.coordinator.messenger import add_messenger
 from fixwright_agents.coordinator.publishing import publish
 
-component = Component("coordinator")
+
+def _roles(profile: Profile) -> list[Role]:
+    instructions = render(PROMPTS, "instructions", complaint=None, rounds=profile.limits.rounds)
+    return [Role("coordinator", instructions, Conclusion)]
+
+
+component = Component("coordinator", agents=_roles)
 component.background(collecting)
 add_messenger(component)
 

@@ -10,10 +10,11 @@ from fixwright.capabilities.incident import (
     Mechanisms,
     Timing,
 )
+from fixwright.capabilities.preflight import Role
 from fixwright.domain.case import Ending
 from fixwright.domain.errors import Held, Refusal
 from fixwright.domain.incident import Figures, Finding, Recovery
-from fixwright.domain.profile import Incidents
+from fixwright.domain.profile import Incidents, Profile
 from fixwright.domain.record import Record
 from fixwright.domain.redaction import redact
 from fixwright.harness.holding import held_for
@@ -31,7 +32,14 @@ from fixwright_agents.incident.quoted import numbers_in, objection_to
 from fixwright_agents.incident.recovery import await_recovery, last_sent
 from fixwright_agents.incident.wording import PROMPTS
 
-component = Component("incident")
+
+def _roles(profile: Profile) -> list[Role]:
+    if profile.incidents is None:
+        return []
+    return [Role("incident", render(PROMPTS, "instructions"), Finding), *investigators.roles()]
+
+
+component = Component("incident", agents=_roles)
 component.background(admitting)
 
 ITSELF = ["incident"]

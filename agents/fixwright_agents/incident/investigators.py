@@ -16,6 +16,7 @@ from fixwright.capabilities.operations import (
     Rollout,
     Rollouts,
 )
+from fixwright.capabilities.preflight import Role
 from fixwright.domain.errors import Refusal
 from fixwright.domain.incident import ChangePoint, Figures
 from fixwright.domain.plan import Step
@@ -35,6 +36,16 @@ DIFFS_READ = 10
 class Measurement(Record):
     run: str = Field(description="the analysis that it rests on")
     summary: str = Field(min_length=1, max_length=CONCLUSION_CHARACTERS)
+
+
+def roles() -> list[Role]:
+    return [
+        Role(
+            "performance", render(PROMPTS, "performance"), Measurement, [GetRawMetrics, RunAnalysis]
+        ),
+        Role("deployments", render(PROMPTS, "deployments"), Timing, []),
+        Role("code", render(PROMPTS, "code"), Mechanisms, [GetDeploymentDiff]),
+    ]
 
 
 def incident_of(call: Call) -> Incident:

@@ -2,17 +2,24 @@
 
 from fixwright.capabilities.agents import Account, Findings, Proposal, ProposeRepair
 from fixwright.capabilities.evidence import GetSuspects
+from fixwright.capabilities.preflight import Role
 from fixwright.capabilities.workspace import GetReviewBundle
 from fixwright.domain.errors import Refusal
 from fixwright.domain.life import Round
+from fixwright.domain.profile import Profile
 from fixwright.harness.loop import Harness
 from fixwright.harness.synthesis import synthesise
 from fixwright.harness.templates import render
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
-from fixwright_agents.repair.agent import PROMPTS, repairer
+from fixwright_agents.repair.agent import PROMPTS, Repair, repairer
 
-component = Component("repair")
+
+def _roles(profile: Profile) -> list[Role]:
+    return [Role("repair", render(PROMPTS, "instructions"), Repair)]
+
+
+component = Component("repair", agents=_roles)
 
 
 @component.capability(effect="write", roles=["coordinator"], job=True)

@@ -1,14 +1,22 @@
 """The review agent's one capability."""
 
 from fixwright.capabilities.agents import ReviewCandidate, Reviewed
+from fixwright.capabilities.preflight import Role
+from fixwright.domain.profile import Profile
 from fixwright.domain.proofs import Review
 from fixwright.domain.redaction import redact
 from fixwright.harness.loop import Harness
+from fixwright.harness.templates import render
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
-from fixwright_agents.review.agent import reviewer
+from fixwright_agents.review.agent import PROMPTS, Opinion, reviewer
 
-component = Component("review")
+
+def _roles(profile: Profile) -> list[Role]:
+    return [Role("review", render(PROMPTS, "instructions"), Opinion)]
+
+
+component = Component("review", agents=_roles)
 
 
 @component.capability(effect="write", roles=["coordinator"], job=True)

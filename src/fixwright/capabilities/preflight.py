@@ -1,7 +1,8 @@
 """A component that can check its part of a profile offers `preflight_NAME` to the operator."""
 
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from fixwright.capabilities.contract import Ask
 from fixwright.domain.errors import Refusal
@@ -30,6 +31,17 @@ class ProbeSandbox(Ask[Check]):
 
 class CheckPlanner(Ask[Check]):
     pass
+
+
+@dataclass(frozen=True)
+class Role:
+    """As much of an agent as exists with no case: enough to send a provider its real request."""
+
+    name: str
+    instructions: str
+    result: type[Record]
+    only: Sequence[type[Ask[Any]]] | None = None
+    """All that it may use, if that is less than its component may."""
 
 
 class Doubt(Exception):

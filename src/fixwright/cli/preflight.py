@@ -24,7 +24,7 @@ from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.observation import Observation
 from fixwright.domain.redaction import redact
 from fixwright.domain.sorting import sort_observations
-from fixwright.harness.choice import planner_check
+from fixwright.harness.preflight import planner_check
 from fixwright.mesh.component import Component, installed_components, load_component
 from fixwright.mesh.in_process import in_process
 from fixwright.mesh.node import Node

@@ -20,6 +20,13 @@ class Cost(Record):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            usd=None if self.usd is None or other.usd is None else self.usd + other.usd,
+        )
+
 
 class Served(Record):
     """What a provider says of its reply, besides the text and the cost."""
@@ -42,6 +49,13 @@ class Reply(Record):
     @property
     def cut_short(self) -> bool:
         return self.finish_reason == "length"
+
+    @property
+    def is_spent_on_thinking(self) -> bool:
+        """Whether it was cut short because most of the output limit went on reasoning."""
+        thought = self.served.reasoning_tokens if self.served else None
+        mostly = bool(thought and self.cost and 2 * thought > self.cost.output_tokens)
+        return self.cut_short and (mostly or not self.text.strip())
 
 
 def start_of_day(now: float) -> float:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 
 from opentelemetry.trace import Span, SpanKind
 
@@ -13,7 +14,16 @@ from fixwright.domain.redaction import redact
 from fixwright.domain.spend import Cost, Reply
 from fixwright.mesh import genai
 from fixwright.mesh.node import Call
-from fixwright.planners.planner import MODEL_UNAVAILABLE, Message, NoReply, Planner, Prompt, Purpose
+from fixwright.planners.planner import (
+    MODEL_UNAVAILABLE,
+    AskAgain,
+    Message,
+    NoReply,
+    OutOfRoom,
+    Planner,
+    Prompt,
+    Purpose,
+)
 from fixwright.store.journal import Execution
 
 TRIES = 3
@@ -24,6 +34,8 @@ class Counsel:
     def __init__(self, call: Call, execution: Execution, planner: Planner) -> None:
         self._call, self._execution, self._planner = call, execution, planner
         self._ledger = call.store.model_calls
+        self._stretch: dict[Purpose, int] = {}
+        """An output limit that had to be raised stays so, for the rest of the execution."""
 
     def ask(
         self,
@@ -34,16 +46,30 @@ class Counsel:
         offline: Callable[[], str],
     ) -> Reply:
         """`name` is unique within the execution: after a restart it finds the saved reply."""
-        if saved := self._ledger.saved_reply(self._execution.id, name):
-            return saved
-
         role, ordinal = self._execution.role, self._execution.ordinal
-        messages = [Message(role=each.role, content=redact(each.content)) for each in messages]
-        prompt = Prompt(role, ordinal, name, purpose, messages, schema, offline)
-        tries = 1
+        prompt = Prompt(
+            role, ordinal, name, purpose, messages, schema, offline, self._stretch.get(purpose, 1)
+        )
+        reply = self._ledger.saved_reply(self._execution.id, name) or self._reply(prompt)
+        if reply.cut_short:
+            self._raise_limit(prompt)
+        return reply
+
+    def _raise_limit(self, prompt: Prompt) -> Prompt:
+        prompt = replace(prompt, stretch=self._stretch.get(prompt.purpose, 1)).stretched()
+        self._stretch[prompt.purpose] = prompt.stretch
+        return prompt
+
+    def _reply(self, prompt: Prompt) -> Reply:
+        safe = [Message(role=each.role, content=redact(each.content)) for each in prompt.messages]
+        prompt, tries = replace(prompt, messages=safe), 1
         while True:
             try:
-                return self._try(prompt)
+                return self._try(self._planner.fit(prompt))
+            except AskAgain as fault:
+                self._call.note("retry", str(fault))
+                if isinstance(fault, OutOfRoom):
+                    prompt = self._raise_limit(prompt)
             except NoReply as fault:
                 if not fault.problem.retryable or tries == TRIES or fault.wait_s > LONGEST_WAIT_S:
                     raise self._give_up(fault) from None

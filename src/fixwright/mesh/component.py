@@ -13,8 +13,10 @@ from fastapi import APIRouter
 from pydantic import ValidationError
 
 from fixwright.capabilities.contract import PREVIEW, Ask, Effect, Offer, Rehearsal
+from fixwright.capabilities.preflight import Role
 from fixwright.domain.actions import Preview
 from fixwright.domain.errors import BadInput, Refusal, did_you_mean
+from fixwright.domain.profile import Profile
 from fixwright.domain.record import MOST_FAULTS_READ, JsonObject, Record, explain
 from fixwright.domain.schemas import schema_of
 from fixwright.mesh import guard
@@ -143,6 +145,8 @@ class Component:
     routers: list[Callable[[Node], APIRouter]] = field(default_factory=list)
     """Routes for callers outside the mesh. Each does its own authentication."""
     family: Family | None = None
+    agents: Callable[[Profile], Sequence[Role]] = lambda profile: ()
+    """Those that would work for that service. `preflight` sends the model each one's request."""
 
     @property
     def registers(self) -> list[str]:

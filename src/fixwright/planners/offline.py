@@ -11,6 +11,9 @@ class OfflinePlanner:
     def model_for(self, prompt: Prompt) -> str:
         return self.name
 
+    def fit(self, prompt: Prompt) -> Prompt:
+        return prompt
+
     def quote(self, prompt: Prompt) -> None:
         return None
 

@@ -2,7 +2,9 @@
 
 import math
 import time
+from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import httpx2
@@ -11,20 +13,30 @@ import openai
 from fixwright.domain.fields import lookup
 from fixwright.domain.record import JsonObject, canonical
 from fixwright.domain.spend import Cost, Reply
-from fixwright.planners.completions import Price, priced, read_completion, read_prices, refused
-from fixwright.planners.planner import MODEL_UNAVAILABLE, NoReply, Prompt, Purpose
+from fixwright.planners import context
+from fixwright.planners.completions import read_completion
+from fixwright.planners.dialects import Dialect, provider_at
+from fixwright.planners.planner import (
+    MODEL_FAILED,
+    MODEL_UNAVAILABLE,
+    AskAgain,
+    NoReply,
+    OutOfRoom,
+    Prompt,
+    Purpose,
+)
+from fixwright.planners.prices import Price, cost_of, listed_price, tokens
+from fixwright.planners.refusals import Rejected, decoded, refused
 from fixwright.settings import Settings
 
-BYTES_PER_TOKEN = 3  # on the high side for prose and code, as a reservation must be
-SHORT_REPLY_TOKENS = 2_000
 PRICES_TIMEOUT_S = 10
 PRICES_FRESH_S = 86_400
 MILLION = 1_000_000
 NO_LIST = (404, 405, 501)
 COME_BACK_LATER = (408, 429, 502, 503, 504)
-
-ROUTING = {"provider": {"require_parameters": True, "data_collection": "deny"}}
-PROVIDERS = {"openrouter.ai": "openrouter", "api.openai.com": "openai"}
+CONTEXT_KEYS = ("context_length", "context_window", "max_model_len", "meta.n_ctx")
+SHRINK = 0.75
+"""A guess at the context, as a share of a request that did not fit."""
 
 
 class ModelPlanner:
@@ -34,6 +46,8 @@ class ModelPlanner:
         self._settings = settings
         self._listed: dict[str, Price] = {}
         self._listed_at = -math.inf
+        self._learned: dict[str, dict[str, Any]] = defaultdict(dict)
+        """For each model, where its dialect is not what was assumed."""
         self.models: dict[Purpose, str] = {
             "plan": settings.plan_model,
             "auxiliary": settings.auxiliary_model,
@@ -46,7 +60,7 @@ class ModelPlanner:
             max_retries=0,  # the harness retries, so that every try is reserved and recorded
             default_headers={"X-OpenRouter-Title": "fixwright"},
         )
-        self.provider = PROVIDERS.get(self._client.base_url.host, "openai_compatible")
+        self.provider = provider_at(self._client.base_url.host)
 
     def model_for(self, prompt: Prompt) -> str:
         return self.models[prompt.purpose]
@@ -59,27 +73,37 @@ class ModelPlanner:
     def _price(self, model: str) -> Price | None:
         """While the list is away, no call is made unpriced: the dollar budgets would not bind."""
         if configured := self._settings.model_prices.get(model):
-            return configured[0] / MILLION, configured[1] / MILLION
+            return Price(*(dollars / MILLION for dollars in configured))
         try:
             is_stale = time.monotonic() - self._listed_at > PRICES_FRESH_S
-            if is_stale and (listed := self._list_prices()) is not None:
-                self._listed, self._listed_at = self._listed | listed, time.monotonic()
+            if is_stale and (listing := self._list_models()) is not None:
+                self._read_listing(listing)
         except NoReply:
             if self._listed_at == -math.inf:
                 raise
         return self._listed.get(model)
 
-    def _list_prices(self) -> dict[str, Price] | None:
+    def _read_listing(self, listing: list[Any]) -> None:
+        for each in listing:
+            if (model := lookup(each, "id")) in self.models.values():
+                if price := listed_price(each):
+                    self._listed[model] = price
+                if size := tokens(each, *CONTEXT_KEYS):
+                    self._learned[model]["context"] = size
+        self._listed_at = time.monotonic()
+
+    def _list_models(self) -> list[Any] | None:
         """None if it is refused, as for a wrong key, so that the next call asks again."""
         try:
             listing = self._client.models.with_raw_response.list(timeout=PRICES_TIMEOUT_S)
         except openai.APIStatusError as error:
             if error.status_code in COME_BACK_LATER:
                 raise self._unpriced(f"HTTP {error.status_code}") from None
-            return {} if error.status_code in NO_LIST else None
+            return [] if error.status_code in NO_LIST else None
         except openai.APIError as error:
             raise self._unpriced(str(error.__cause__ or error)) from None
-        return read_prices(listing.content)
+        models = lookup(decoded(listing.content), "data")
+        return models if isinstance(models, list) else []
 
     def _unpriced(self, why: str) -> NoReply:
         message = (
@@ -90,42 +114,106 @@ class ModelPlanner:
 
     def credit(self) -> float | None:
         """The dollars that the key may still spend, if it has a limit and the provider says."""
-        try:
-            said = self._client.get("/key", cast_to=object, options={"timeout": PRICES_TIMEOUT_S})
-        except (openai.APIError, ValueError):
-            return None
-        left = lookup(said, "data.limit_remaining")
+        left = lookup(self._get("/key"), "data.limit_remaining")
         return float(left) if type(left) in (int, float) else None
 
+    def _get(self, url: str) -> object:
+        try:
+            return self._client.get(url, cast_to=object, options={"timeout": PRICES_TIMEOUT_S})
+        except (openai.APIError, ValueError):
+            return None
+
+    def _dialect(self, prompt: Prompt) -> Dialect:
+        model = self.model_for(prompt)
+        return replace(Dialect.of(self._settings, self.provider, model), **self._learned[model])
+
+    def fit(self, prompt: Prompt) -> Prompt:
+        self._price(self.model_for(prompt))  # the list also gives the context's size
+        return self._dialect(prompt).fit(prompt)
+
     def quote(self, prompt: Prompt) -> Cost:
-        request = self._request(prompt)
-        estimate = math.ceil(len(canonical(request)) / BYTES_PER_TOKEN)
-        return priced(estimate, request["max_tokens"], self._price(request["model"]))
+        price, dialect = self._price(self.model_for(prompt)), self._dialect(prompt)
+        sent = math.ceil(len(canonical(dialect.request(prompt))) / context.BYTES_PER_TOKEN)
+        limit, written = dialect.limit(prompt), sent if dialect.is_cached(prompt) else 0
+        usd = max(price.of(sent, limit), price.of(sent, limit, 0, written)) if price else None
+        return Cost(input_tokens=sent, output_tokens=limit, usd=usd)
 
     def answer(self, prompt: Prompt) -> Reply:
-        request = self._request(prompt)
+        dialect = self._dialect(prompt)
         try:
-            body = self._exchange(request)
+            body, price = self._send(dialect.request(prompt)), self.price(dialect.model)
+            self._require_all_read(dialect, prompt, decoded(body), price)
+            reply = read_completion(body, price, wants_json=prompt.wants_json)
+        except Rejected as rejected:
+            raise self._learn(dialect, prompt, rejected) from None
+        if reply.is_spent_on_thinking:
+            raise _out_of_room(dialect, prompt, reply.cost)
+        return reply
+
+    def _learn(self, dialect: Dialect, prompt: Prompt, rejected: Rejected) -> NoReply:
+        if context.is_overflow(rejected.detail):
+            size = context.size_named(rejected.detail)
+            return self._too_long(dialect, prompt, size, str(rejected), rejected.cost)
+        if lesson := dialect.lesson(prompt, rejected.detail):
+            self._learned[dialect.model] |= lesson.changes
+            message = f"{dialect.model} is asked {lesson.text}. {rejected}"
+            return AskAgain(message, rejected.cost, is_loss=lesson.is_loss)
+        return rejected
+
+    def _require_all_read(
+        self, dialect: Dialect, prompt: Prompt, completion: Any, price: Price | None
+    ) -> None:
+        """Some servers drop what does not fit, and answer. Only their count of tokens shows it."""
+        cost = cost_of(lookup(completion, "usage"), price)
+        if cost is None:
+            return
+        read = cost.input_tokens
+        is_short = read < context.fewest_tokens(prompt.messages)
+        if lookup(completion, "system_fingerprint") != "fp_ollama":
+            size, is_cut = read, is_short and context.is_round(read)
+        elif loaded := self._ollamas_context(dialect.model):  # it drops whole messages first
+            self._learned[dialect.model]["context"] = loaded
+            may_have_dropped = dialect.context != loaded and self.fit(prompt) != prompt
+            size, is_cut = loaded, is_short or may_have_dropped or read >= loaded - 1
+        else:
+            size, is_cut = read, is_short
+        if is_cut:
+            said = f"The provider read only {read:,} tokens. For Ollama, set OLLAMA_CONTEXT_LENGTH."
+            raise self._too_long(dialect, prompt, size, said, cost)
+
+    def _ollamas_context(self, model: str) -> int | None:
+        running = lookup(self._get(str(self._client.base_url.join("../api/ps"))), "models")
+        for each in running if isinstance(running, list) else ():
+            if lookup(each, "name") in (model, f"{model}:latest"):
+                return tokens(each, "context_length")
+        return None
+
+    def _too_long(
+        self, dialect: Dialect, prompt: Prompt, size: int | None, said: str, cost: Cost | None
+    ) -> NoReply:
+        """If it overflowed though it seemed to fit, its text is denser than was estimated."""
+        estimate = context.most_tokens(prompt.messages)
+        asked = estimate + dialect.limit(prompt)
+        smaller = replace(dialect, context=size if size and size < asked else int(asked * SHRINK))
+        holds = f"{dialect.model}'s context" + (f" of {size:,} tokens" if size else "")
+        message = f"The prompt, of about {estimate:,} tokens, does not fit in {holds}"
+
+        if smaller.context and smaller.context < (dialect.context or math.inf):
+            self._learned[dialect.model]["context"] = smaller.context
+            may_be_the_limit = cost == Cost() and smaller.limit(prompt) < dialect.limit(prompt)
+            if may_be_the_limit or smaller.fit(prompt) != prompt:
+                return AskAgain(f"{message}, so less is asked. {said}", cost, is_loss=True)
+        message += f", and its instructions and brief cannot be shortened. {said}"
+        return NoReply(MODEL_FAILED, message, retryable=False, cost=cost)
+
+    def _send(self, request: JsonObject) -> bytes:
+        try:
+            return self._exchange(request)
         except openai.APIStatusError as error:
             wait = error.response.headers.get("Retry-After")
             raise refused(error.status_code, error.response.content, wait) from None
         except (openai.APIConnectionError, httpx2.HTTPError, TimeoutError) as error:
             raise self._lost(error) from None
-        return read_completion(body, self.price(request["model"]))
-
-    def _request(self, prompt: Prompt) -> JsonObject:
-        most = self._settings.model_max_tokens
-        request: dict[str, Any] = {
-            "model": self.model_for(prompt),
-            "messages": [message.plain() for message in prompt.messages],
-            "max_tokens": most if prompt.purpose == "plan" else min(most, SHORT_REPLY_TOKENS),
-        }
-        if prompt.schema:
-            schema = {"name": prompt.purpose, "strict": True, "schema": prompt.schema}
-            request["response_format"] = {"type": "json_schema", "json_schema": schema}
-        if self._settings.model_routing:
-            request["extra_body"] = ROUTING
-        return request
 
     def _exchange(self, request: JsonObject) -> bytes:
         """The client's timeout is for each read, and keep-alive bytes would reset it for ever."""
@@ -148,3 +236,12 @@ class ModelPlanner:
             message = f"Cannot reach the provider at {self._settings.model_base_url}: {cause}"
         cost = Cost() if never_sent else None
         return NoReply(MODEL_UNAVAILABLE, message, retryable=True, cost=cost)
+
+
+def _out_of_room(dialect: Dialect, prompt: Prompt, cost: Cost | None) -> NoReply:
+    limit, higher = dialect.limit(prompt), dialect.limit(prompt.stretched())
+    message = f"{dialect.model} used its {limit:,} output tokens on thinking"
+    if higher > limit:
+        return OutOfRoom(f"{message}, so it is given {higher:,}.", cost)
+    message += ". Lower FIXWRIGHT_MODEL_EFFORT, or raise FIXWRIGHT_MODEL_MAX_TOKENS."
+    return NoReply(MODEL_FAILED, message, retryable=False, cost=cost)

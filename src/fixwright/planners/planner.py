@@ -1,7 +1,7 @@
 """The one protocol that a model, the offline policy and a recording all answer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from fixwright.domain.errors import Refusal
@@ -12,6 +12,7 @@ Purpose = Literal["plan", "auxiliary", "synthesis"]
 
 MODEL_FAILED = "model_failed"
 MODEL_UNAVAILABLE = "model_unavailable"
+MOST_STRETCH = 4
 
 
 class Message(Record):
@@ -31,6 +32,16 @@ class Prompt:
     schema: JsonObject | None
     offline: Callable[[], str]
     """The answer that needs no model."""
+    stretch: int = 1
+    """How many times the usual output limit it is given."""
+
+    @property
+    def wants_json(self) -> bool:
+        """A plan has no schema when that is too large for strict mode."""
+        return self.purpose == "plan" or self.schema is not None
+
+    def stretched(self) -> "Prompt":
+        return replace(self, stretch=min(2 * self.stretch, MOST_STRETCH))
 
 
 class Planner(Protocol):
@@ -43,6 +54,10 @@ class Planner(Protocol):
         ...
 
     def model_for(self, prompt: Prompt) -> str: ...
+
+    def fit(self, prompt: Prompt) -> Prompt:
+        """The prompt to quote and answer: shortened, if it is known to be too long."""
+        ...
 
     def quote(self, prompt: Prompt) -> Cost | None:
         """The most that answering could cost, with `max_tokens` as its output.
@@ -65,3 +80,18 @@ class NoReply(Refusal):
         super().__init__(code, message, retryable=retryable)
         self.cost = cost
         self.wait_s = wait_s
+
+
+class AskAgain(NoReply):
+    """The next request will differ, so it is sent at once, and is not one of the few tries.
+
+    It `is_loss` if the owner should know what that request goes without.
+    """
+
+    def __init__(self, message: str, cost: Cost | None, *, is_loss: bool = False) -> None:
+        super().__init__(MODEL_FAILED, message, retryable=True, cost=cost)
+        self.is_loss = is_loss
+
+
+class OutOfRoom(AskAgain):
+    """Thinking used up the output limit, and the `stretched` prompt gets a higher one."""

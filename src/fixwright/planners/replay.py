@@ -28,6 +28,9 @@ class ReplayPlanner:
     def model_for(self, prompt: Prompt) -> str:
         return self.name
 
+    def fit(self, prompt: Prompt) -> Prompt:
+        return prompt
+
     def quote(self, prompt: Prompt) -> None:
         return None
 
