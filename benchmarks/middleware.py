@@ -4,7 +4,8 @@
 
 The app does nothing but echo 1 KB of JSON, and is called with no server, so all that differs is the
 middleware. Requests are paced, so that the sending thread runs between and during them. CPU time is
-the whole process's, that thread included. The receiver is another process.
+the whole process's, that thread included. The receiver is another process. `crash` is a WSGI
+app that raises 20 frames down, each of which holds that JSON.
 """
 
 import argparse
@@ -31,6 +32,17 @@ KIND = "application/json"
 def wsgi_app(environ: Any, start_response: Any) -> list[bytes]:
     start_response("200 OK", [("Content-Type", KIND)])
     return [environ["wsgi.input"].read()]
+
+
+def crashing_app(environ: Any, start_response: Any) -> list[bytes]:
+    def price(order: Any, depth: int) -> Any:
+        return price(order, depth - 1) if depth else order["total"]
+
+    try:
+        price(json.loads(environ["wsgi.input"].read()), 20)
+    except KeyError:
+        start_response("500 Internal Server Error", [])
+    return [b""]
 
 
 async def asgi_app(scope: Any, receive: Any, send: Any) -> None:
@@ -101,17 +113,18 @@ def main() -> None:
     protocols = {
         "WSGI": (ask_wsgi, wsgi_app, WSGIMiddleware),
         "ASGI": (ask_asgi, asgi_app, ASGIMiddleware),
+        "crash": (ask_wsgi, crashing_app, WSGIMiddleware),
     }
 
-    print(f"{'':22} {'median µs':>10} {'99th µs':>10} {'CPU µs':>10} {'dropped':>8}")
+    print(f"{'':23} {'median µs':>10} {'99th µs':>10} {'CPU µs':>10} {'dropped':>8}")
     with receivers() as ports:
         for name, (ask, app, wrap) in protocols.items():
             figures = asyncio.run(timed(ask, app, asked.requests, asked.rate))
-            print(f"{name} {'no middleware':17} {figures}")
+            print(f"{name:5} {'no middleware':17} {figures}")
             for state, port in ports.items():
                 watched = wrap(app, url=f"http://127.0.0.1:{port}/observations")
                 figures = asyncio.run(timed(ask, watched, asked.requests, asked.rate))
-                print(f"{name} receiver {state:8} {figures} {watched.observer.dropped:8,}")
+                print(f"{name:5} receiver {state:8} {figures} {watched.observer.dropped:8,}")
 
 
 if __name__ == "__main__":

@@ -86,6 +86,7 @@ class Exchange:
         self.caught: Caught | None = None
         self.logged: Caught | None = None
         self.exception: dict[str, Any] | None = None
+        self.django_request: Any = None
         self.has_ended = False
 
     def respond(self, status: int, headers: dict[str, str]) -> None:
@@ -103,8 +104,13 @@ class Exchange:
 
     def end(self, escaped: BaseException | None) -> None:
         """Copy the frames now and let go of them, since they hold the request's connections."""
-        noted = self.caught or self.logged
-        self.caught, self.logged, self.has_ended = None, None, True
+        noted, request = self.caught or self.logged, self.django_request
+        self.caught = self.logged = self.django_request = None
+        self.has_ended = True
+        if request is not None:
+            with suppress(Exception):
+                self.route = "/" + request.resolver_match.route
+                self.mount = request.META["SCRIPT_NAME"].rstrip("/")
         with suppress(Exception):
             if escaped is not None:
                 self.exception = Snapshot(self.credentials()).of(escaped, escaped.__traceback__)
@@ -397,10 +403,8 @@ def _note_flask_route(exchange: Exchange, *_: Any) -> None:
     exchange.mount, exchange.route = request.script_root, request.url_rule.rule
 
 
-def _note_django_route(exchange: Exchange, _: Any, request: Any) -> None:
-    resolver = sys.modules["django.urls"].get_resolver(getattr(request, "urlconf", None))
-    exchange.route = "/" + resolver.resolve(request.path_info).route
-    exchange.mount = request.META["SCRIPT_NAME"].rstrip("/")
+def _note_django_request(exchange: Exchange, _: Any, request: Any) -> None:
+    exchange.django_request = request  # which has its route only afterwards
 
 
 _HOOKS: dict[str, Callable[..., None]] = {
@@ -410,7 +414,7 @@ _HOOKS: dict[str, Callable[..., None]] = {
     "flask:Flask.handle_user_exception": _note_caught,
     "flask:Flask.handle_exception": _note_caught,
     "werkzeug.wrappers:Response.__init__": _note_caught,
-    "django.core.handlers.base:BaseHandler.resolve_request": _note_django_route,
+    "django.core.handlers.base:BaseHandler.resolve_request": _note_django_request,
     "django.http.response:HttpResponseBase.__init__": _note_caught,
     "starlette._exception_handler:_lookup_exception_handler": _note_caught,
     "starlette.responses:Response.init_headers": _note_caught,

@@ -104,7 +104,7 @@ INDEX = "https://pypi.acme.example/simple"
         ({"tests/app.py": "app = Flask('x')"}, "replay", None),
         ({"requirements.txt": "\ufeff-e ../lib\r\n# -e ../old\r\n"}, "include", ["lib"]),
         ({"pyproject.toml": 'lib = {path = "../lib"}\nx = "../../far"'}, "include", ["lib"]),
-        ({".env.prod": "", ".env.example": "", "secrets.py": ""}, "hide", ["/.env.prod"]),
+        ({".env.prod": "", "prod.dump": "", "secrets.py": ""}, "hide", ["/prod.dump"]),
         (
             {"requirements.txt": "-i https://ci:${PW}@pypi.acme.example/simple"},
             "indexes",

@@ -1,7 +1,6 @@
 """A registry that maintains `shop`, and real services that report to it."""
 
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -12,13 +11,11 @@ import httpx
 import pytest
 from uv import find_uv_bin
 
-from fixwright.adapters.files import locked
-from fixwright.domain.record import digest_of
 from fixwright.domain.viewers import dsn_key, dsn_of
 from fixwright.mesh.trust import install_profiles
 from fixwright.registry import failures
 from fixwright.settings import Settings
-from tests.support.parts import require
+from tests.support.senders import installed, node_modules
 from tests.support.viewer import Viewer, viewer_of
 
 SENDERS = Path(__file__).with_name("senders")
@@ -29,13 +26,6 @@ PYTHON = [
     *(
         f"opentelemetry-instrumentation-{each}==0.66b2"
         for each in ("django", "fastapi", "flask", "logging")
-    ),
-]
-NODE = [
-    *("express@5.3.0", "pino@10.4.0", "@sentry/node@11.27.0", "@opentelemetry/sdk-node@0.223.3"),
-    *(
-        f"@opentelemetry/instrumentation-{each}"
-        for each in ("http@0.223.3", "express@0.71.1", "pino@0.69.0")
     ),
 ]
 
@@ -85,26 +75,13 @@ def shop(settings, monkeypatch):
         yield Shop(viewer, viewer.token("observer", "shop"), taken)
 
 
-def installed(cache, packages, *commands):
-    folder = cache / f"senders-{digest_of(packages)[:12]}"
-    folder.mkdir(exist_ok=True)
-    with locked(folder / ".lock"):
-        if not (folder / ".done").exists():
-            for command in commands:
-                subprocess.run(command, cwd=folder, check=True, timeout=600)
-            (folder / ".done").touch()
-    return folder
-
-
 @pytest.fixture
 def run_shop(shop, cache):
     """Runs a sender to its end, and gives what was taken of each of its requests."""
 
     def run(framework, client, **more):
         if framework == "express":
-            require(shutil.which("node") and shutil.which("npm"), "node and npm")
-            npm = ["npm", "install", "--prefix=.", "--ignore-scripts", "--no-audit", *NODE]
-            more["NODE_PATH"] = str(installed(cache, NODE, npm) / "node_modules")
+            more["NODE_PATH"] = str(node_modules(cache))
             command = ["node", SENDERS / "shop.js", client]
         else:
             venv = [find_uv_bin(), "venv", "--clear", "--python", sys.executable, "venv"]

@@ -13,6 +13,7 @@ from fixwright.cli.drafting.databases import suite_needs
 from fixwright.cli.drafting.telemetry import Telemetry, is_telling, telemetry_of
 from fixwright.domain import django_project
 from fixwright.domain.record import JsonObject
+from fixwright.domain.secret_files import holds_secrets
 from fixwright.domain.tree import Entry, Tree
 
 LARGEST_FILE = 256 * 1024
@@ -31,9 +32,7 @@ _NOT_THE_SERVICE = {
 }
 _GENERATED = {"venv", ".venv", "env", "build", "dist", "node_modules"}
 _MANIFEST = re.compile(r"(requirements[^/]*|requirements/[^/]*)\.txt|[^/]*\.(toml|ini|cfg)|go\.mod")
-_SECRET_FILE = re.compile(
-    r"(.*/)?(\.env(\.(prod\w*|stag\w*))?|[^/]*\.(dump|sql\.gz)|secrets?\.\w+(?<!\.py))"
-)
+_SENSITIVE = re.compile(r"(.*/)?([^/]*\.(dump|sql\.gz)|secrets?\.(?!py$|go$|[cm]?[jt]s$)\w+)")
 _OUTSIDE = re.compile(r"(?<![\w./-])\.\./[\w./-]*\w")
 _INDEX = re.compile(
     r"""(?mx) (?: ^\s*(?:-i|--index-url|--extra-index-url)[\s=]+
@@ -80,7 +79,11 @@ class Survey:
             "service": self.service,
             "root": self.root != "." and self.root,
             "include": self._shared(),
-            "hide": [f"/{path}" for path in self._paths if _SECRET_FILE.fullmatch(path)],
+            "hide": [
+                f"/{path}"
+                for path in self._paths
+                if _SENSITIVE.fullmatch(path) and not holds_secrets(path)
+            ],
             "indexes": self._indexes(),
             "tests": suite_needs(self._tree, "\n".join(self._manifests().values())),
         }
