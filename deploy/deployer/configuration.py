@@ -16,13 +16,13 @@ MODEL_SECRET, DATABASE_SECRET = "fixwright-model", "fixwright-database"
 INDEX_SECRET, TELEMETRY_SECRET = "fixwright-env-workspace", "fixwright-telemetry"
 HEADERS, VIEWER_URL = "OTEL_EXPORTER_OTLP_HEADERS", "FIXWRIGHT_VIEWER_URL"
 
-_FOR_EVERY_POD = (
-    *("model_base_url", "model_timeout_s", "model_max_tokens", "model_prices", "model_routing"),
-    *("model_effort", "plan_model", "auxiliary_model", "synthesis_model"),
-    *("lease_s", "retry_s", "park_s", "workers", "request_bytes"),
-    *("most_lapses", "most_open_cases", "most_waiting", "cache_mib", "log_mib"),
-    *("keep_observations", "keep_violations", "keep_detail_days", "keep_case_days"),
-)
+_NOT_COPIED = {
+    *("home", "cache_dir", "keys_dir", "config_dir", "recording"),  # of this machine
+    *("registry_url", "planner", "collect", "image", "viewer_url"),  # the chart's to set
+    *("database_url", "model_api_key", "notify_url"),  # secret
+    *("sandbox", "one_shot", "supervised", "realm", "profiles_dir"),  # set by commands
+}
+"""Every other setting goes to every pod as it is."""
 _FOR_INSTALLERS = re.compile(
     r"UV_(DEFAULT_INDEX|INDEX\w*|EXTRA_INDEX_URL|HTTP_TIMEOUT)|PIP_(EXTRA_)?INDEX_URL|(?i:npm_config_registry)"
     r"|GO(PROXY|SUMDB|PRIVATE|NOPROXY|NOSUMDB)"
@@ -39,12 +39,12 @@ class Configuration:
 
 def configure(target: Target, settings: Settings, environment: Mapping[str, str]) -> Configuration:
     given = {name: value.strip() for name, value in environment.items() if value.strip()}
-    names = (f"FIXWRIGHT_{name.upper()}" for name in _FOR_EVERY_POD)
+    names = (f"FIXWRIGHT_{name.upper()}" for name in Settings.model_fields.keys() - _NOT_COPIED)
     result = Configuration(
         {
             "planner": settings.planner_name,
             "replicas": target.replicas or 1,
-            "env": {name: given[name] for name in names if name in given},
+            "env": {name: given[name] for name in sorted(names) if name in given},
             "network": {},
         }
     )

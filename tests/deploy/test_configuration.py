@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -8,7 +9,7 @@ from deployer.configuration import DATABASE_SECRET, INDEX_SECRET, MODEL_SECRET, 
 from deployer.flows import is_on_this_machine, rules_for
 from deployer.target import Target
 from fixwright.domain.errors import BadInput
-from fixwright.settings import load_settings
+from fixwright.settings import Settings, load_settings
 
 KEY = "sk-or-v1-0123456789abcdef"
 
@@ -58,6 +59,18 @@ def test_no_secret_is_among_the_values(configured):
     assert made.values["env"] == {"FIXWRIGHT_PLAN_MODEL": "a/b"}
     assert made.values["network"]["database"] == [{"ports": [{"port": 6432}]}]
     assert {"ports": [{"port": 8443}]} in made.values["network"]["index"]
+
+
+def test_a_setting_reaches_the_pods_unless_it_is_a_secret_or_a_folder(configured):
+    tuned = {"FIXWRIGHT_TELEMETRY_PER_S": "10", "FIXWRIGHT_MODEL_EFFORT": "low"}
+    kept_back = {
+        f"FIXWRIGHT_{name.upper()}": "https://example.org/a"
+        for name, field in Settings.model_fields.items()
+        if re.search("SecretStr|Path", str(field.annotation))
+    }
+
+    assert {"FIXWRIGHT_HOME", "FIXWRIGHT_NOTIFY_URL"} < kept_back.keys()
+    assert configured(**tuned, **kept_back).values["env"] == tuned
 
 
 def test_an_offline_cluster_is_not_given_the_key(configured):
