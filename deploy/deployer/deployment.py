@@ -99,14 +99,16 @@ def add_service(cluster: Cluster, terminal: Terminal, path: Path) -> str:
     services.add_to(values, service, cluster)
     services.choose_planner(values, os.environ)
     _roll_out(release, None, values, terminal)
-    variable = service.profile.credentials.model_key_env
-    if variable and release.required_values()["planner"] == "per-service":
+    applied, variable = release.required_values(), service.profile.credentials.model_key_env
+    if variable and applied["planner"] == "per-service":
         pause = f"`./setup.sh collect off --service {name}` pauses it"
         terminal.warn(f"Cases of {name} are charged to {variable}, within its budget. {pause}.")
     if service.profile.incidents:
         terminal.say(f"Have Alertmanager post to {incidents.WEBHOOK}.")
         if not incidents.alertmanagers([service.profile.incidents]):
             terminal.warn("It can connect only if `network.alertmanager` in --values lists it.")
+    for line in services.what_is_left(name, applied):
+        terminal.say(line)
     return name
 
 

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -154,6 +154,16 @@ def choose_planner(values: JsonObject, environment: Mapping[str, str]) -> None:
     if values["planner"] != "offline" and (url := values["env"].get("FIXWRIGHT_MODEL_BASE_URL")):
         require_reachable(url, "FIXWRIGHT_MODEL_BASE_URL")
         values["network"]["model"] = rules_for([url])
+
+
+def what_is_left(name: str, values: JsonObject) -> Iterator[str]:
+    """What stands between an installed service and its first crash's case."""
+    token = f"./setup.sh fixwright token create {name} --role observer"
+    yield f"To report its crashes, {name} needs a DSN or a token: `{token}`."
+    if not (values["network"].get("registryClients") or values.get("ingress", {}).get("enabled")):
+        yield "No pod can report yet: list its namespace as `network.registryClients` in --values."
+    if values["planner"] == "model":
+        yield f"No case opens while collection is off: `./setup.sh collect on --service {name}`."
 
 
 def kept_for(component: str, values: JsonObject, held: Mapping[str, str]) -> dict[str, str]:

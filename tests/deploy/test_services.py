@@ -3,7 +3,7 @@ import json
 import pytest
 
 from deployer.github import credentials, demo_address
-from deployer.services import kept_for, open_flows, read_service
+from deployer.services import kept_for, open_flows, read_service, what_is_left
 from fixwright.domain.errors import BadInput
 
 FEED = {"feed": "http://garage.parking.svc/feed", "record": None}
@@ -117,3 +117,17 @@ def test_the_demos_repository_may_be_spelt_in_any_way(spelling):
     assert demo_address(given | {"GITHUB_TOKEN": "w"}).clone_url == "https://github.com/a/b.git"
     with pytest.raises(BadInput, match="GITHUB_TOKEN"):
         demo_address(given)
+
+
+@pytest.mark.parametrize(
+    ("values", "wanted"),
+    [
+        ({}, ["token create shop", "registryClients"]),
+        ({"network": {"registryClients": [{"podSelector": {}}]}}, ["token create shop"]),
+        ({"ingress": {"enabled": True}, "planner": "model"}, ["token create shop", "collect on"]),
+    ],
+)
+def test_the_owner_is_told_what_a_crash_still_needs(values, wanted):
+    said = what_is_left("shop", {"planner": "offline", "network": {}} | values)
+
+    assert all(words in line for words, line in zip(wanted, said, strict=True))
