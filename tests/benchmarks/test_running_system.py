@@ -38,3 +38,13 @@ def test_the_harness_is_measured_with_each_planner():
     rows = subprocess.check_output(command, text=True).splitlines()[2:]
 
     assert [row.split()[1] for row in rows] == ["offline"] * 2 + ["model"] * 4
+
+
+def test_copies_of_one_crash_make_one_case_and_no_further_model_call():
+    ((count, _, cases, further, *_),) = value_of("crashes", "list(copies(None, [2000]))")
+
+    assert (count, cases, further) == ("2,000", 1, 0)
+
+
+def test_the_worst_five_crashes_get_drafts():
+    assert value_of("crashes", "first_day(None, 12)") == [12, 5, "12, 11, 10, 9, 8", 7]

@@ -40,9 +40,9 @@ def checks(profile: Profile, stored: Sequence[Observation] = ()) -> list[Check]:
         service.read_record(profile, record_id)
         return "read a stored record"
 
-    found = []
-    if profile.evidence.feed or profile.rules or profile.evidence.sample:  # crashes need neither
-        found += [check("feed", feed), check("rules", lambda: _rules(profile, seen))]
+    is_judged = profile.evidence.feed or profile.rules or profile.evidence.sample
+    judging = {"feed": feed, "rules": lambda: _rules(profile, seen)} if is_judged else {}
+    found = [check(name, examine) for name, examine in judging.items()]
     if seen and (profile.evidence.private or likely_private(seen)):
         found.append(check("private", lambda: _private(profile, seen)))
     if profile.evidence.record:
