@@ -119,7 +119,8 @@ def test_after_an_ending_violations_only_count_until_the_revision_changes(garage
     garage.observations.clear()
     garage.park(hours=4, voucher=50)
     with garage.maintained():
-        assert garage.ended()["outcome"] == "not_reproduced"
+        first = garage.ended()
+        assert (first["outcome"], "Replay was not used" in first["reason"]) == ("needs_human", True)
         garage.park(hours=5, voucher=50)
         garage.collected()
         assert [case["observations"] for case in garage.cases()] == [2]

@@ -1,52 +1,116 @@
 """What the service's own traffic says of a merged fix."""
 
+from collections.abc import Sequence
+
 from fixwright.capabilities.publication import FindFixedRevisions
 from fixwright.capabilities.workspace import FindWitnesses
 from fixwright.domain.case import Ending
+from fixwright.domain.failures import has_crashed
 from fixwright.domain.observation import Observation, varied
+from fixwright.domain.routes import matches, without_ids
 from fixwright.domain.rules import RuleBook
 from fixwright.domain.text import counted, one_line
 from fixwright.mesh.node import Call
 from fixwright.mesh.tokens import Scope
-from fixwright.store.traffic import Traffic
+from fixwright.store.traffic import History, Traffic
 
 REVISIONS = 50
 POOL = 2_000
 REPLAYED = 20
 
+_UNCONFIRMED = "The fix is unconfirmed:"
+_UNITS = {"day": 86_400, "hour": 3_600, "minute": 60}
+
 
 def verdict_of(call: Call, merged: Ending, traffic: Traffic) -> Ending | None:
-    """None until the fixed revision has met the defect's occasion. Silence confirms nothing."""
+    """None if there is nothing new to say. Silence confirms nothing."""
     case, seen = call.case, traffic.revisions(REVISIONS)
-    ask = FindFixedRevisions(case=case.id, among=seen)
-    fixed = call.node.mesh.ask(ask, Scope(service=case.service)).revisions if seen else []
+    if case.policy.is_crash:  # most crashes are only counted
+        seen = list(dict.fromkeys([*seen, *call.store.crashes.revisions(case.service, REVISIONS)]))
+    fixed = fixed_among(call, case.id, seen)
     if not fixed:
         return None
 
     # A fix for part of a group never claimed the rest, which a later case has.
-    if merged.settles is None and (again := traffic.of_group(case.trigger.key, fixed, 1)):
+    again = [] if case.policy.is_crash else traffic.of_group(case.trigger.key, fixed, 1)
+    if again and merged.settles is None:
         reason = f"Revision {_revision(again[0])} has the fix, and {case.subject} there."
         return merged.model_copy(update={"outcome": "recurred", "reason": reason})
 
+    if kept := witnesses(call, _occasions(call, traffic, fixed)):
+        rules = ", ".join(case.trigger.broken_rules)
+        reason = (
+            f"Revision {_revision(kept[0])} has the fix, and "
+            f"{f'keeps {rules}' if rules else 'does not crash'} in "
+            f"{counted(len(kept), 'observation')}, which the code before the fix gets wrong."
+        )
+        return merged.model_copy(update={"outcome": "confirmed_fixed", "reason": reason})
+
+    first = next(each for each in reversed(seen) if each in fixed)
+    ending = saying(merged, _absence(call, merged, first, traffic))
+    return None if ending == merged else ending
+
+
+def fixed_among(call: Call, case_id: str, revisions: list[str]) -> list[str]:
+    """Those that have that case's fix."""
+    ask = FindFixedRevisions(case=case_id, among=revisions)
+    return call.node.mesh.ask(ask, Scope(service=call.case.service)).revisions if revisions else []
+
+
+def _occasions(call: Call, traffic: Traffic, fixed: list[str]) -> list[Observation]:
+    """Requests like the case's own that those revisions have answered well."""
+    case = call.case
+    if case.policy.is_crash:
+        routes = {without_ids(each.operation) for each in call.store.intake.of_case(case.id, POOL)}
+        served = traffic.served(fixed, POOL)
+        return [o for o in served if without_ids(o.operation) in routes and not has_crashed(o)]
+
     rules = RuleBook(
-        [rule for rule in call.profile.rules if rule.name in case.trigger.broken_rules]
+        [each for each in call.profile.rules if each.name in case.trigger.broken_rules]
     )
-    alike = [each for each in traffic.healthy(fixed, POOL) if each.operation == case.trigger.about]
-    kept, how = [each for each in alike if rules.judge(each).covered], ""
-    if kept and call.profile.replay:
-        among = [each.id for each in varied(kept, REPLAYED)]
-        with call.resumed("witnesses"):
-            witnesses = call.ask(FindWitnesses(among=among)).observations
-        kept = [each for each in kept if each.id in witnesses]
-        how = ", which the code before the fix gets wrong"
-    if not kept:
-        return None
-    names = ", ".join(case.trigger.broken_rules)
-    reason = (
-        f"Revision {_revision(kept[0])} has the fix, and keeps {names} in "
-        f"{counted(len(kept), 'observation')}{how}."
+    alike = (o for o in traffic.healthy(fixed, POOL) if matches(case.trigger.about, o.operation))
+    return [each for each in alike if rules.judge(each).covered]
+
+
+def witnesses(call: Call, later: Sequence[Observation]) -> list[Observation]:
+    """Some of these, from a revision that has the fix, which would have failed without it."""
+    if not (later and call.profile.replay):
+        return []
+    among = [each.id for each in varied(later, REPLAYED)]
+    with call.resumed("witnesses"):
+        found = call.ask(FindWitnesses(among=among)).observations
+    return [each for each in later if each.id in found]
+
+
+def not_seen_since(release: str, count: int, first_at: float, last_at: float) -> str:
+    """All that can be said without traffic that would have failed before."""
+    seconds = last_at - first_at
+    unit = next((name for name, size in _UNITS.items() if seconds >= 2 * size), "minute")
+    span = counted(max(1, round(seconds / _UNITS[unit])), unit)
+    rate = "once" if count == 1 else f"{count:,} times in {span}"
+    return f"not seen since release {one_line(release, 40)}. Before it, this happened {rate}."
+
+
+def saying(merged: Ending, absence: str) -> Ending:
+    """The ending with what `not_seen_since` gave, in place of what it gave before."""
+    reason = merged.reason.partition(f" {_UNCONFIRMED}")[0]
+    return merged.model_copy(
+        update={"reason": f"{reason} {_UNCONFIRMED} {absence}" if absence else reason}
     )
-    return merged.model_copy(update={"outcome": "confirmed_fixed", "reason": reason})
+
+
+def _absence(call: Call, merged: Ending, release: str, traffic: Traffic) -> str:
+    """It names the first release that had the fix, for as long as the group stays away."""
+    case, history = call.case, None
+    if case.policy.is_crash:  # had it come back, the case would have `recurred`
+        if impact := call.store.crashes.impact(case.trigger.key):
+            history = History(impact.requests, impact.first_at, impact.last_at, revisions=[])
+    else:
+        history = traffic.history(case.trigger.key, case.id)
+    if not (history and history.count) or fixed_among(call, case.id, history.revisions):
+        return ""
+    said = merged.reason.partition(f" {_UNCONFIRMED} ")[2]
+    return said or not_seen_since(release, history.count, history.first_at, history.last_at)
 
 
 def _revision(observation: Observation) -> str:

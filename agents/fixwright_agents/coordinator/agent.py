@@ -15,6 +15,7 @@ from fixwright.harness.crash_brief import crash_brief
 from fixwright.harness.templates import render
 from fixwright.mesh.node import Call
 from fixwright_agents.coordinator.closing import FORGE_FAULTS, Conclusion
+from fixwright_agents.coordinator.known import not_mending
 
 PROMPTS = "fixwright_agents.coordinator"
 
@@ -28,7 +29,7 @@ def coordinator(call: Call) -> Agent[Conclusion]:
     def brief() -> str:
         if crash := crash_brief(call, with_source=False):
             requests = call.ask(ListRemediations()).pull_requests
-            return render(PROMPTS, "crash", crash=crash, requests=requests)
+            return render(PROMPTS, "crash", crash=crash, requests=requests, **_of_replay(call))
         if complaint:
             return render(
                 PROMPTS,
@@ -41,11 +42,10 @@ def coordinator(call: Call) -> Agent[Conclusion]:
         return render(
             PROMPTS,
             "brief",
-            case=call.case,
-            replay=call.profile.replay,
             suspects=call.ask(GetSuspects()),
             contract=call.ask(ReadContract()),
             requests=call.ask(ListRemediations(state="all")).pull_requests,
+            **_of_replay(call),
         )
 
     return Agent(
@@ -64,6 +64,10 @@ def coordinator(call: Call) -> Agent[Conclusion]:
         objection=_objection,
         settled=_settled,
     )
+
+
+def _of_replay(call: Call) -> dict[str, object]:
+    return {"case": call.case, "replay": call.dossier.replay, "not_mending": not_mending(call)}
 
 
 def _settled(history: History) -> Conclusion | None:

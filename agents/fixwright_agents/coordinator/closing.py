@@ -16,6 +16,8 @@ from fixwright.domain.redaction import redact
 from fixwright.domain.spend import OVER_BUDGET
 from fixwright.domain.text import counted
 from fixwright.mesh.node import Call
+from fixwright.store.claims import Claims
+from fixwright_agents.coordinator.claims import settle_or_say
 
 FORGE_FAULTS = {"no_drafts", "forge_refused", "push_refused", "branch_taken", "base_keeps_moving"}
 
@@ -137,12 +139,24 @@ def _part(suspects: list[Replayed]) -> list[str] | None:
 
 def close(call: Call, ending: Ending) -> None:
     """The assessment goes first: admission reads it as soon as the case has ended."""
-    case = call.case
+    case, settlement = call.case, settle_or_say(call, ending)
+    ending = settlement.ending if settlement else ending
     facts = [case.subject, ending.reason]
     call.ask(RecordAssessment(decision=ending.outcome, facts=facts))
     call.store.journal.abandon(case.id, Refusal("case_closed", ending.reason).problem)
     call.note_once("outcome", f"{ending.outcome}: {ending.reason}")
 
+    if settlement:
+        Claims(call.store.database).mark(case.id, settlement.through)
+    if settlement and settlement.through:
+        call.store.cases.close(case, ending, release=settlement.released)
+    else:
+        _close_unchecked(call, ending)
+    call.store.watches.wake(case.service)
+
+
+def _close_unchecked(call: Call, ending: Ending) -> None:
+    case = call.case
     # Nothing was proved about observations outside the sample, so some go on to another case.
     sample = call.dossier.get("sample", "", Sample)
     keep_only, keep_through = ending.settles, None
@@ -151,7 +165,6 @@ def close(call: Call, ending: Ending) -> None:
     elif sample and ending.outcome == "draft_pr_opened" and not case.policy.is_crash:
         keep_through = sample.through
     call.store.cases.close(case, ending, keep_only=keep_only, keep_through=keep_through)
-    call.store.watches.wake(case.service)
 
 
 def advance(call: Call, ending: Ending) -> None:

@@ -19,6 +19,7 @@ from fixwright.mesh.node import Node
 from fixwright.mesh.tokens import Scope
 from fixwright.store.intake import Feed
 from fixwright_agents.coordinator.admission import admit_backlogs, close_abandoned
+from fixwright_agents.coordinator.claims import check_joined
 from fixwright_agents.coordinator.expiry import EXPIRY_S, expire
 from fixwright_agents.coordinator.follower import TICK_S, follow
 from fixwright_agents.coordinator.grouping import group_crashes
@@ -36,7 +37,7 @@ Timer = tuple[Callable[[Node, str], None], str]
 
 @contextmanager
 def collecting(node: Node) -> Iterator[None]:
-    """Two timers for each installed profile, the feed's and the forge's, kept in step with it."""
+    """The timers of each installed profile, kept in step with it."""
     scheduler = BackgroundScheduler(
         timezone=UTC,
         job_defaults={"misfire_grace_time": None},
@@ -51,6 +52,7 @@ def collecting(node: Node) -> Iterator[None]:
             with _reported(node, service):
                 profile = node.trust.profile(service)
                 wanted[tick, service] = profile.evidence.poll_s
+                wanted[check_joined, service] = profile.evidence.poll_s
                 wanted[follow, service] = min(TICK_S, profile.publication.poll_s)
         for (work, service), _ in intervals.items() - wanted.items():
             scheduler.remove_job(f"{work.__name__} {service}")

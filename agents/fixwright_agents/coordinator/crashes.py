@@ -1,14 +1,14 @@
 """What plain code can say of a crash: before an agent starts on it, and after its fix is merged."""
 
 from fixwright.capabilities.evidence import GetSuspects
-from fixwright.capabilities.publication import FindFixedRevisions, ListRemediations
+from fixwright.capabilities.publication import ListRemediations
 from fixwright.capabilities.source import LocateCrash, ResolveRevisions
 from fixwright.capabilities.workspace import ReproduceComplaint
 from fixwright.domain.case import Ending
 from fixwright.domain.crash import Crash
 from fixwright.domain.text import one_line
 from fixwright.mesh.node import Call
-from fixwright.mesh.tokens import Scope
+from fixwright_agents.coordinator.aftermath import fixed_among
 from fixwright_agents.coordinator.closing import linked
 from fixwright_agents.coordinator.known import known_ending
 
@@ -58,7 +58,7 @@ def _by_an_earlier_pull_request(call: Call) -> Ending | None:
         return linked(call, request.number, "It is for the same crash.")
 
     at = call.ask(ResolveRevisions())
-    if at.reported and at.serving and not _fixed_among(call, request.case, [at.reported]):
+    if at.reported and at.serving and not fixed_among(call, request.case, [at.reported]):
         return linked(call, request.number, "The service does not run it yet.")
     return None
 
@@ -70,15 +70,10 @@ def recurrence(call: Call, merged: Ending) -> Ending | None:
     # A name such as `main` may have the fix by now, but had not when it first crashed.
     earlier = crashes.revisions_before(case.trigger.key, case.closed_at or 0)
     later = sorted(impacts.keys() - earlier - {""}, key=lambda name: -impacts[name].last_at)
-    if not (fixed := _fixed_among(call, case.id, later[:REVISIONS])):
+    if not (fixed := fixed_among(call, case.id, later[:REVISIONS])):
         return None
     reason = (
         f"Revision {one_line(fixed[0], 40)} has the fix, and the crash has hurt "
         f"{impacts[fixed[0]]} there."
     )
     return merged.model_copy(update={"outcome": "recurred", "reason": reason})
-
-
-def _fixed_among(call: Call, case_id: str, revisions: list[str]) -> list[str]:
-    ask = FindFixedRevisions(case=case_id, among=revisions)
-    return call.node.mesh.ask(ask, Scope(service=call.case.service)).revisions if revisions else []

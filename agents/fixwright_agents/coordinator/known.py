@@ -4,14 +4,17 @@ from fixwright.capabilities.evidence import Uncovered
 from fixwright.capabilities.publication import ListRemediations, Remediation, recent
 from fixwright.capabilities.source import ResolveRevisions
 from fixwright.capabilities.workspace import (
+    CalibrateReplay,
     CheckBase,
     CheckEarlierFix,
     CheckRemediation,
+    ReplayUse,
     ReproduceComplaint,
 )
 from fixwright.domain.case import Ending
 from fixwright.domain.complaint import Complaint
 from fixwright.domain.errors import Refusal
+from fixwright.domain.proofs import Coverage
 from fixwright.domain.text import counted
 from fixwright.mesh.node import Call
 from fixwright_agents.coordinator.closing import linked
@@ -21,19 +24,32 @@ def known_ending(call: Call) -> Ending | None:
     if complaint := call.dossier.complaint:
         return _of_complaint(call, complaint)
     trigger = call.case.trigger
+    use = call.ask(CalibrateReplay()) if call.profile.replay else None
     if trigger.policy.is_unjudged:
         return None
     requests = recent(call.ask(ListRemediations(state="all")).pull_requests)
     if call.case.retry_of:
         requests = [each for each in requests if each.state != "closed"]
-    if call.profile.replay:
-        return _by_replay(call, sorted(requests, key=lambda each: each.group != trigger.key))
+    if use and use.suspects:
+        return _by_replay(call, use, sorted(requests, key=lambda each: each.group != trigger.key))
 
     # Nothing can be proved without a model, so a person's refusal stands for the whole group.
     own = [each for each in requests if each.group == trigger.key]
     if own and all(each.state == "closed" for each in own):
-        return linked(call, own[0].number, "It was for the same broken rules.")
+        what = "crash" if trigger.policy.is_crash else "broken rules"
+        return linked(call, own[0].number, f"It was for the same {what}.")
     return None
+
+
+def not_mending(call: Call) -> set[int]:
+    """The pull requests on which replay has shown that some of the case is still wrong."""
+    left = call.dossier.get("uncovered", "", Uncovered)
+    return {
+        proof.pull_request
+        for proof in call.proofs(Coverage).values()
+        if proof.pull_request is not None
+        and any(each.after and (not left or each.id in left.suspects) for each in proof.suspects)
+    }
 
 
 def _of_complaint(call: Call, complaint: Complaint) -> Ending | None:
@@ -58,29 +74,32 @@ def _of_complaint(call: Call, complaint: Complaint) -> Ending | None:
     return None
 
 
-def _by_replay(call: Call, requests: list[Remediation]) -> Ending | None:
+def _by_replay(call: Call, use: ReplayUse, requests: list[Remediation]) -> Ending | None:
     call.note("replay", "the observations on the base")
-    at_base = call.ask(CheckBase()).suspects
-    wrong = [each.id for each in at_base if each.after]
+    at_base = call.ask(CheckBase())
+    fixed = any(each.mended for each in at_base.suspects)
+    wrong = [each.id for each in at_base.suspects if each.after] + at_base.untold
     if not wrong:
         for request in (each for each in requests if each.state == "merged"):
             if _mended_by(call, request):
                 return linked(call, request.number, "The service does not run it yet.")
-        return _without_a_defect(call, fixed=any(each.mended for each in at_base))
+        return _without_a_defect(call, fixed=fixed)
 
     # Defects that break the same rules share a group, so it may take several to cover a case.
     left, covering = wrong, []
     for request in requests:
-        if left and (mended := _mended_by(call, request) & set(left)):
+        if set(left) & set(use.suspects) and (mended := _mended_by(call, request) & set(left)):
             left = [name for name in left if name not in mended]
             covering.append(request)
     if not left:
         first, *rest = sorted(covering, key=lambda each: each.state == "closed")
         also = "".join(f" Pull request {each.number} covers others." for each in rest)
-        how = f"Replayed, the observations break the rules before it and keep them after.{also}"
+        how = f"Replayed, the observations are wrong before it and right after.{also}"
         return linked(call, first.number, how)
-    if covering:
+    if covering or fixed:
         call.dossier.file("uncovered", "", Uncovered(suspects=left))
+        counting = [name for name in use.suspects if name in left]
+        call.dossier.file("replay", "uncovered", use.model_copy(update={"suspects": counting}))
     return None
 
 
@@ -90,7 +109,7 @@ def _mended_by(call: Call, request: Remediation) -> set[str]:
         covered = call.ask(CheckRemediation(pull_request=request.number))
     except Refusal as refusal:
         is_a_persons = request.author and not refusal.problem.retryable  # which may hold anything
-        if not is_a_persons and refusal.code not in ("replay_failed", "no_revision"):
+        if not is_a_persons and refusal.code not in ("replay_failed", "no_revision", "no_test"):
             raise
         call.note("error", f"pull request {request.number} cannot be replayed: {refusal}")
         return set()
@@ -102,11 +121,11 @@ def _without_a_defect(call: Call, *, fixed: bool) -> Ending:
     if fixed:
         return Ending(
             outcome="already_fixed",
-            reason=f"The rules break on the serving revision {at.reported} and hold on the base "
-            f"{at.base[:12]}. Deploy it.",
+            reason=f"Replayed, the observations are wrong on the serving revision {at.reported} "
+            f"and right on the base {at.base[:12]}. Deploy it.",
         )
     return Ending(
         outcome="not_reproduced",
-        reason=f"Replayed on {at.base[:12]}, the observations keep the rules. The cause may lie in "
-        "an older revision, or in data or settings that the replay driver does not have.",
+        reason=f"Replayed on {at.base[:12]}, the observations give what was recorded, and that "
+        "keeps the rules as they are now.",
     )

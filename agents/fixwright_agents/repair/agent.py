@@ -62,7 +62,8 @@ def repairer(call: Call, ask: ProposeRepair) -> Agent[Repair]:
 
 
 def _omitted(call: Call) -> list[type[Ask[Any]]]:
-    if call.case.policy.is_crash and not call.profile.replay:
+    use = call.dossier.replay
+    if call.case.policy.is_crash and not (use and use.suspects):
         return [GetRules, ReplaySuspects, SearchForRepair]
     return [GetRules, ReplaySuspects] if call.dossier.complaint else []
 
@@ -84,6 +85,7 @@ def _brief(call: Call, ask: ProposeRepair) -> str:
         problem=ask.problem,
         crash=crash_brief(call, with_source=True),
         profile=call.profile,
+        replay=call.dossier.replay,
         complaint=complaint,
         reproduced=reproduced,
         wrong=[each for each in call.ask(GetSuspects()).sample if each.breaches],

@@ -23,7 +23,8 @@ class Revisions(Record):
 
 
 class ResolveRevisions(Ask[Revisions]):
-    pass
+    reported: str | None = None
+    """Outside a case: the revision to find the commit of."""
 
 
 class ContractText(Record):

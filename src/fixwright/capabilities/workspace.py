@@ -84,7 +84,10 @@ class ReproduceComplaint(Ask[Reproduced]):
 class ReplayedResult(Record):
     observation: str
     result: JsonObject
+    raised: str | None = None
     breaches: list[Breach]
+    proves_nothing: str | None = None
+    """Why not, if replay does not treat this one as the service did."""
 
 
 class ReplayedResults(Record):
@@ -93,6 +96,35 @@ class ReplayedResults(Record):
 
 class ReplaySuspects(Ask[ReplayedResults]):
     candidate: str | None = None
+
+
+class ReplayUse(Record):
+    """How far a case can trust replay."""
+
+    runs: bool = True
+    suspects: list[str]
+    """Those that replay as they were recorded. With none, the case goes on without replay."""
+    left_out: list[str]
+    """What it answered for the others, in sentences."""
+
+
+class CalibrateReplay(Ask[ReplayUse]):
+    pass
+
+
+class Checked(Record):
+    """Some of a case's violations, replayed on what the case holds to be their remedy."""
+
+    through: int
+    right: int
+    wrong: list[str]
+    untold: list[str]
+
+
+class CheckViolations(Ask[Checked]):
+    candidate: str | None
+    """The case's own fix, if it has one."""
+    after: int = 0
 
 
 class Found(Record):
@@ -136,6 +168,8 @@ class Covered(Record):
     suspects: list[Replayed]
     fail_to_pass: list[str]
     still_failing: list[str]
+    untold: list[str] = []
+    """The observations about which replay could not tell."""
 
 
 class ReproducingTest(Record):
@@ -146,7 +180,7 @@ class ReproducingTest(Record):
 class CheckRemediation(Ask[Covered]):
     pull_request: int
     findings: list[Finding] = Field([], description="only for observations that break no rule")
-    test: ReproducingTest | None = Field(None, description="needed when there is no replay driver")
+    test: ReproducingTest | None = Field(None, description="needed where replay is not used")
 
 
 class CheckDuplicate(Ask[Covered]):

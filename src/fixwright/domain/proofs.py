@@ -104,6 +104,8 @@ class Coverage(Proof):
     suspects: list[Replayed] = []
     fail_to_pass: list[str] = []
     still_failing: list[str] = []
+    untold: list[str] = []
+    """The wrong observations about which replay could not tell."""
 
     @property
     def mended(self) -> list[str]:
@@ -113,7 +115,7 @@ class Coverage(Proof):
     def covers(self) -> bool:
         """Something was wrong on `base`, and nothing is on `head`."""
         unmended = self.still_failing or any(suspect.after for suspect in self.suspects)
-        return bool(self.mended or self.fail_to_pass) and not unmended
+        return bool(self.mended or self.fail_to_pass) and not unmended and not self.untold
 
 
 class Approval(Proof):

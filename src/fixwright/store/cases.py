@@ -24,6 +24,7 @@ from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.record import JsonObject
 from fixwright.domain.trigger import Quota, read_trigger
 from fixwright.domain.turns import HOUR_S
+from fixwright.store.claims import release_within
 from fixwright.store.database import AnyRow, Database
 from fixwright.store.dossier import Dossier
 from fixwright.store.intake import take_allowance
@@ -186,22 +187,24 @@ class Cases:
         *,
         keep_only: Collection[str] | None = None,
         keep_through: str | None = None,
+        release: Collection[str] = (),
     ) -> None:
         """End the case, once. Observations that it does not keep wait for another."""
         own = observations.c.case_id == case.id
-        release = update(observations).where(own, ~observations.c.gone).values(case_id=None)
+        releasing = update(observations).where(own, ~observations.c.gone).values(case_id=None)
         ended = ending_row(case, ending, self._complaint(case))
         with self._database.write(lock=case.service) as connection:
             closing = update(cases).where(cases.c.id == case.id, cases.c.closed_at.is_(None))
             if not connection.execute(closing.values(closed_at=time.time(), **ended)).rowcount:
                 return
             Milestones(self._database).ended(connection, case, ending)
+            release_within(connection, case.service, case.id, release)
             if keep_only is not None:
-                connection.execute(release.where(observations.c.id.not_in(keep_only)))
+                connection.execute(releasing.where(observations.c.id.not_in(keep_only)))
             elif keep_through is not None:
                 last = select(observations.c.seq).where(own, observations.c.id == keep_through)
                 if (seq := connection.scalar(last)) is not None:
-                    connection.execute(release.where(observations.c.seq > seq))
+                    connection.execute(releasing.where(observations.c.seq > seq))
 
     def advance(self, case: Case, ending: Ending) -> bool:
         """Give an ended case a later ending; False if its outcome has changed meanwhile."""

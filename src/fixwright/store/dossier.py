@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from fixwright.capabilities.contract import Done
 from fixwright.capabilities.source import LocatedCrash, Revisions
-from fixwright.capabilities.workspace import Candidate
+from fixwright.capabilities.workspace import Candidate, ReplayUse
 from fixwright.domain.complaint import Complaint
 from fixwright.domain.crash import Crash
 from fixwright.domain.errors import Refusal
@@ -77,6 +77,11 @@ class Dossier:
         """As it was last located. That is done again for each base."""
         located = next(reversed(self.all("crash", LocatedCrash).values()), None)
         return located.crash if located else None
+
+    @property
+    def replay(self) -> ReplayUse | None:
+        """How far the case trusts replay, if that has been tried."""
+        return next(reversed(self.all("replay", ReplayUse).values()), None)
 
     @property
     def round(self) -> Round | None:

@@ -1,12 +1,24 @@
 """The observations that came after a given one, by the revision that served them."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, select
 
+from fixwright.domain.instants import seconds_of
 from fixwright.domain.observation import Observation
 from fixwright.store.database import Database
 from fixwright.store.tables import observations
+
+
+@dataclass(frozen=True)
+class History:
+    """How often a group was seen, when, and from which revisions."""
+
+    count: int
+    first_at: float
+    last_at: float
+    revisions: list[str]
 
 
 class Traffic:
@@ -30,6 +42,24 @@ class Traffic:
 
     def healthy(self, revisions: Collection[str], limit: int) -> list[Observation]:
         return self._from(revisions, observations.c.standing == "healthy", limit)
+
+    def served(self, revisions: Collection[str], limit: int) -> list[Observation]:
+        """Those that broke no rule, whether or not one covers them."""
+        return self._from(revisions, observations.c.standing.in_(["healthy", "uncovered"]), limit)
+
+    def history(self, key: str, case_id: str) -> History:
+        """The whole of that group, from the first observation of that case."""
+        row = observations.c
+        start = select(func.min(row.seq)).where(row.case_id == case_id).scalar_subquery()
+        own = row.group_key == key, row.seq >= start.correlate(None)
+        count = func.count() + func.coalesce(func.sum(row.folded), 0)
+        counts = self._database.rows(select(row.revision, count).where(*own).group_by(row.revision))
+
+        bodies = select(row.body).where(*own, ~row.gone).limit(1)
+        ends = (self._database.row(bodies.order_by(way)) for way in (row.seq, row.seq.desc()))
+        times = [seconds_of(end.body["at"]) for end in ends if end] or [0]
+        total = sum(int(number) for _, number in counts)
+        return History(total, min(times), max(times), [revision for revision, _ in counts])
 
     def _from(
         self, revisions: Collection[str], condition: ColumnElement[bool], limit: int

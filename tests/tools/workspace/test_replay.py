@@ -4,7 +4,7 @@ from fixwright.domain.errors import Refusal
 from fixwright.domain.gate import FieldChange
 from fixwright.domain.suspects import Finding, ReplaySet
 from fixwright_tools.workspace.gate import verify
-from fixwright_tools.workspace.replay import compare, replay
+from fixwright_tools.workspace.replay import Replayer, replay
 from tests.support.projects import bench_for, changed, observed, profile_of, tree_of
 
 DRIVER = """
@@ -42,9 +42,10 @@ def bench(cache):
     return bench_for(BASE, PROFILE, cache)
 
 
-def gate(bench, result, *, base=BASE, profile=PROFILE, orders=ORDERS):
+def gate(bench, result, *, base=BASE, profile=PROFILE, orders=ORDERS, **more):
     test = "from shop import answer\ndef test_five():\n    assert answer(5)['total'] == 10\n"
-    return verify(bench, base, changed(shop(result), {"test_shop.py": test}), profile, orders, str)
+    candidate = changed(shop(result), {"test_shop.py": test})
+    return verify(bench, base, candidate, profile, orders, str, **more)
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
@@ -75,7 +76,7 @@ def test_fields_that_differ_on_every_run_are_noise(bench):
     before = shop("{'total': n * n, 'key': uuid.uuid4().hex}")
     after = shop("{'total': n * 2, 'key': uuid.uuid4().hex}")
 
-    report = compare(bench, before, after, PROFILE, ORDERS)
+    report = Replayer(bench, PROFILE, ORDERS).compare(before, after).report
 
     assert (report.healthy, report.disturbed) == (1, {})
     assert [each.mended for each in report.suspects] == [True, True]
@@ -90,7 +91,7 @@ def test_noise_is_looked_for_only_when_something_unexpected_differs(bench):
             self.runs += 1
             return bench.run(*arguments, **options)
 
-    compare(counting := Counting(), BASE, shop("{'total': n * 2}"), PROFILE, ORDERS)
+    Replayer(counting := Counting(), PROFILE, ORDERS).compare(BASE, shop("{'total': n * 2}"))
 
     assert counting.runs == 2
 
@@ -113,14 +114,53 @@ def test_the_gate_holds_a_candidate_to_the_replay(bench, result, verdict, codes)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("result", "code"),
-    [("{'total': n * 2 if n < 5 else 0}", "not_reproduced"), ("1 // 0", "replay_unavailable")],
-)
-def test_a_base_that_does_not_show_the_defect_is_inconclusive(bench, result, code):
-    report = gate(bench, "{'total': n * 2}", base=shop(result))
+def test_a_base_that_has_lost_the_defect_since_the_serving_revision_is_inconclusive(bench):
+    base = shop("{'total': n * 2 if n < 5 else 0}")
 
-    assert (report.verdict, [note.code for note in report.reasons]) == ("inconclusive", [code])
+    report = gate(bench, "{'total': n * 2}", base=base, references=[BASE])
+
+    assert report.verdict == "inconclusive"
+    assert [note.code for note in report.reasons] == ["not_reproduced"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("result", "said"),
+    [
+        ("{'total': 0}", "n3 (replay gave 0 for result.total, where the service gave 9)"),
+        ("{'total': 0} if n == 5 else 1 // 0", "ZeroDivisionError"),
+    ],
+)
+def test_a_replay_that_is_not_faithful_at_the_base_blames_no_candidate(bench, result, said):
+    report = gate(bench, "{'total': 10}", base=shop(result))
+
+    assert (report.verdict, report.replay) == ("verified", None)
+    assert report.left_out[0].startswith("Replay was not used")
+    assert said in report.left_out[0]
+
+
+@pytest.mark.slow
+def test_a_healthy_observation_that_does_not_replay_as_recorded_guards_nothing(bench):
+    base = shop("{'total': n * n if n > 2 else 0}")
+
+    report = gate(bench, "{'total': n * 2}", base=base)
+
+    assert (report.verdict, report.replay.healthy, len(report.replay.suspects)) == (
+        "verified",
+        0,
+        2,
+    )
+    assert "nothing about 1 healthy observation: n2" in report.left_out[0]
+
+
+def test_a_random_value_that_a_rule_reads_is_noise(bench):
+    profile = profile_of(**SETTINGS | {"rules": [{"name": "key", "holds": "size(result.k) == 9"}]})
+    sent = ReplaySet(
+        observations=[observed("a", {"n": 1}, {"k": "z-5f1c09"})], suspects=["a"], healthy=[]
+    )
+    tree = shop("{'k': 'z-' + uuid.uuid4().hex[:6]}")
+
+    assert Replayer(bench, profile, sent).disagreements(tree) == {}
 
 
 @pytest.mark.slow

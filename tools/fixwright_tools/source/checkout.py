@@ -33,12 +33,12 @@ def resolve(profile: Profile, mirror: Mirror, reported: str | None) -> Revisions
 class Checkout:
     """Outside a case, as in `preflight`, it shows the base branch as it is now."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, reported: str | None = None) -> None:
         self.profile, self.root = call.profile, call.profile.root
         self.territory = Territory.of(call.profile)
         self.mirror = mirror_for(call.profile, call.node.settings.cache / "source")
         if call.scope.case is None:
-            self.revisions = resolve(self.profile, self.mirror, None)
+            self.revisions = resolve(self.profile, self.mirror, reported)
             return
 
         def pin() -> Revisions:

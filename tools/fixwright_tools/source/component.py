@@ -68,7 +68,7 @@ EMPTY_TREE = tree_id({})
 )
 def resolve_revisions(call: Call, ask: ResolveRevisions) -> Revisions:
     """The commits that the case is pinned to."""
-    return Checkout(call).revisions
+    return Checkout(call, ask.reported).revisions
 
 
 @component.capability(effect="write", roles=["workspace"], planned=False)

@@ -44,9 +44,10 @@ def carry_over(call: Call, candidate: str) -> Carried:
 def _is_gone(desk: Desk, tree: Tree, report: GateReport, before: str) -> bool:
     """Observations outrank our own tests, which may lean on how we mended it."""
     by_replay = report.replay is not None and any(each.mended for each in report.replay.suspects)
-    question = Question(desk) if by_replay else Question.by_proof(desk, tree, report)
     try:
-        return question.of_base(before).covers
+        if by_replay and not (covered := Question(desk).of_base(before)).untold:
+            return covered.covers
+        return Question.by_proof(desk, tree, report).of_base(before).covers
     except Refusal as refusal:
         if refusal.code != "replay_failed":
             raise

@@ -1,28 +1,33 @@
 """The workspace tool's capabilities. Whatever runs code is a job, and survives a restart."""
 
+from functools import partial
+
 from fixwright.capabilities.analysis import Analysis, MeasureRecovery, RunAnalysis
 from fixwright.capabilities.contract import OPERATOR
-from fixwright.capabilities.evidence import EARLIER, GetSuspects
+from fixwright.capabilities.evidence import GetSuspects
 from fixwright.capabilities.preflight import Check, Checks, Preflight, ProbeSandbox
 from fixwright.capabilities.source import ResolveRevisions
 from fixwright.capabilities.supplied import JudgeChange, Judged, JudgeSubmission
 from fixwright.capabilities.workspace import (
     Artifact,
+    CalibrateReplay,
     Carried,
     CarryOver,
     CheckBase,
     CheckDuplicate,
     CheckEarlierFix,
+    Checked,
     CheckRemediation,
+    CheckViolations,
     Covered,
     Experiment,
     FindWitnesses,
     Found,
     GetReviewBundle,
     ReadArtifact,
-    ReplayedResult,
     ReplayedResults,
     ReplaySuspects,
+    ReplayUse,
     ReproduceComplaint,
     Reproduced,
     ReviewBundle,
@@ -37,7 +42,6 @@ from fixwright.capabilities.workspace import (
 )
 from fixwright.domain.edits import Edit, apply_edits
 from fixwright.domain.errors import Refusal
-from fixwright.domain.rules import RuleBook
 from fixwright.domain.tree import tree_id, unified_diff
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
@@ -46,6 +50,7 @@ from fixwright_tools.workspace import (
     complaints,
     experiments,
     preflight,
+    replaying,
     searching,
     supplied,
 )
@@ -53,7 +58,6 @@ from fixwright_tools.workspace.analysis import figures
 from fixwright_tools.workspace.coverage import Question
 from fixwright_tools.workspace.desk import Desk
 from fixwright_tools.workspace.receipts import receipt_for
-from fixwright_tools.workspace.replay import ReplayFailed, replay
 
 component = Component("workspace")
 
@@ -129,18 +133,7 @@ def reproduce_complaint(call: Call, ask: ReproduceComplaint) -> Reproduced:
 def replay_suspects(call: Call, ask: ReplaySuspects) -> ReplayedResults:
     """Send the case's observations through the owner's driver."""
     desk = Desk(call)
-    sent, rules = desk.replay_set, RuleBook(desk.profile.rules)
-    with desk.replaying():
-        results = replay(desk.bench, desk.tree(ask.candidate), desk.profile, sent.observations)
-    replayed = [
-        ReplayedResult(
-            observation=name,
-            result=sent.hidden(results[name], "result"),
-            breaches=sent.shown(rules, name, results[name]),
-        )
-        for name in sent.suspects
-    ]
-    return ReplayedResults(results=replayed)
+    return ReplayedResults(results=replaying.results_on(desk, desk.tree(ask.candidate)))
 
 
 @component.capability(effect="write", roles=["repair"], job=True)
@@ -167,13 +160,25 @@ def get_review_bundle(call: Call, ask: GetReviewBundle) -> ReviewBundle:
 @component.capability(effect="write", roles=["coordinator"], job=True)
 def check_remediation(call: Call, ask: CheckRemediation) -> Covered:
     """Prove, by running it, whether that pull request already mends this case."""
-    if call.profile.replay:
-        findings = call.ask(GetSuspects()).admissible(ask.findings)
-        return Question(Desk(call), findings).of_pull_request(ask.pull_request)
+    use, desk = call.dossier.replay, Desk(call)
+    why = " ".join(use.left_out) if use else "There is no replay driver."
+    if call.profile.replay and (use is None or use.suspects):
+        findings = (
+            [] if call.case.policy.is_crash else call.ask(GetSuspects()).admissible(ask.findings)
+        )
+        try:
+            covered = Question(desk, findings).of_pull_request(ask.pull_request)
+        except Refusal as refusal:
+            if refusal.code != "replay_failed":
+                raise
+            why = f"Replay could not tell: {refusal}"
+        else:
+            if not (covered.untold and ask.test) or any(each.after for each in covered.suspects):
+                return covered
     if ask.test is None:
-        raise Refusal("no_test", "There is no replay driver, so give a reproducing `test`.")
+        raise Refusal("no_test", f"Give a reproducing `test`. {why}")
     tests = apply_edits({}, [Edit(path=ask.test.path, search="", replace=ask.test.content)])
-    return Question(Desk(call), tests=tests).of_pull_request(ask.pull_request)
+    return Question(desk, tests=tests).of_pull_request(ask.pull_request)
 
 
 @component.capability(effect="write", roles=["publication"], planned=False, job=True)
@@ -200,7 +205,7 @@ def check_base(call: Call, ask: CheckBase) -> Covered:
         if refusal.problem.retryable or at.serving in (None, at.base):
             raise
         call.note("error", f"the serving revision cannot be replayed: {refusal}")
-        return question.of_base(at.base)  # it may be older than the replay driver
+        return question.of_base(at.base)
 
 
 @component.capability(effect="write", roles=["coordinator"], planned=False, job=True)
@@ -209,24 +214,29 @@ def carry_over(call: Call, ask: CarryOver) -> Carried:
     return carrying.carry_over(call, ask.candidate)
 
 
+@component.capability(effect="write", roles=["coordinator"], planned=False, job=True)
+def calibrate_replay(call: Call, ask: CalibrateReplay) -> ReplayUse:
+    """Find out which of the case's observations replay as they were recorded."""
+    use = call.dossier.once("replay", ReplayUse, lambda: replaying.calibrate(Desk(call)))
+    if use.left_out:
+        call.note_once("replay", " ".join(use.left_out))
+    return use
+
+
+@component.capability(effect="write", roles=["coordinator", "publication"], planned=False, job=True)
+def check_violations(call: Call, ask: CheckViolations) -> Checked:
+    """Replay a page of the case's violations on its fix, and on the pull requests that cover it."""
+    check = partial(replaying.check_violations, Desk(call), ask.candidate, ask.after)
+    if ask.after:
+        return check()
+    name = ask.candidate or ""  # the pull request's body and the case's ending both ask for this
+    return call.dossier.get("checked", name, Checked) or call.dossier.file("checked", name, check())
+
+
 @component.capability(effect="read", roles=["coordinator"], planned=False)
 def find_witnesses(call: Call, ask: FindWitnesses) -> Witnesses:
     """Those of these later observations that the case's base would have got wrong in its way."""
-    desk, intake, service = Desk(call), call.store.intake, call.case.service
-    earlier = [each.id for name in ask.among for each in intake.earlier(service, name, EARLIER)]
-    sent, rules = intake.get(service, {*ask.among, *earlier}), RuleBook(call.profile.rules)
-    try:
-        results = replay(desk.bench, desk.base, call.profile, sent)
-    except ReplayFailed as failure:  # its words may quote private fields, which have no stand-ins
-        raise Refusal(failure.code, "The replay driver fails on later observations.") from None
-
-    then = (each.model_copy(update={"result": results[each.id]}) for each in sent)
-    wrong = {
-        each.id
-        for each in then
-        if {*rules.judge(each).broken_rules} & {*call.case.trigger.broken_rules}
-    }
-    return Witnesses(observations=[name for name in ask.among if name in wrong])
+    return Witnesses(observations=replaying.witnesses(Desk(call), ask.among))
 
 
 @component.capability(effect="read", roles=["incident"], job=True)

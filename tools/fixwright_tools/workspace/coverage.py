@@ -15,7 +15,8 @@ from fixwright_tools.workspace.desk import Desk
 from fixwright_tools.workspace.gate import reproduces
 from fixwright_tools.workspace.gate.runners import runner_for
 from fixwright_tools.workspace.gate.suite import file_of
-from fixwright_tools.workspace.replay import compare
+from fixwright_tools.workspace.receipts import crash_site
+from fixwright_tools.workspace.replaying import compare_commits, references
 
 
 @dataclass(frozen=True)
@@ -81,17 +82,23 @@ class Question:
             suspects=[each for each in proof.suspects if each.before or each.after],
             fail_to_pass=proof.fail_to_pass,
             still_failing=proof.still_failing,
+            untold=proof.untold,
         )
 
     def _run(self, subject: Coverage, old: Tree, new: Tree) -> Coverage:
         desk = self.desk
         if self.tests is not None:
-            run = reproduces(desk.bench, old, new, self.tests, desk.profile, self.named)
+            run = reproduces(
+                desk.bench, old, new, self.tests, desk.profile, self.named, crash_site(desk)
+            )
             seen = {"fail_to_pass": run.fail_to_pass, "still_failing": run.still_failing}
             return subject.model_copy(update=seen)
 
-        # Whether it mends the suspects is the question; what else it changes is its author's.
-        asked = desk.replay_set.model_copy(update={"findings": [*self.findings], "healthy": []})
+        # A pull request is judged only by a replay that is faithful where it branched off.
+        known = references(desk) if subject.pull_request is None else []
+        asked = desk.replay_set.model_copy(update={"findings": [*self.findings]})
         with desk.replaying():
-            report = compare(desk.bench, old, new, desk.profile, asked)
-        return subject.model_copy(update={"suspects": report.suspects})
+            found = compare_commits(desk, asked, old, new, known)
+        untold = [n for n in asked.suspects if n in found.untold and n not in found.unjudged]
+        # Whether it mends the suspects is the question; what else it changes is its author's.
+        return subject.model_copy(update={"suspects": found.report.suspects, "untold": untold})

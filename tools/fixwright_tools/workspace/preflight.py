@@ -6,9 +6,18 @@ from functools import cache, partial
 
 from fixwright.capabilities.evidence import ReadFeed
 from fixwright.capabilities.preflight import Check, Doubt, check
+from fixwright.capabilities.source import ResolveRevisions
 from fixwright.domain.errors import Refusal
-from fixwright.domain.privacy import Masker
+from fixwright.domain.privacy import (
+    PASSING_SECRET,
+    FieldPolicy,
+    is_source,
+    rule_texts,
+    vocabulary_of,
+)
 from fixwright.domain.profile import ExtraCheck
+from fixwright.domain.rules import RuleBook
+from fixwright.domain.suspects import ReplaySet
 from fixwright.domain.text import counted, excerpt, one_line
 from fixwright_tools.workspace.analysis.pandas_bench import PandasBench
 from fixwright_tools.workspace.desk import Desk
@@ -16,11 +25,14 @@ from fixwright_tools.workspace.detection import setup_advice
 from fixwright_tools.workspace.gate import run_suite
 from fixwright_tools.workspace.gate.extra_checks import HOW_TO_SUPPLY, run_check
 from fixwright_tools.workspace.gate.needs import lack_in
+from fixwright_tools.workspace.gate.notes import listed
 from fixwright_tools.workspace.gate.suite import SuiteRun, is_under
-from fixwright_tools.workspace.replay import ReplayFailed, changes_in, replay
+from fixwright_tools.workspace.replay import Replayer, ReplayFailed
+from fixwright_tools.workspace.replaying import served_by, with_earlier
 from fixwright_tools.workspace.sandbox import probe
 
-REPLAYED = 20
+REPLAYED = 200
+REVISIONS = 5
 HEADROOM = 4
 _TRY_PANDAS = "import json, pandas; print(json.dumps({'version': pandas.__version__}))"
 
@@ -106,21 +118,40 @@ def _driver(desk: Desk) -> str:
         raise Doubt(
             "No `replay.app` or `command`: duplicates and offline repairs cannot be proved."
         )
-    seen = desk.call.store.intake.newest(desk.profile.service, REPLAYED)
+    call = desk.call
+    seen = call.store.intake.newest(desk.profile.service, REPLAYED)
     if desk.profile.evidence.feed:
         with suppress(Refusal):  # the feed's own check says why
-            seen = desk.call.ask(ReadFeed(limit=REPLAYED)).observations or seen
-    if not seen:
+            seen = call.ask(ReadFeed(limit=REPLAYED)).observations or seen
+    if not (seen := [each for each in seen if each.request]):
         raise Doubt("Not tried: there are no observations to send.")
 
+    rules = RuleBook(desk.profile.rules)
+    names, observations = [each.id for each in seen], with_earlier(desk, seen)
+    healthy = [each.id for each in seen if rules.judge(each).standing == "healthy"]
+    source = {path: entry.text or "" for path, entry in desk.base.items() if is_source(path)}
+    sent = ReplaySet(
+        observations=observations,
+        suspects=[name for name in names if name not in healthy],
+        healthy=healthy,
+        policy=FieldPolicy.of(desk.profile),
+        vocabulary=vocabulary_of(source, rule_texts(desk.profile.rules)),
+        secret=PASSING_SECRET.hex(),
+    )
+    reported = list(dict.fromkeys(each.revision for each in reversed(seen)))[:REVISIONS]
+    commits = (call.ask(ResolveRevisions(reported=each)).serving for each in reported)
+    serving = [tree for commit in commits for tree in served_by(desk, commit)]
     try:
-        results = replay(desk.bench, desk.base, desk.profile, seen)
+        found = Replayer(desk.bench, desk.profile, sent, serving).disagreements(desk.base)
     except ReplayFailed as failure:
-        shown = failure.shown(Masker.without_source(desk.profile, seen))
-        raise Refusal(failure.code, shown) from None
-    for each in seen:
-        if changes := changes_in(each.result, results[each.id]):
-            raise Doubt(f"{each.id} replays with another {changes[0].field} than was recorded.")
+        raise Refusal(failure.code, failure.shown(sent.masker)) from None
+    if found := {sent.masker.id(name): how for name, how in found.items()}:
+        message = (
+            f"{len(found):,} of {counted(len(seen), 'observation')} did not replay as recorded: "
+            f"{listed(list(found), found.__getitem__)}. Give the driver the sign-in, data and "
+            "settings that it lacks, or take `replay` out: cases are then proved by tests."
+        )
+        raise Refusal("replay_disagrees", message)
     return f"{counted(len(seen), 'observation')} replayed as they were recorded"
 
 

@@ -12,6 +12,7 @@ from fixwright.domain.text import one_line
 from fixwright.domain.tree import tree_id
 from fixwright_tools.workspace import gate
 from fixwright_tools.workspace.desk import Desk
+from fixwright_tools.workspace.replaying import references
 
 
 def crash_site(desk: Desk) -> CrashSite | None:
@@ -46,6 +47,7 @@ def receipt_for(
         desk.keep_log,
         allow_test_changes=allow_test_changes,
         named=desk.named_tests,
+        references=references(desk),
         crash=crash_site(desk),
     )
     report = report.model_copy(update={"cautions": [*report.cautions, *cautions]})

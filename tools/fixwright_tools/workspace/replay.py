@@ -2,22 +2,27 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import ValidationError
+
 from fixwright.domain.errors import Refusal
-from fixwright.domain.expressions import EACH, Expression
+from fixwright.domain.expressions import Expression
 from fixwright.domain.fields import MISSING, leaves, same
 from fixwright.domain.gate import FieldChange, Replayed, ReplayReport
 from fixwright.domain.observation import Observation, whole_numbers
 from fixwright.domain.privacy import Masker
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import JsonObject
-from fixwright.domain.rules import RuleBook
+from fixwright.domain.stack import Raised
 from fixwright.domain.suspects import ReplaySet
 from fixwright.domain.text import counted
 from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.bench import Bench, Run
+from fixwright_tools.workspace.calibration import CRASH, Answer, Answers, Calibration, overlaps
 from fixwright_tools.workspace.unreachable import unreached_in
 
 STDERR_SHOWN = 1500
@@ -40,8 +45,8 @@ class ReplayFailed(Refusal):
 
 
 def envelope(observation: Observation) -> JsonObject:
-    """The driver never sees a recorded result, so it cannot pass one off as its own."""
-    return observation.model_dump(exclude={"result"}, exclude_none=True)
+    """The driver never sees what was recorded, so it cannot pass that off as its own."""
+    return observation.model_dump(exclude={"result", "exception", "caller"}, exclude_none=True)
 
 
 def as_input(observations: Sequence[Observation]) -> str:
@@ -52,6 +57,14 @@ def replay(
     bench: Bench, tree: Tree, profile: Profile, observations: Sequence[Observation]
 ) -> dict[str, JsonObject]:
     """The result that `tree` gives each observation, from empty state and in this order."""
+    answers = answers_of(bench, tree, profile, observations)
+    return {name: answer.result for name, answer in answers.items()}
+
+
+def answers_of(
+    bench: Bench, tree: Tree, profile: Profile, observations: Sequence[Observation]
+) -> Answers:
+    """As `replay`, with the exceptions that the driver reports."""
     if profile.replay is None:
         raise ReplayFailed(tree, "The profile names no driver: set `replay.app` or `command`.")
     if not observations:
@@ -72,49 +85,126 @@ def replay(
     return {each.id: answers[each.id] for each in observations}
 
 
-def compare(
-    bench: Bench, before: Tree, after: Tree, profile: Profile, replay_set: ReplaySet
-) -> ReplayReport:
-    """How the suspects and the healthy observations fare on `after`, against `before`.
+@dataclass(frozen=True)
+class Comparison:
+    report: ReplayReport
+    """Only of the observations that count."""
+    untold: dict[str, str]
+    """For each of the others, why it does not."""
+    unjudged: list[str]
+    """The suspects that nothing says were wrong."""
 
-    The report holds stand-ins for private values.
 
-    The runs are in turn, and a second one of `before` comes last. A clock that ticks between the
-    first two has then also ticked between the two of `before`, and is known for noise.
+@dataclass
+class Replayer:
+    """Replays one set of observations, and believes only those that behave as was recorded.
+
+    Whatever it reports holds stand-ins for private values.
     """
-    old = replay(bench, before, profile, replay_set.observations)
-    new = replay(bench, after, profile, replay_set.observations)
-    rules = RuleBook(profile.rules)
 
-    def report(noise: set[str]) -> ReplayReport:
-        def changes(name: str) -> list[FieldChange]:
-            return [
-                FieldChange(
-                    field=replay_set.masker.path(each.field),
-                    before=replay_set.hidden(each.before, each.field),
-                    after=replay_set.hidden(each.after, each.field),
+    bench: Bench
+    profile: Profile
+    replay_set: ReplaySet
+    references: Sequence[Tree] = ()
+    """Where they may also show that they do: the serving revision, and the base."""
+    _runs: list[tuple[Tree, Answers]] = field(default_factory=list, init=False)
+
+    def answers(self, tree: Tree) -> Answers:
+        for earlier, answers in self._runs:
+            if earlier is tree:
+                return answers
+        self._runs.append((tree, self._run(tree)))
+        return self._runs[-1][1]
+
+    def calibration(self, tree: Tree) -> Calibration:
+        return Calibration(self.replay_set, self.profile.rules, tree)
+
+    def disagreements(self, tree: Tree) -> dict[str, str]:
+        """Those that replay as recorded neither on `tree` nor on a reference, and how not."""
+        found = self.calibration(tree).disagreements(self.answers(tree))
+        for each in [*(each for each in self.references if each is not tree), tree]:
+            with suppress(ReplayFailed):
+                there = self._disagreements(each, among=found) if found else {}
+                found = {name: how for name, how in found.items() if name in there}
+        return found
+
+    def untold(self, tree: Tree) -> dict[str, str]:
+        """Those whose answer from `tree` shows nothing about it, and why."""
+        sent, found = self.replay_set, self.disagreements(tree)
+        calibration, answers = self.calibration(tree), self.answers(tree)
+        healthy = [name for name in sent.healthy if name not in found]
+        counting = (name for name in sent.suspects if name not in found)
+        doubts = {name: calibration.doubt(name, answers, healthy) for name in counting}
+        return found | {name: doubt for name, doubt in doubts.items() if doubt}
+
+    def _disagreements(self, tree: Tree, among: Collection[str]) -> dict[str, str]:
+        calibration, answers = self.calibration(tree), self.answers(tree)
+        found = calibration.disagreements(answers)
+        if any(calibration.may_be_noise(name, answers[name]) for name in found if name in among):
+            return calibration.disagreements(answers, self._noise(tree))
+        return found
+
+    def compare(self, before: Tree, after: Tree) -> Comparison:
+        """How the suspects and the healthy observations fare on `after`, against `before`.
+
+        The runs are in turn, and a second one of `before` comes last. A clock that ticks between
+        the first two has then also ticked between the two of `before`, and is known for noise.
+        """
+        sent, calibration = self.replay_set, self.calibration(before)
+        untold = self.untold(before)
+        suspects = [name for name in sent.suspects if name not in untold]
+        healthy = [name for name in sent.healthy if name not in untold]
+        unjudged = [name for name in sent.suspects if not calibration.is_wrong(name)]
+        if not (suspects if sent.suspects else healthy):
+            return Comparison(ReplayReport(suspects=[], healthy=0), untold, unjudged)
+
+        old, new = self.answers(before), self.answers(after)
+        for name in suspects:
+            doubt = calibration.doubt(name, new, healthy)
+            if not doubt and new[name].crashed and calibration.is_ambiguous(name, healthy):
+                did = calibration.described(new[name])
+                doubt = f"replay {did}, and nothing shows that it fails for the recorded reason"
+            if doubt:
+                untold[name] = doubt
+
+        def report(noise: Collection[str]) -> ReplayReport:
+            def changes(name: str) -> list[FieldChange]:
+                return [
+                    FieldChange(
+                        field=sent.masker.path(each.field),
+                        before=sent.hidden(each.before, each.field),
+                        after=sent.hidden(each.after, each.field),
+                    )
+                    for each in changes_in(old[name].result, new[name].result)
+                    if each.field not in noise
+                ]
+
+            replayed = [
+                Replayed(
+                    id=name,
+                    before=calibration.breaches(name, old[name]),
+                    after=calibration.breaches(name, new[name]),
+                    changes=changes(name),
                 )
-                for each in changes_in(old[name], new[name])
-                if each.field not in noise
+                for name in suspects
+                if name not in untold
             ]
+            disturbed = {name: found for name in healthy if (found := changes(name))}
+            return ReplayReport(suspects=replayed, healthy=len(healthy), disturbed=disturbed)
 
-        suspects = [
-            Replayed(
-                id=name,
-                before=replay_set.shown(rules, name, old[name]),
-                after=replay_set.shown(rules, name, new[name]),
-                changes=changes(name),
-            )
-            for name in replay_set.suspects
-        ]
-        disturbed = {name: found for name in replay_set.healthy if (found := changes(name))}
-        return ReplayReport(suspects=suspects, healthy=len(replay_set.healthy), disturbed=disturbed)
+        first = report(noise=())
+        if not first.disturbed and not any(map(unexpected_changes, first.suspects)):
+            return Comparison(first, untold, unjudged)
+        return Comparison(report(self._noise(before)), untold, unjudged)
 
-    first = report(noise=set())
-    if not first.disturbed and not any(map(unexpected_changes, first.suspects)):
-        return first
-    again = replay(bench, before, profile, replay_set.observations)
-    return report({each.field for name in old for each in changes_in(old[name], again[name])})
+    def _noise(self, tree: Tree) -> set[str]:
+        """The fields that differ when the same code is run again."""
+        first, again = self.answers(tree), self._run(tree)
+        changes = (changes_in(first[name].result, again[name].result) for name in first)
+        return {change.field for each in changes for change in each}
+
+    def _run(self, tree: Tree) -> Answers:
+        return answers_of(self.bench, tree, self.profile, self.replay_set.observations)
 
 
 def changes_in(before: JsonObject, after: JsonObject) -> list[FieldChange]:
@@ -128,6 +218,8 @@ def changes_in(before: JsonObject, after: JsonObject) -> list[FieldChange]:
 
 def unexpected_changes(suspect: Replayed) -> list[FieldChange]:
     """The changes to fields that none of the suspect's broken checks is about."""
+    if CRASH in suspect.before:
+        return []  # all of its answer is to change
     expected: set[str] = set()
     for breach in suspect.before:
         expected.update(filter(None, (breach.field, breach.missing)))
@@ -148,13 +240,7 @@ def result_paths(condition: str) -> list[Sequence[str]]:
         return []
 
 
-def overlaps(field: str, path: Sequence[str]) -> bool:
-    """Whether either holds the other. A `*` in `path` is any step."""
-    steps = zip(field.split("."), path, strict=False)
-    return all(wanted in (step, EACH) for step, wanted in steps)
-
-
-def answers_in(output: bytes, depth: int) -> Iterator[tuple[str, JsonObject]]:
+def answers_in(output: bytes, depth: int) -> Iterator[tuple[str, Answer]]:
     """Services print things of their own, so a line that is not an answer is passed over."""
     for line in output.splitlines():
         try:
@@ -164,7 +250,15 @@ def answers_in(output: bytes, depth: int) -> Iterator[tuple[str, JsonObject]]:
         if isinstance(answer, Mapping) and "id" in answer:
             result = answer.get("result")
             if isinstance(result, dict):
-                yield str(answer["id"]), result
+                yield str(answer["id"]), Answer(result, _raised(answer.get("exception")))
+
+
+def _raised(reported: Any) -> Raised | None:
+    """One that cannot be read still says that something was raised."""
+    try:
+        return Raised.model_validate(reported) if reported else None
+    except ValidationError:
+        return Raised(type="an exception")
 
 
 def _fault(run: Run, unanswered: list[str]) -> str | None:

@@ -7,6 +7,7 @@ from fixwright.domain.tree import unified_diff
 from fixwright_tools.workspace import search
 from fixwright_tools.workspace.desk import Desk
 from fixwright_tools.workspace.gate.runners import checked_places
+from fixwright_tools.workspace.replaying import calibrated_set
 
 
 def find_repair(desk: Desk, ask: SearchForRepair) -> Found:
@@ -17,8 +18,9 @@ def find_repair(desk: Desk, ask: SearchForRepair) -> Found:
         message = "The search needs a failing test. Stage one, and name it in `tests`."
         raise Refusal("no_test", message)
     else:
+        sent = calibrated_set(desk)
         with desk.replaying():
-            found = search.search_for_repair(desk.bench, start, desk.profile, desk.replay_set)
+            found = search.search_for_repair(desk.bench, start, desk.profile, sent)
 
     desk.call.note("search", desk.public(found.cause or found.tried))
     tree = apply_edits(start, found.edits)

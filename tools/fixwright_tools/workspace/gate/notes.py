@@ -15,7 +15,6 @@ INCONCLUSIVE = frozenset(
         "wrong_copy_imported",
         "names_something_new",
         "not_reproduced",
-        "replay_unavailable",
         "check_cannot_run",
     }
 )

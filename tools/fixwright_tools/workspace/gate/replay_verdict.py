@@ -1,13 +1,14 @@
-"""What the owner's replay says about a candidate: a pure function of its report."""
+"""What the owner's replay says about a candidate, where it can be trusted to say anything."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from fixwright.domain.gate import Note, Replayed, ReplayReport
-from fixwright.domain.rules import RuleBook
 from fixwright.domain.suspects import ReplaySet
-from fixwright.domain.text import counted
+from fixwright.domain.text import counted, one_line
+from fixwright.domain.tree import Tree
 from fixwright_tools.workspace.gate.notes import listed
-from fixwright_tools.workspace.replay import unexpected_changes
+from fixwright_tools.workspace.replay import Comparison, Replayer, ReplayFailed, unexpected_changes
 
 
 @dataclass
@@ -18,37 +19,68 @@ class ReplayVerdict:
     left_out: list[str] = field(default_factory=list)
 
 
-def judge_replay(report: ReplayReport, replay_set: ReplaySet, rules: RuleBook) -> ReplayVerdict:
-    verdict = ReplayVerdict(report)
-    # With no broken rule and no finding, in the feed or in the replay, nothing says what is right.
-    held = [
-        each
-        for each in report.suspects
-        if each.before
-        or replay_set.breaches(rules, each.id, replay_set.observation(each.id).result)
+def verdict_by_replay(replayer: Replayer, base: Tree, candidate: Tree) -> ReplayVerdict:
+    try:
+        return judge_replay(replayer.compare(base, candidate), replayer.replay_set)
+    except ReplayFailed as failure:
+        said = failure.shown(replayer.replay_set.masker)
+        if failure.tree is base:
+            return ReplayVerdict(left_out=[cannot_run(said)])
+        message = f"With the candidate, the replay driver {said}"
+        return ReplayVerdict(reasons=[Note(code="replay_failed", message=message)])
+
+
+def cannot_run(failure: str) -> str:
+    """Of the driver's error output, only the last line."""
+    first, *rest = failure.splitlines()
+    said = " ".join([first, *map(one_line, rest[-1:])])
+    return f"Replay was not used, since its driver cannot run at the base: {said}"
+
+
+def left_out_of(sent: ReplaySet, untold: Mapping[str, str]) -> list[str]:
+    """The observations that do not count, and what replay answered."""
+    suspects, healthy = ([n for n in ids if n in untold] for ids in (sent.suspects, sent.healthy))
+    needed = sent.suspects or sent.healthy
+    if needed and untold.keys() >= set(needed):
+        which = listed(needed, untold.__getitem__)
+        return [f"Replay was not used, since it does not behave as the service did: {which}."]
+    return [
+        f"Replay shows nothing about {counted(len(ids), noun)}: {listed(ids, untold.__getitem__)}."
+        for ids, noun in ((suspects, "observation"), (healthy, "healthy observation"))
+        if ids
     ]
+
+
+def judge_replay(comparison: Comparison, sent: ReplaySet) -> ReplayVerdict:
+    report = comparison.report
+    is_used = report.suspects or report.disturbed or (report.healthy and not sent.suspects)
+    verdict = ReplayVerdict(report if is_used else None)
+    verdict.left_out += left_out_of(sent, comparison.untold)
+
+    # With no broken rule and no finding, in the feed or in the replay, nothing says what is right.
+    held = [each for each in report.suspects if each.before or each.id not in comparison.unjudged]
     if free := [each.id for each in report.suspects if each.changes and each not in held]:
         verdict.left_out.append(
             f"No rule or finding says what is right for {listed(free)}: "
             "the replay reports what changed there, and does not judge it."
         )
 
-    _judge_suspects(verdict, held)
+    _judge_suspects(verdict, held, are_all=comparison.untold.keys().isdisjoint(sent.suspects))
     _judge_side_effects(verdict, report)
     return verdict
 
 
-def _judge_suspects(verdict: ReplayVerdict, held: list[Replayed]) -> None:
+def _judge_suspects(verdict: ReplayVerdict, held: list[Replayed], *, are_all: bool) -> None:
     unmended = _breaches([each for each in held if each.before and each.after])
     unseen = [each.id for each in held if not each.before]
 
-    if held and len(unseen) == len(held):
+    if held and len(unseen) == len(held) and are_all:
         message = (
-            f"Replayed at the base, these break no rule: {listed(unseen)}. The base may already "
-            "hold a fix, or the defect may need state that the driver does not set up."
+            f"Replayed at the base, these break no rule: {listed(unseen)}. "
+            "The base may already hold a fix."
         )
         verdict.reasons.append(Note(code="not_reproduced", message=message))
-    elif held and not any(each.mended for each in held):
+    elif unmended and not any(each.mended for each in held):
         message = f"Replayed with the candidate, these are still wrong: {unmended}. Mend the cause."
         verdict.reasons.append(Note(code="not_mended", message=message))
     else:

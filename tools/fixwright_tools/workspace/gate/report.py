@@ -9,7 +9,6 @@ from fixwright.domain.crash import CrashSite
 from fixwright.domain.gate import GateReport, Note, RunSummary
 from fixwright.domain.profile import Profile
 from fixwright.domain.redaction import redact
-from fixwright.domain.rules import RuleBook
 from fixwright.domain.suspects import ReplaySet
 from fixwright.domain.text import counted
 from fixwright.domain.tree import Tree
@@ -18,7 +17,7 @@ from fixwright_tools.workspace.gate import strength
 from fixwright_tools.workspace.gate.crash import CrashVerdict, check_crash
 from fixwright_tools.workspace.gate.extra_checks import ChecksVerdict, checked
 from fixwright_tools.workspace.gate.notes import listed, verdict_of
-from fixwright_tools.workspace.gate.replay_verdict import ReplayVerdict, judge_replay
+from fixwright_tools.workspace.gate.replay_verdict import ReplayVerdict, verdict_by_replay
 from fixwright_tools.workspace.gate.runners import runner_for
 from fixwright_tools.workspace.gate.runs import Runs
 from fixwright_tools.workspace.gate.scope import out_of_bounds
@@ -27,7 +26,7 @@ from fixwright_tools.workspace.gate.split import Split, split
 from fixwright_tools.workspace.gate.suite import SuiteRun
 from fixwright_tools.workspace.gate.trial import Trial
 from fixwright_tools.workspace.gate.verdict import judge, unbelievable
-from fixwright_tools.workspace.replay import ReplayFailed, compare
+from fixwright_tools.workspace.replay import Replayer
 
 RUNS_AT_ONCE = min(max(os.cpu_count() or 1, 2), 4)
 HUNKS_TRIED = 8
@@ -48,11 +47,13 @@ def verify(
     *,
     allow_test_changes: bool = False,
     named: Sequence[str] = (),
+    references: Sequence[Tree] = (),
     crash: CrashSite | None = None,
 ) -> GateReport:
     """Judge `candidate`. `keep_log` stores a run's output and returns its digest.
 
     Of the tests in `named`, some must fail at the base, and the candidate must mend all those.
+    Replay is calibrated on the base, and on `references` such as the serving revision.
     With a `crash`, a deciding test must show it.
     """
     runner = runner_for(base, profile)
@@ -69,7 +70,7 @@ def verify(
         return report.model_copy(update={"reasons": refusals or [_NO_SOURCE], "left_out": left_out})
 
     with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
-        replaying = pool.submit(_replayed, bench, change, profile, replay_set)
+        replaying = pool.submit(_replayed, bench, change, profile, replay_set, references)
         trial = Trial(bench, runner, profile, change, pool, named)
         runs, replayed = trial.runs(), replaying.result()
 
@@ -133,22 +134,20 @@ def _unchecked(profile: Profile) -> ChecksVerdict:
 
 
 def _replayed(
-    bench: Bench, change: Split, profile: Profile, replay_set: ReplaySet | None
+    bench: Bench,
+    change: Split,
+    profile: Profile,
+    replay_set: ReplaySet | None,
+    references: Sequence[Tree],
 ) -> ReplayVerdict:
     if profile.replay is None:
         return ReplayVerdict(left_out=["Nothing was replayed: the profile has no replay driver."])
     if replay_set is None or not replay_set.observations:
         return ReplayVerdict(left_out=["Nothing was replayed: there are no observations."])
 
-    try:
-        report = compare(bench, change.base, change.candidate, profile, replay_set)
-    except ReplayFailed as failure:
-        at_base = failure.tree is change.base
-        code = "replay_unavailable" if at_base else "replay_failed"
-        side = "At the base" if at_base else "With the candidate"
-        message = f"{side}, the replay driver {failure.shown(replay_set.masker)}"
-        return ReplayVerdict(reasons=[Note(code=code, message=message)])
-    return judge_replay(report, replay_set, RuleBook(profile.rules))
+    return verdict_by_replay(
+        Replayer(bench, profile, replay_set, references), change.base, change.candidate
+    )
 
 
 def _left_out(runs: Runs, profile: Profile, hunks: int) -> Iterator[str]:

@@ -6,7 +6,7 @@ from importlib import resources
 from fixwright.domain.profile import READY_DRIVER
 from fixwright_tools.workspace.bench import IMPORTABLE
 
-_MODULES = ("__main__", "asgi", "django_client", "exchange", "wsgi")
+_MODULES = ("__main__", "asgi", "django_client", "exceptions", "exchange", "wsgi")
 
 
 def source_of(module: str) -> str:
@@ -16,4 +16,5 @@ def source_of(module: str) -> str:
 @cache
 def files() -> dict[str, bytes]:
     sources = {"__init__": "", **{name: source_of(name) for name in _MODULES}}
+    sources["middleware"] = resources.files("fixwright").joinpath("middleware.py").read_text()
     return {f"{IMPORTABLE}/{READY_DRIVER}/{name}.py": sources[name].encode() for name in sources}

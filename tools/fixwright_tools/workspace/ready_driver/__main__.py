@@ -12,6 +12,9 @@ import sys
 from contextlib import redirect_stdout
 from typing import Any
 
+from . import wsgi
+from .exceptions import Watcher
+
 
 def load(name: str) -> Any:
     module, _, attribute = name.partition(":")
@@ -40,27 +43,42 @@ def protocol_of(app: Any) -> str:
     return "asgi" if is_async else "wsgi"
 
 
-def results_of(app: Any, requests: list[dict[str, Any]], fixtures: list[str]) -> list[Any]:
-    protocol = protocol_of(app)
+def answers_of(app: Any, requests: list[dict[str, Any]], fixtures: list[str]) -> list[Any]:
+    protocol, watcher = protocol_of(app), Watcher()
     sender = importlib.import_module(f"{__package__}.{protocol}")
     if protocol != "django_client":
-        return list(sender.send_all(app, requests))
-    with sender.empty_databases(fixtures):
-        return [sender.send(request) for request in requests]
+        results = sender.send_all(watcher.around(app, protocol), requests)
+    else:
+        results = []
+
+        def by_the_client(environ: Any, start_response: Any) -> list[bytes]:
+            results.append({"status": 500})
+            results[-1] = sender.send(requests[len(results) - 1])
+            start_response(str(results[-1]["status"]), [])
+            return []
+
+        with sender.empty_databases(fixtures):
+            wsgi.send_all(watcher.around(by_the_client, "wsgi"), requests)
+    return [
+        {"result": result, "exception": raised}
+        for result, raised in zip(results, watcher.raised)  # noqa: B905
+    ]
 
 
 def main() -> None:
     observations = [json.loads(line) for line in sys.stdin if line.strip()]
-    for each in observations:
-        if not {"method", "path"} <= each["request"].keys():
-            fault = f"Observation {each['id']} has no request.method or request.path"
-            sys.exit(f"{fault}. `replay.app` needs them, as the middleware records them.")
+    # Telemetry may hold only part of a request. It gets an empty result, which matches no record.
+    whole = [each for each in observations if {"method", "path"} <= each["request"].keys()]
+    if observations and not whole:
+        fault = f"Observation {observations[0]['id']} has no request.method or request.path"
+        sys.exit(f"{fault}. `replay.app` needs them, as the middleware records them.")
 
     with redirect_stdout(sys.stderr):  # a line that the app leaves open would swallow an answer
-        results = results_of(load(sys.argv[1]), [o["request"] for o in observations], sys.argv[2:])
+        answers = answers_of(load(sys.argv[1]), [each["request"] for each in whole], sys.argv[2:])
     print()
     for each in observations:
-        print(json.dumps({"id": each["id"], "result": results.pop(0)}))
+        answer = answers.pop(0) if each in whole else {"result": {}}
+        print(json.dumps({"id": each["id"], **answer}))
 
 
 if __name__ == "__main__":

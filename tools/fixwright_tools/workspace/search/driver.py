@@ -31,7 +31,8 @@ class Driver:
     """The fields that differ between two runs of the base, such as clocks and random ids."""
 
     def results(self, outcome: Outcome) -> Results:
-        return dict(answers_in(outcome.output.encode(errors="replace"), self.depth))
+        answers = answers_in(outcome.output.encode(errors="replace"), self.depth)
+        return {name: answer.result for name, answer in answers}
 
 
 def calibrated(

@@ -15,8 +15,9 @@ from fixwright.domain.profile import Profile
 from fixwright.domain.record import JsonObject
 from fixwright.domain.rules import Breach
 from fixwright.domain.tree import Entry, Tree
+from fixwright_tools.workspace.calibration import overlaps
 from fixwright_tools.workspace.gate.scope import out_of_bounds
-from fixwright_tools.workspace.replay import changes_in, overlaps, result_paths
+from fixwright_tools.workspace.replay import changes_in, result_paths
 from fixwright_tools.workspace.search import app_regression
 from fixwright_tools.workspace.search.literals import STEP, literal
 
