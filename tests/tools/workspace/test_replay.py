@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from fixwright.domain.errors import Refusal
@@ -67,9 +69,10 @@ def test_results_come_back_whole_past_noise_and_the_output_limit(cache, sandbox)
     ],
 )
 def test_a_driver_that_does_not_answer_is_refused_with_its_last_words(bench, result, said):
-    with pytest.raises(Refusal, match=said) as refusal:
+    with pytest.raises(Refusal) as refusal:
         replay(bench, shop(result), PROFILE, ORDERS.observations)
     assert refusal.value.code == "replay_failed"
+    assert re.search(said, refusal.value.shown(ORDERS.masker))
 
 
 def test_fields_that_differ_on_every_run_are_noise(bench):
@@ -175,7 +178,7 @@ def test_a_suspect_with_no_rule_and_no_finding_is_reported_and_not_judged(bench)
 @pytest.mark.slow
 def test_a_finding_is_held_to_and_its_private_values_are_masked(bench):
     finding = Finding(observation="n3", field="result.to", expected="ann@example.com")
-    seen = [observed(f"n{n}", {"n": n, "to": "ann@example.com"}, {}) for n in (2, 3, 4)]
+    seen = [observed(f"n{n}", {"n": n, "to": "ann@example.com"}, {"to": ""}) for n in (2, 3, 4)]
     orders = ReplaySet(observations=seen, suspects=["n3", "n4"], healthy=[], findings=[finding])
     profile = profile_of(**SETTINGS | {"rules": []})
 

@@ -11,6 +11,7 @@ from fixwright.capabilities.agents import Account
 from fixwright.capabilities.evidence import Suspect, Suspects
 from fixwright.capabilities.publication import Remediation
 from fixwright.capabilities.source import Revisions
+from fixwright.capabilities.workspace import Checked
 from fixwright.domain import markup
 from fixwright.domain.case import Case
 from fixwright.domain.complaint import Complaint
@@ -52,6 +53,7 @@ class Story:
     base_moved: bool
     checked: list[Remediation] | None
     """None for a revision, which is not compared with other work again."""
+    violations: Checked | None = None
     complaint: Complaint | None = None
     crash: Crash | None = None
     impact: Impact | None = None

@@ -9,6 +9,7 @@ from fixwright.capabilities.agents import Account
 from fixwright.capabilities.evidence import GetStoredRecord, GetSuspects, Suspects
 from fixwright.capabilities.publication import Remediation
 from fixwright.capabilities.source import ResolveRevisions
+from fixwright.capabilities.workspace import Checked, CheckViolations
 from fixwright.domain import markup
 from fixwright.domain.complaint import Complaint
 from fixwright.domain.errors import Refusal
@@ -124,6 +125,7 @@ class Proved:
             profile=call.profile,
             base_moved=self._forge.base_head != self.receipt.base,
             checked=checked,
+            violations=self._violations(),
             complaint=call.dossier.complaint,
             crash=call.dossier.crash,
             impact=call.store.crashes.impact(call.case.trigger.key),
@@ -131,6 +133,14 @@ class Proved:
             revised=self.account.cause if account else None,
         )
         return write_body(story)
+
+    def _violations(self) -> Checked | None:
+        """How the case's other violations fare with this change, if replay proved it."""
+        call = self._call
+        if self.receipt.report.replay and call.case.trigger.broken_rules:
+            with suppress(Refusal):  # the body then claims only the sample
+                return call.ask(CheckViolations(candidate=self.receipt.candidate))
+        return None
 
     def _stored(self, suspects: Suspects) -> dict[str, Any]:
         stored = {}
