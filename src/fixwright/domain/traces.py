@@ -31,6 +31,7 @@ class TracePart(Record):
     """An exception, if its observation has one. Otherwise a request, or a task."""
 
     trace: str
+    """If it is in none, its observation's id."""
     span: str
     parent: str = ""
     start: float
@@ -48,6 +49,8 @@ class Waiting(NamedTuple):
     part: TracePart
     is_due: bool
     is_settled: bool
+    is_repeat: bool = False
+    """A server logged it again after its request's span had ended, and so outside the trace."""
 
 
 def settle(trace: Sequence[Waiting]) -> tuple[list[Observation], list[TracePart]]:
@@ -56,12 +59,15 @@ def settle(trace: Sequence[Waiting]) -> tuple[list[Observation], list[TracePart]
     settled = {each.part.observation.id for each in trace if each.is_settled}
     observations, used = list[Observation](), list[TracePart]()
     for request, parts in _by_request([each.part for each in trace]):
-        told = [part for part in parts if part.observation.exception]
         is_due = any(part.observation.id in due for part in parts)
+        if request and not is_due:  # what only time ties to it may yet find a request of its own
+            parts = [part for part in parts if request.span in (part.span, part.parent)]
+        told = [part for part in parts if part.observation.exception]
         if is_due or (request and _is_complete(request, told)):
             before = [part for part in told if part.observation.id in settled]
             was_settled = request is not None and request.observation.id in settled
-            observations += _observe(request, told, before, was_settled)
+            if not any(each.is_repeat for each in trace):
+                observations += _observe(request, told, before, was_settled)
             used += [part for part in parts if part.observation.id not in settled]
     return observations, used
 

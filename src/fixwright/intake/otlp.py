@@ -41,6 +41,7 @@ _STRANGER = (
     *("network.peer.address", "net.sock.peer.addr", "net.peer.ip"),
 )
 _IDS = "traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id"
+_INNER_KINDS = Span.SPAN_KIND_INTERNAL, Span.SPAN_KIND_CLIENT, Span.SPAN_KIND_PRODUCER
 _MILD = "TRACE", "DEBUG", "INFO", "NOTICE", "WARN"
 
 
@@ -127,10 +128,28 @@ def _from_json(
         items = []
         for at, item in given:
             try:
-                items.append(_parse(item, kind(), at))
+                if not _is_plainly_nothing(item):
+                    items.append(_parse(item, kind(), at))
             except ValueError as error:
                 reading.faults.append(str(error))
         yield resource, items
+
+
+def _is_plainly_nothing(item: object) -> bool:
+    """Most items are inner spans or mild logs, and turning JSON into protobuf is slow."""
+    if not isinstance(item, dict):
+        return False
+    if "severityNumber" in item:
+        return item["severityNumber"] in range(
+            1, SEVERITY_NUMBER_ERROR
+        ) and "exception." not in str(item)
+    is_inner = item.get("parentSpanId") and item.get("kind") in _INNER_KINDS
+    flags = item.get("flags", 0)
+    return (
+        bool(is_inner)
+        and not item.get("events")
+        and flags in range(SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK)
+    )
 
 
 def _listed(holder: object, name: str, where: str) -> list[tuple[str, Any]]:
@@ -280,13 +299,11 @@ def _add_log(reading: Reading, source: _Source, record: LogRecord) -> None:
     at, caller = nanoseconds / NANOSECONDS, source.caller(attributes, _USER)
     identity = [trace, span, nanoseconds, raised.plain(), source.attributes]
     seen = source.observation(identity, at, exception=raised, caller=caller, **_http(attributes))
-    if any(record.trace_id):
-        escaped = record.event_name.endswith(".exception") and not is_mild
-        reading.parts.append(
-            TracePart(trace=trace, span=span, start=at, end=at, observation=seen, escaped=escaped)
-        )
-    else:
-        reading.observations.append(seen)
+    trace = trace if any(record.trace_id) else seen.id
+    escaped = record.event_name.endswith(".exception") and not is_mild
+    reading.parts.append(
+        TracePart(trace=trace, span=span, start=at, end=at, observation=seen, escaped=escaped)
+    )
 
 
 def _raised(attributes: Attributes, text: str = "", *, handled: bool = False) -> Raised | None:

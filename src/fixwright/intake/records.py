@@ -99,7 +99,8 @@ def request_of(
     if not (method or path):
         return {}
     kept = {name: name_of(headers[name]) for name in _HEADERS if headers.get(name)}
-    request: JsonObject = {"method": method[:20], "path": excerpt(path, 2_000), "headers": kept}
+    known = {"method": method[:20], "path": excerpt(path, 2_000)}
+    request: JsonObject = {name: text for name, text in known.items() if text} | {"headers": kept}
     if query:
         request["query"] = Values().bounded(_fields(query))
     if isinstance(body, str) and body:

@@ -13,19 +13,19 @@ from fixwright.intake.records import Link, frame_of
 LINE_CHARACTERS = 5_000
 MOST_LINES = 20_000
 
-_PYTHON_START = re.compile(r"^( *)(\+ Exception Group )?Traceback \(most recent call last\):$")
+_PYTHON_START = re.compile(r"(?:(?: +\+ )?Exception Group )?Traceback \(most recent call last\):")
 _PYTHON_FRAME = re.compile(r'  File "(.*)", line (\d{1,10})(?:, in (.*))?')
 _PYTHON_JOINTS = (
     "The above exception was the direct cause of the following exception:",
     "During handling of the above exception, another exception occurred:",
 )
 _PYTHON_HEAD = re.compile(r"([^\W\d][\w.<>]*)(?::(?: |$)(.*))?")
-_GROUP_MARGIN = re.compile(r"( +)\|(?: |$)")
-_GROUP_MEMBER = re.compile(r" +(?:\+-)?\+-{16} (\d+|\.\.\.) -{16}")
+_GROUP_MARGIN = re.compile(r"^ +[|+](?: |$)")
+_GROUP_DIVIDER = re.compile(r" +(?:\+-)?\+-{16}.*-{16}")
 
 _NODE_FRAME = re.compile(r"\s+at (?:async )?(?:new )?(\S.*?)(?: \{|,)?")
 _NODE_PLACE = re.compile(r"(.+?):(\d{1,10})(?::(\d{1,10}))?")
-_NODE_CAUSE = re.compile(r"(\s*)(?:\[?cause\]?|[Cc]aused by): (.*)")
+_NODE_CAUSE = re.compile(r"\s*(?:\[?cause\]?|[Cc]aused by): (.*)")
 _NODE_HEAD = re.compile(r"\[?([\w$.]+)(?: \[[^\]]*\])?(?::(?: |$)(.*))?")
 
 _GO_ROUTINE = re.compile(r"goroutine \d+ .*\[.*\]:")
@@ -45,43 +45,37 @@ def read_stack(text: str) -> list[Link]:
     return _go(lines) or _node(lines) or _python(lines)
 
 
-def _python(lines: list[str], depth: int = 0) -> list[Link]:
-    """Causes are printed first."""
+def _python(lines: list[str]) -> list[Link]:
+    links = [link for section in _causes_last(lines) for link in _python_section(section)]
+    return links if any(link.frames for link in links) else []
+
+
+def _causes_last(lines: list[str]) -> list[list[str]]:
+    """Python prints a cause first. What comes before a traceback's first line is no part of it."""
     sections: list[list[str]] = [[]]
     for line in lines:
         if line in _PYTHON_JOINTS:
             sections.append([])
-        else:
+        elif line or sections[-1]:
             sections[-1].append(line)
-    links = [link for each in reversed(sections) for link in _python_section(each, depth)]
-    return links if depth or any(link.frames for link in links) else []
+    starts = (at for at, line in enumerate(sections[0]) if _PYTHON_START.fullmatch(line))
+    del sections[0][: next(starts, 0)]
+    return sections[::-1]
 
 
-def _python_section(lines: list[str], depth: int) -> list[Link]:
-    """One exception, and if it is a group, its first member."""
-    starts = (at for at, line in enumerate(lines) if _PYTHON_START.match(line))
-    start = next(starts, None)
-    first = next((line for line in lines[start or 0 :] if line), "")
-    if not (first.lstrip().startswith("+ Exception Group") or _GROUP_MARGIN.match(first)):
-        return [_python_exception(lines if start is None else lines[start + 1 :])]
-
-    own, member, margin = list[str](), list[str](), len(first) - len(first.lstrip())
-    into = own
-    for line in lines[start or 0 :]:
-        if (divider := _GROUP_MEMBER.fullmatch(line)) and line.index("+-" + "-") <= margin + 2:
-            if divider[1] != "1":
+def _python_section(lines: list[str]) -> list[Link]:
+    """One exception. If it is a group, then its first member, and so on inwards."""
+    if not (lines and _GROUP_MARGIN.match(lines[0])):
+        return [_python_exception(lines)]
+    levels: list[list[str]] = [[]]
+    for line in lines:
+        if _GROUP_DIVIDER.fullmatch(line):
+            if not line.lstrip().startswith("+-+"):
                 break
-            into = member
-        elif into is member:  # a group within keeps a margin of its own
-            into.append(line[margin + 4 :] if line[margin + 2 : margin + 3] == "|" else line)
-        elif _GROUP_MARGIN.match(line):
-            into.append(line[margin + 2 :])
-    return [_python_exception(own), *_python_member(member, depth)]
-
-
-def _python_member(lines: list[str], depth: int) -> list[Link]:
-    lines = [line for line in lines if not line.lstrip().startswith("+" + "-" * 30)]
-    return _python(lines, depth + 1) if lines and depth < 10 else []
+            levels.append([])
+        else:
+            levels[-1].append(_GROUP_MARGIN.sub("", line))
+    return [_python_exception(each) for level in levels for each in _causes_last(level)]
 
 
 def _python_exception(lines: list[str]) -> Link:
@@ -103,14 +97,16 @@ def _node(lines: list[str]) -> list[Link]:
         if frame := _node_frame(line):
             if is_taking:
                 link.frames.append(frame)
-        elif link.frames and (cause or before.strip() == "[errors]: ["):
+            elif len(links) > 1:
+                break  # at a group's second member
+        elif (cause and link.frames) or before.strip() == "[errors]: [":
             links.append(Link(""))
-            message.append([cause[2] if cause else line.strip()])
+            message.append([cause[1] if cause else line.strip()])
             is_taking = True
-        elif not link.frames:
+        elif not (link.frames or line.strip() == "[errors]: ["):
             message[-1].append(line)
         elif not line.lstrip().startswith("... "):
-            is_taking = False  # its properties, or the other members of a group
+            is_taking = False  # its properties may be errors too
 
     for link, said in zip(links, message, strict=True):
         link.frames.reverse()

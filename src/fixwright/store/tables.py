@@ -387,10 +387,13 @@ trace_parts = Table(
     _key("trace"),
     _key("id"),
     _required("body", Json),
+    Column("signature", Prose),
+    _required("at", Double),
     _required("stored_at", Double),
     Column("due_at", Double),
     Index(None, "service", "stored_at"),
     Index(None, "service", "due_at"),
+    Index(None, "signature", "at"),
 )
 notices = Table(
     "notices",

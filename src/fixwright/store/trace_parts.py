@@ -4,9 +4,10 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import bindparam, delete, func, select, update
+from sqlalchemy import and_, bindparam, delete, exists, func, select, update
 
-from fixwright.domain.traces import TracePart, Waiting
+from fixwright.domain.record import digest_of
+from fixwright.domain.traces import CLOCKS_DIFFER_S, TracePart, Waiting, signature
 from fixwright.store.database import Database
 from fixwright.store.tables import trace_parts as parts
 
@@ -22,6 +23,17 @@ _SETTLE = (
     .values(due_at=None)
 )
 
+_twins = parts.alias("twins")
+_IS_REPEAT = and_(
+    parts.c.trace == parts.c.id,
+    exists().where(
+        _twins.c.signature == parts.c.signature,
+        _twins.c.at.between(parts.c.at - CLOCKS_DIFFER_S, parts.c.at + CLOCKS_DIFFER_S),
+        _twins.c.trace != _twins.c.id,
+    ),
+)
+"""It is in no trace, and a trace has the same exception at the same time."""
+
 
 class TraceParts:
     def __init__(self, database: Database) -> None:
@@ -35,6 +47,8 @@ class TraceParts:
                 "trace": part.trace,
                 "id": part.observation.id,
                 "body": part.model_dump(exclude_defaults=True),
+                "signature": _signature(service, part),
+                "at": part.end,
                 "stored_at": now,
                 "due_at": None if part.wait_s is None else now + part.wait_s,
             }
@@ -55,12 +69,14 @@ class TraceParts:
         order = parts.c.due_at.nulls_last(), parts.c.stored_at.desc()
         place = func.row_number().over(partition_by=parts.c.trace, order_by=order).label("place")
         wanted = parts.c.service == service, parts.c.trace.in_(traces)
-        placed = select(*parts.c["trace", "body", "due_at"], place).where(*wanted).subquery()
+        columns = *parts.c["trace", "body", "due_at"], _IS_REPEAT.label("is_repeat"), place
+        placed = select(*columns).where(*wanted).subquery()
         found = defaultdict(list)
         for row in self._database.rows(select(placed).where(placed.c.place <= MOST_OF_A_TRACE)):
             is_settled = row.due_at is None
             is_due = not is_settled and row.due_at <= now
-            found[row.trace].append(Waiting(TracePart(**row.body), is_due, is_settled))
+            part = TracePart(**row.body)
+            found[row.trace].append(Waiting(part, is_due, is_settled, bool(row.is_repeat)))
         return [*found.values()]
 
     def settle(self, service: str, used: Sequence[TracePart]) -> None:
@@ -82,3 +98,8 @@ class TraceParts:
             with self._database.write(lock=service) as connection:
                 connection.execute(delete(parts).where(*old, parts.c.due_at.is_(None)))
                 connection.execute(update(parts).where(*old).values(due_at=now))
+
+
+def _signature(service: str, part: TracePart) -> str | None:
+    raised = part.observation.exception
+    return digest_of([service, *signature(raised)])[:16] if raised else None
