@@ -16,11 +16,13 @@ from fixwright.capabilities.preflight import (
     Check,
     CheckPlanner,
     Checks,
+    Doubt,
     ProbeSandbox,
     check,
 )
 from fixwright.cli.terminal import Status, Terminal, columns
 from fixwright.domain.errors import BadInput, Refusal
+from fixwright.domain.instants import instant
 from fixwright.domain.observation import Observation
 from fixwright.domain.redaction import redact
 from fixwright.domain.sorting import sort_observations
@@ -49,6 +51,8 @@ def run_preflight(
         Check(name="profile", status="ok", detail=f"{path}, for {profile.service}"),
         check("database", lambda: _database(settings)),
     ]
+    if checks[-1].status == "ok" and not (sample or profile.evidence.feed):
+        checks.append(check("events", lambda: _last_event(settings, profile.service)))
     scope = Scope(service=profile.service)
     with _checkers(settings, PREFIX) as (operator, capabilities):
         if settings.provisioned:  # where only the agents have the model's key and the webhook
@@ -106,6 +110,16 @@ def _stored(settings: Settings, service: str) -> list[Observation]:
         with closing(store.database):
             return store.intake.newest(service, TRIED)
     return []
+
+
+def _last_event(settings: Settings, service: str) -> str:
+    store = Store.open(settings.database)
+    with closing(store.database):
+        at, tallies = store.intake.feed(service).collected_at, store.intake.tallies(service)
+    if at is None:
+        raise Doubt("None has come yet. docs/onboarding.md says how a service sends them.")
+    counts = ", ".join(f"{each.total:,} {each.name}" for each in tallies if each.kind == "standing")
+    return f"the last came at {instant(at)[:19]}Z; so far {counts or 'no crash'}"
 
 
 def _fed(operator: Node, scope: Scope) -> list[Observation]:

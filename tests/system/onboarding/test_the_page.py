@@ -29,8 +29,10 @@ from tests.support.provider import KEY, plans, says, step
 pytestmark = pytest.mark.slow(sampled=False)
 
 PAGE = (Path(__file__).parents[3] / "docs" / "onboarding.md").read_text()
-OBSERVE, INIT, PREFLIGHT, MAINTAIN, CASES = re.findall(r"(?s)```sh\n(.*?)```", PAGE)
-(DRAFT,) = re.findall(r"(?s)```yaml\n(.*?)```", PAGE)
+CRASHES, RULES = PAGE.split("\n## Wrong answers\n")
+OBSERVE, INIT, PREFLIGHT, MAINTAIN = re.findall(r"(?s)```sh\n(.*?)```", RULES)
+*_, CASES = re.findall(r"(?s)```sh\n(.*?)```", CRASHES)
+(DRAFT,) = re.findall(r"(?s)```yaml\n(.*?)```", RULES)
 (RULE,) = yaml.safe_load(DRAFT)["rules"]
 SECRETS = (
     EMAIL,
