@@ -65,7 +65,7 @@ def _first_path(backlog: Backlog) -> ViolationTrigger | SampleTrigger | None:
     """Its trigger, if that may be a path as the service reported it, and has had no case."""
     trigger = backlog.trigger
     if isinstance(trigger, ViolationTrigger | SampleTrigger) and backlog.latest is None:
-        return trigger if "/" in trigger.operation else None
+        return None if trigger.operation.isidentifier() else trigger
     return None
 
 

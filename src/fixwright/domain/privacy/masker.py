@@ -97,7 +97,7 @@ class Masker:
         spans = values_in_operation(operation, self._words)
         private = (each for each in spans if not is_small_number(operation[each.start : each.end]))
         found = [*private, *credentials_in(operation), *self._echoed_credentials(operation)]
-        return rewritten(operation, found, self._other)
+        return self.text(rewritten(operation, found, self._other))
 
     def field(self, value: Any, path: str) -> Any:
         """`value`, which is found at `path`, with its stand-ins."""

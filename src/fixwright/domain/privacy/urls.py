@@ -27,6 +27,8 @@ _PARAMETER = r"""
 _SEGMENT = re.compile(rf"(?x) (?: {_PARAMETER} | [^/] )+")
 _AROUND_PARAMETERS = re.compile(rf"(?x) {_PARAMETER} | ^\^ | \\Z$ | [$?*]+$")
 _ID = re.compile(rf"\d+|{UUID}|(?=.*\d)[0-9a-fA-F]{{12,}}")
+_NAME = re.compile(r"[A-Za-z_]+[0-9]?")
+"""An operation such as `create_order` is code, as a function's name is."""
 _OPERATION = re.compile(r"(?s)(?:(?P<method>[A-Za-z]+) )?(?P<target>.*)")
 _QUERY = re.compile(r"(?s)[?#][^/]*=.*|(?<=\w)\?\w[^/]*$")
 _PAIR = re.compile(r"(?P<name>[^?&#;=]+)(?:=(?P<value>[^&#;]*))?")
@@ -63,6 +65,8 @@ def values_in_url(url: str, words: Vocabulary) -> Iterator[Span]:
 
 def values_in_operation(operation: str, words: Vocabulary) -> Iterator[Span]:
     """A route may be a guess, or the path itself. Ids count here, however small."""
+    if _NAME.fullmatch(operation):
+        return
     parts = _OPERATION.fullmatch(operation)
     assert parts
     if parts["method"] and not (
@@ -74,7 +78,7 @@ def values_in_operation(operation: str, words: Vocabulary) -> Iterator[Span]:
         yield Span(query.start() + 1, len(operation))
     end = query.start() if query else len(operation)
 
-    if "/" not in operation[start:end]:  # a name, such as `create_order` or `Query.user`
+    if "/" not in operation[start:end]:  # such as `Query.user`
         for word in re.compile(r"[^\s*]+").finditer(operation, start, end):
             is_name = words.is_key(word[0]) or words.is_code(word[0]) or is_protocol(word[0])
             if _ID.fullmatch(word[0]) or not is_name:
