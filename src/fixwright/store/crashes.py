@@ -18,7 +18,7 @@ from fixwright.domain.observation import Observation
 from fixwright.domain.sorting import Judged
 from fixwright.domain.trigger import Trigger
 from fixwright.store.database import AnyRow, Database
-from fixwright.store.tables import crash_ids, groups, observations, stacks
+from fixwright.store.tables import cases, crash_ids, groups, observations, stacks
 
 SAMPLES = 20
 """So many of each fingerprint are stored at once. After them, one now and then."""
@@ -124,6 +124,9 @@ class Crashes:
                 )
                 own = stacks.c.service == service, stacks.c.fingerprint == old
                 connection.execute(update(stacks).where(*own).values(group_key=trigger.key))
+                if old != trigger.key:  # a provisional group is named by a customer's path
+                    unused = (~exists().where(t.c.group_key == old) for t in (observations, cases))
+                    connection.execute(delete(groups).where(groups.c.key == old, *unused))
 
     def impacts(self, group_keys: Collection[str]) -> dict[str, Impact]:
         parts = defaultdict[str, list[Impact]](list)
