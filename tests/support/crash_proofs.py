@@ -20,15 +20,14 @@ def edited(tree, path, old, new):
     return {path: tree[path].text.replace(old, new)}
 
 
-def checked(cache, base, site, files, deciding="", **settings):
-    """The deciding tests are those that fail at the base and have `deciding` in their id."""
-    profile = profile_of(**settings)
-    bench, runner = bench_for(base, profile, cache), runner_for(base, profile)
+def checked(cache, base, site, files, sandbox="bubblewrap"):
+    """The deciding tests are taken to be those that fail at the base."""
+    profile = profile_of()
+    bench, runner = bench_for(base, profile, cache, sandbox), runner_for(base, profile)
     change = split(base, changed(base, files), runner)
     red = runner.run(bench, change.red)
-    tests = [test for test in red.failing if deciding in test]
-    assert tests, red.log
-    return check_crash(bench, runner, change, site, red, tests)
+    assert red.failing, red.log
+    return check_crash(bench, runner, change, site, red, red.failing)
 
 
 def outcome(verdict):

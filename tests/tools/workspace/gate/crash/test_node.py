@@ -26,6 +26,9 @@ const greet = ({ name }) => `Hello ${name}`;
 function refuse(next) {
   next(new RangeError('no'));
 }
+const guard = (next) => {
+  next();
+};
 const parsing = async (text) => JSON.parse(text);
 function load(text) {
   return parsing(text);
@@ -36,7 +39,7 @@ const server = () => http.createServer((request, response) => {
     (error) => { response.statusCode = 500; response.end(); },
   );
 });
-EXPORTS { store, routes, greet, refuse, load, server };
+EXPORTS { store, routes, greet, refuse, guard, load, server };
 """
 ASK = """
 const ask = async (name) => {
@@ -102,6 +105,7 @@ def test_an_engines_error_in_an_anonymous_handler_is_seen_though_answered_500(ru
     assert verdict.proof.still_raised is False
 
 
+@pytest.mark.slow
 @EVERY
 def test_one_in_another_test_of_the_file_does_not_count(runner, cache):
     other = "it('passes', async () => { await ask('bo'); });"
@@ -129,6 +133,7 @@ def test_a_request_that_a_hook_makes_belongs_to_the_test_that_follows(cache):
     assert outcome(Project("mocha", cache).checked("assert(status < 500);", before=hook)) == SEEN
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("place", "body"),
     [
@@ -144,9 +149,43 @@ def test_it_is_seen_however_it_leaves_the_function(cache, place, body):
     assert shop.checked(body, site=shop.site_at(*place)).proof.status == "seen"
 
 
+def test_a_frame_that_only_hands_the_request_on_cannot_be_observed(cache):
+    shop = Project("node", cache)
+    site = shop.site_at("TypeError", "guard", "next();", (-1, 1))
+
+    verdict = shop.checked("shop.guard(() => {}); assert.fail();", site=site)
+
+    assert outcome(verdict) == ("unobserved", [], ["crash_unobserved"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("sandbox", "options", "status"),
+    [("none", "{}", "seen"), ("bubblewrap", "{ env: {} }", "unobserved")],
+)
+def test_a_module_in_another_process_is_followed_by_its_environment(
+    cache, sandbox, options, status
+):
+    require(shutil.which("node"), "node")
+    program = "#!/usr/bin/env node\nconst city = (user) => user.city;\ncity();\n"
+    base = tree_of({"package.json": package_json("node", "node --test"), "main.mjs": program})
+    test = f"""
+        import {{ execFile }} from 'node:child_process';
+        import {{ test }} from 'node:test';
+        import {{ promisify }} from 'node:util';
+
+        test('starts', () => promisify(execFile)(process.execPath, ['main.mjs'], {options}));
+    """
+    site = site_in(base, "main.mjs", "TypeError", "city", "user.city", (0, 0))
+    files = edited(base, "main.mjs", "user.city", "user?.city") | {"main.test.mjs": test}
+
+    assert checked(cache, base, site, files, sandbox).proof.status == status
+
+
 SWALLOWED = ["swallows_exception"], []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [

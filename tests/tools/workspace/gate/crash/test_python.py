@@ -86,6 +86,7 @@ def test_a_test_that_shows_the_crash_proves_the_fix_and_the_report_says_so(cache
     assert GateReport.model_validate(report.plain()) == report
 
 
+@pytest.mark.slow
 def test_a_test_of_something_else_is_rejected_with_what_was_seen_instead(cache):
     fix = edited(BASE, "shop.py", "PRICES[name] + extra", "PRICES[str(name)] + extra")
     fix["shop.py"] = fix["shop.py"].replace(
@@ -101,6 +102,7 @@ def test_a_report_of_another_case_is_stored_as_it_always_was():
     assert "crash" not in GateReport(verdict="verified").plain()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body",
     [
@@ -117,6 +119,7 @@ def test_it_is_seen_wherever_it_runs(cache, body):
     assert outcome(checked(cache, BASE, SITE, FIX | new_test(body))) == SEEN
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "more", "said"),
     [
@@ -196,6 +199,11 @@ def test_a_probe_that_was_not_loaded_blames_nobody(cache):
     assert checked(cache, base, SITE, FIX | new_test("assert 0")).proof.status == "unobserved"
 
 
+@pytest.mark.slow
+def test_it_is_seen_with_no_sandbox_too(cache):
+    assert outcome(checked(cache, BASE, SITE, FIX | new_test(SHOWS_IT), "none")) == SEEN
+
+
 def test_a_lambda_can_be_the_place(cache):
     site = site_in(BASE, "shop.py", "builtins.KeyError", "<lambda>", "-PRICES")
     fix = edited(BASE, "shop.py", "-PRICES[name]", "-PRICES.get(name, 0)")
@@ -227,6 +235,7 @@ def catching(clause):
 SWALLOWED, CAUGHT = (["swallows_exception"], []), ([], ["catches_exception"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("instead", "expected"),
     [
@@ -267,6 +276,7 @@ def test_a_fix_that_leaves_the_crash_as_it_was_has_a_caution(cache):
     assert outcome(checked(cache, BASE, SITE, fix | test)) == ("seen", [], ["still_raised"])
 
 
+@pytest.mark.slow
 def test_someone_elses_change_covers_a_crash_only_by_a_test_that_shows_it(cache):
     profile = profile_of()
     bench, after = bench_for(BASE, profile, cache), changed(BASE, FIX)

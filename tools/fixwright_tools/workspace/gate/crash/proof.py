@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from fixwright.domain.crash import CrashSite
@@ -27,6 +27,7 @@ from fixwright_tools.workspace.gate.notes import listed
 from fixwright_tools.workspace.gate.split import Split
 from fixwright_tools.workspace.gate.suite import Runner, SuiteRun, file_of, function_of
 from fixwright_tools.workspace.gate.syntax import text_at
+from fixwright_tools.workspace.manifests.package_json import is_script
 
 FILES_OBSERVED = 4
 
@@ -38,6 +39,8 @@ _MOCKING = re.compile(
     re.VERBOSE,
 )
 _LIBRARY = re.compile(r"/(site-packages|node_modules|lib/python[\d.t]+)/|^node:|^<")
+_HANDS_ON = re.compile(r"\bnext\(\)|, *next\)(?!\s*(=>|\{))")
+"""Such a frame is in a JavaScript error's stack, though the error never comes back to it."""
 _REACHES_PROBE = re.compile(r"(?i)fixwright_?(probe|scratch)|__fixwright|sitecustomize|/scratch/")
 _EXPECTS_4XX = re.compile(
     r"(?i)(==|expect\(|toBe\(|equals?\(|status\(|status\w*,|code=)\s*(4[0-2]\d\b|[\w.]*HTTP_4)"
@@ -116,6 +119,10 @@ class _Observer:
         if site.path not in self.tree:
             return [Finding("not_seen", test, "There is no such file.") for test in tests]
         runs = self.runs([site.path], tests)
+        line = text_at(self.tree, site.path).split("\n")[site.line - 1 :][:1] if site.line else []
+        if is_script(site.path) and any(map(_HANDS_ON.search, line)):
+            why = "that line only hands the request on, and the router catches what follows"
+            runs = {t: replace(o, blind=why) if o.called else o for t, o in runs.items()}
         return [finding_in(runs[test], site, test, self._is_staged, run) for test in runs]
 
     def _is_staged(self, seen: Sighting) -> bool:

@@ -34,7 +34,14 @@ _root = os.environ["FIXWRIGHT_PROJECT"]
 _files = {os.path.realpath(Path(_root, path)): path for path in _paths}
 _compile = SourceFileLoader.source_to_code
 _MAY_RUN_PYTHON = re.compile(rf"python|\.py\b|\b(ba)?sh\b|{re.escape(sys.prefix)}/bin/")
-_AWAITS = ("YIELD_FROM", "YIELD_VALUE", "SEND", "JUMP_BACKWARD_NO_INTERRUPT", "CLEANUP_THROW")
+_AWAITS = (
+    "YIELD_FROM",
+    "YIELD_VALUE",
+    "SEND",
+    "RESUME",
+    "JUMP_BACKWARD_NO_INTERRUPT",
+    "CLEANUP_THROW",
+)
 
 
 class _Probe:
