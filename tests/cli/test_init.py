@@ -198,6 +198,7 @@ def test_a_rule_is_a_comment_until_the_owner_accepts_it(repository, provider, sa
 
 
 def test_the_model_sees_no_text_that_is_private_or_one_customers(repository, provider, sample):
+    write(repository, {"CONTRACT.md": "Each costs 5, on the plan `gold` too."})
     provider.script("rules", proposes())
 
     init(repository, "--sample", sample)

@@ -6,7 +6,8 @@ import socket
 
 import pytest
 
-from tests.support.provider import APPROVES, KEY, plans, says, step
+from tests.support.garage import APPROVES
+from tests.support.provider import KEY, plans, says, step
 from tests.system.test_demo import FIXWRIGHT, ROOT, demo, run
 
 RATINGS = "ratings = [book.rating for book in books"
