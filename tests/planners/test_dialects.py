@@ -101,6 +101,7 @@ def test_a_refusal_is_learned_from_once(planner, provider, endpoint, settings, r
         fails(400, "Schemas contains too many parameters with union types (17, limit: 16)"),
         fails(400, "The compiled grammar is too large, which would cause performance issues."),
         fails(400, "This response_format type is unavailable now"),
+        fails(500, "invalid JSON schema in format"),
         fails(404, "No endpoints found that can handle the requested parameters."),
     ],
 )
@@ -185,6 +186,15 @@ def test_a_brief_past_the_context_is_refused_with_the_size(planner, provider, en
         ask(planner(endpoint), prompt_of(brief=words(5_000)))
 
 
+def test_a_request_past_a_minutes_tokens_is_shortened_since_no_wait_would_help(planner, provider):
+    said = "Request too large for m on tokens per min (TPM): Limit 30000, Requested 48000."
+    provider.script("agent", fails(429, said), READY)
+
+    ask(planner(), prompt_of("Plan.", words(20_000)))
+
+    assert provider.last_message("agent").startswith(context.SHORTENED)
+
+
 def test_any_server_that_read_only_a_contexts_worth_is_not_believed(planner, provider):
     provider.script("agent", says({"ready": True}, prompt_tokens=2_050))
 
@@ -222,6 +232,7 @@ def test_shortening_fits_if_it_can_and_marks_all_that_it_touches(texts, tokens):
 
     least = context.most_tokens(context.shortened(messages, 0, kept=1))
     assert context.most_tokens(short) <= max(tokens, least)
+    assert context.shortened(short, tokens, kept=1) == short
     assert short[:1] == messages[:1]
     for before, after in zip(messages, short, strict=True):
         assert after == before or after.content.startswith(context.SHORTENED)

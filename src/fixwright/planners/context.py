@@ -57,7 +57,7 @@ def shortened(messages: Sequence[Message], tokens: int, *, kept: int) -> list[Me
         if (excess := (most_tokens(result) - tokens) * BYTES_PER_TOKEN) <= 0:
             break
         characters = max(len(message.content) - excess - _MARK_BYTES, LEAST_CHARACTERS)
-        content = SHORTENED + excerpt(message.content, characters)
-        if len(content) < len(message.content):
+        if len(message.content) > LEAST_CHARACTERS + _MARK_BYTES:
+            content = SHORTENED + excerpt(message.content, characters)
             result[index] = Message(role=message.role, content=content)
     return result

@@ -6,7 +6,7 @@ asking again after each one comes to an end.
 
 import math
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fixwright.domain.record import JsonObject, digest_of
@@ -64,7 +64,7 @@ class Dialect:
     has_system_role: bool = True
     most_output: int | None = None
     context: int | None = None
-    refused_schemas: frozenset[str] = field(default_factory=frozenset)
+    refused_schemas: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, settings: Settings, provider: str, model: str) -> "Dialect":
@@ -137,10 +137,10 @@ class Dialect:
             if others := self.limit_fields[1:]:
                 return Lesson({"limit_fields": others}, f"with {others[0]}")
 
-        is_unroutable = _UNROUTABLE.search(detail)
-        if self.effort and (is_unroutable or _EFFORT.search(detail)):
+        is_unroutable, names_schema = _UNROUTABLE.search(detail), _SCHEMA.search(detail)
+        if self.effort and not names_schema and (is_unroutable or _EFFORT.search(detail)):
             return Lesson({"effort": None}, "without FIXWRIGHT_MODEL_EFFORT", is_loss=True)
-        if "response_format" in self.request(prompt) and (is_unroutable or _SCHEMA.search(detail)):
+        if "response_format" in self.request(prompt) and (is_unroutable or names_schema):
             refused = self.refused_schemas | {digest_of(prompt.schema)}
             return Lesson({"refused_schemas": refused}, "without strict mode", is_loss=True)
         if self.is_cached(prompt) and _CACHE.search(detail):

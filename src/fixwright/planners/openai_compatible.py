@@ -198,11 +198,12 @@ class ModelPlanner:
         holds = f"{dialect.model}'s context" + (f" of {size:,} tokens" if size else "")
         message = f"The prompt, of about {estimate:,} tokens, does not fit in {holds}"
 
-        if smaller.context and smaller.context < (dialect.context or math.inf):
+        is_news = (smaller.context or 0) < (dialect.context or math.inf)
+        if is_news:
             self._learned[dialect.model]["context"] = smaller.context
-            may_be_the_limit = cost == Cost() and smaller.limit(prompt) < dialect.limit(prompt)
-            if may_be_the_limit or smaller.fit(prompt) != prompt:
-                return AskAgain(f"{message}, so less is asked. {said}", cost, is_loss=True)
+        may_be_the_limit = cost == Cost() and smaller.limit(prompt) < dialect.limit(prompt)
+        if (is_news and may_be_the_limit) or self.fit(prompt) != prompt:
+            return AskAgain(f"{message}, so less is asked. {said}", cost, is_loss=True)
         message += f", and its instructions and brief cannot be shortened. {said}"
         return NoReply(MODEL_FAILED, message, retryable=False, cost=cost)
 

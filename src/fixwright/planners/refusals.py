@@ -22,6 +22,10 @@ _KEY_IS_SPENT_OR_WRONG = re.compile(
     r"|budget.{0,20}exceeded|exceeded.{0,20}budget|api key (not valid|expired)",
     re.IGNORECASE,
 )
+_NO_WAIT_CURES = {
+    429: re.compile(r"request too large", re.IGNORECASE),  # for a whole minute's tokens
+    500: re.compile(r"json schema|grammar|maximum context length", re.IGNORECASE),
+}
 _STATUS_OF_KIND = {
     "rate_limit": 429,
     "resource_exhausted": 429,
@@ -58,9 +62,10 @@ def refusal(status: int, error: Any, wait_s: float = 0) -> NoReply:
     message = f"The provider answered HTTP {status}: {one_line(said, 500)} {advice}".strip()
 
     is_flagged = lookup(error, "metadata.flagged_input") is not MISSING
-    is_limited = status in (400, 403) and not is_flagged and _KEY_IS_SPENT_OR_WRONG.search(said)
+    is_limited = status in (400, 403) and not is_flagged and _KEY_IS_SPENT_OR_WRONG.search(message)
     waits_for_key = not retryable and bool(status in (401, 402) or is_limited)
-    if status in _ABOUT_THE_REQUEST and not (retryable or waits_for_key):
+    is_mislabelled = status in _NO_WAIT_CURES and _NO_WAIT_CURES[status].search(message)
+    if is_mislabelled or (status in _ABOUT_THE_REQUEST and not (retryable or waits_for_key)):
         too_large = " request too large" if status == 413 else ""
         return Rejected(message, f"{said} {_labels(error)}{too_large}")
 
