@@ -8,6 +8,7 @@ import logging
 import time
 from dataclasses import dataclass
 
+from fixwright.capabilities.evidence import Sample
 from fixwright.capabilities.workspace import CheckViolations
 from fixwright.domain.case import Ending
 from fixwright.domain.errors import Refusal
@@ -69,8 +70,9 @@ def settle(call: Call, ending: Ending, after: int = 0) -> Settlement | None:
     call.note_once("replay", _account(right, len(wrong), len(untold), len(released)))
     # One that replay cannot tell about may well be fixed, so it does not excuse a recurrence.
     is_partial = wrong or (released and not candidate)
-    settles = list(dict.fromkeys(mended)) or use.suspects
     if is_partial and ending.settles is None:
+        sample = call.dossier.get("sample", "", Sample)
+        settles = list(dict.fromkeys(mended)) or (sample and sample.suspects)
         ending = ending.model_copy(update={"settles": settles})
     return Settlement(ending, released, after)
 

@@ -5,7 +5,7 @@ import pytest
 from fixwright.domain.edits import apply_edits
 from fixwright.domain.errors import Refusal
 from fixwright_tools.workspace.gate import verify
-from fixwright_tools.workspace.replay import replay
+from fixwright_tools.workspace.replay import answers_of, replay
 from fixwright_tools.workspace.search import search_for_repair
 from tests.support.projects import bench_for, observed, profile_of, tree_of
 from tests.tools.workspace.search.services import traffic
@@ -162,6 +162,21 @@ def test_the_app_is_asked_what_the_middleware_recorded(cache, kind):
         echoed("x", kind=FORM, text="a=1+2"),
         echoed("x", kind="application/json", text="{é"),
     ]
+
+
+@pytest.mark.parametrize(
+    "kind", ["wsgi", *(pytest.param(kind, marks=pytest.mark.slow) for kind in list(APPS)[1:])]
+)
+def test_the_exception_behind_a_500_is_reported_with_its_own_request(cache, kind):
+    paths = ["/x", "/raise", None, "/y"]
+    sent = [observed(str(p), {"method": "GET", "path": p} if p else {}, {}) for p in paths]
+
+    before, crash, partial, after = answers_of(*service(kind, cache), sent).values()
+
+    assert (before.exception, after.exception, partial.result) == (None, None, {})
+    raised, last = crash.exception, crash.exception.frames[-1]
+    assert (crash.status, raised.name, raised.message) == (500, "KeyError", "'raise'")
+    assert (last.path.endswith("/shop.py"), last.function, last.line) == (True, "answer", 3)
 
 
 @pytest.mark.parametrize(

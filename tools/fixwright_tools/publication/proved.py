@@ -137,7 +137,7 @@ class Proved:
     def _violations(self) -> Checked | None:
         """How the case's other violations fare with this change, if replay proved it."""
         call = self._call
-        if self.receipt.report.replay and call.case.trigger.broken_rules:
+        if self.receipt.report.replay and call.dossier.replay and call.case.trigger.broken_rules:
             with suppress(Refusal):  # the body then claims only the sample
                 return call.ask(CheckViolations(candidate=self.receipt.candidate))
         return None

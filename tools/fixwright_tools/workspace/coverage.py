@@ -96,7 +96,9 @@ class Question:
 
         # A pull request is judged only by a replay that is faithful where it branched off.
         known = references(desk) if subject.pull_request is None else []
-        asked = desk.replay_set.model_copy(update={"findings": [*self.findings]})
+        real = desk.replay_set.masker.real  # a model names a value by its stand-in
+        findings = [f.model_copy(update={"expected": real(f.expected)}) for f in self.findings]
+        asked = desk.replay_set.model_copy(update={"findings": findings})
         with desk.replaying():
             found = compare_commits(desk, asked, old, new, known)
         untold = [n for n in asked.suspects if n in found.untold and n not in found.unjudged]

@@ -8,6 +8,7 @@ from fixwright.capabilities.evidence import ReadFeed
 from fixwright.capabilities.preflight import Check, Doubt, check
 from fixwright.capabilities.source import ResolveRevisions
 from fixwright.domain.errors import Refusal
+from fixwright.domain.observation import Observation
 from fixwright.domain.privacy import (
     PASSING_SECRET,
     FieldPolicy,
@@ -118,28 +119,11 @@ def _driver(desk: Desk) -> str:
         raise Doubt(
             "No `replay.app` or `command`: duplicates and offline repairs cannot be proved."
         )
-    call = desk.call
-    seen = call.store.intake.newest(desk.profile.service, REPLAYED)
-    if desk.profile.evidence.feed:
-        with suppress(Refusal):  # the feed's own check says why
-            seen = call.ask(ReadFeed(limit=REPLAYED)).observations or seen
-    if not (seen := [each for each in seen if each.request]):
+    if not (seen := _recent(desk)):
         raise Doubt("Not tried: there are no observations to send.")
 
-    rules = RuleBook(desk.profile.rules)
-    names, observations = [each.id for each in seen], with_earlier(desk, seen)
-    healthy = [each.id for each in seen if rules.judge(each).standing == "healthy"]
-    source = {path: entry.text or "" for path, entry in desk.base.items() if is_source(path)}
-    sent = ReplaySet(
-        observations=observations,
-        suspects=[name for name in names if name not in healthy],
-        healthy=healthy,
-        policy=FieldPolicy.of(desk.profile),
-        vocabulary=vocabulary_of(source, rule_texts(desk.profile.rules)),
-        secret=PASSING_SECRET.hex(),
-    )
-    reported = list(dict.fromkeys(each.revision for each in reversed(seen)))[:REVISIONS]
-    commits = (call.ask(ResolveRevisions(reported=each)).serving for each in reported)
+    sent, reported = _replay_set(desk, seen), {each.revision for each in seen}
+    commits = (desk.call.ask(ResolveRevisions(reported=each)).serving for each in sorted(reported))
     serving = [tree for commit in commits for tree in served_by(desk, commit)]
     try:
         found = Replayer(desk.bench, desk.profile, sent, serving).disagreements(desk.base)
@@ -151,8 +135,33 @@ def _driver(desk: Desk) -> str:
             f"{listed(list(found), found.__getitem__)}. Give the driver the sign-in, data and "
             "settings that it lacks, or take `replay` out: cases are then proved by tests."
         )
-        raise Refusal("replay_disagrees", message)
+        unknown = "" if serving else " Their revision names no commit, so the base was tried."
+        raise Refusal("replay_disagrees", message + unknown)
     return f"{counted(len(seen), 'observation')} replayed as they were recorded"
+
+
+def _recent(desk: Desk) -> list[Observation]:
+    """Those that hold a request, from the last few revisions."""
+    seen = desk.call.store.intake.newest(desk.profile.service, REPLAYED)
+    if desk.profile.evidence.feed:
+        with suppress(Refusal):  # the feed's own check says why
+            seen = desk.call.ask(ReadFeed(limit=REPLAYED)).observations or seen
+    revisions = list(dict.fromkeys(each.revision for each in reversed(seen)))[:REVISIONS]
+    return [each for each in seen if each.request and each.revision in revisions]
+
+
+def _replay_set(desk: Desk, seen: list[Observation]) -> ReplaySet:
+    rules = RuleBook(desk.profile.rules)
+    healthy = [each.id for each in seen if rules.judge(each).standing == "healthy"]
+    source = {path: entry.text or "" for path, entry in desk.base.items() if is_source(path)}
+    return ReplaySet(
+        observations=with_earlier(desk, seen),
+        suspects=[each.id for each in seen if each.id not in healthy],
+        healthy=healthy,
+        policy=FieldPolicy.of(desk.profile),
+        vocabulary=vocabulary_of(source, rule_texts(desk.profile.rules)),
+        secret=PASSING_SECRET.hex(),
+    )
 
 
 def _pandas(desk: Desk) -> str:
