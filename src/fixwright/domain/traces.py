@@ -7,6 +7,7 @@ hurt or how that ended. A request that failed gives one observation, whatever wa
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from fixwright.domain.observation import UNKNOWN, Observation
@@ -22,6 +23,7 @@ _INSTALLED = re.compile(
 )
 
 
+@lru_cache(maxsize=4_096)
 def is_installed(path: str) -> bool:
     """A deployed file that looks like a library's or the runtime's."""
     return _INSTALLED.search(path) is not None

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
@@ -192,12 +193,14 @@ class Variables(Values):
 
 
 def frame_of(
-    path: str,
-    function: str = "",
-    line: int | None = None,
-    column: int | None = None,
-    variables: JsonObject | None = None,
+    path: str, function: str = "", line: int | None = None, column: int | None = None
 ) -> Frame:
+    """A service's frames come again and again, so each is made once."""
+    return _frame(path[-2 * LABEL_CHARACTERS :], function[-2 * LABEL_CHARACTERS :], line, column)
+
+
+@lru_cache(maxsize=4_096)
+def _frame(path: str, function: str, line: int | None, column: int | None) -> Frame:
     if path.startswith("file://"):
         path = unquote(path.removeprefix("file://"))
     return Frame(
@@ -205,7 +208,6 @@ def frame_of(
         function="" if function in ("?", "<anonymous>") else _label(function),
         line=line if line is not None and 0 <= line < 2**31 else None,
         column=column if column is not None and 0 <= column < 2**31 else None,
-        variables=variables or {},
     )
 
 

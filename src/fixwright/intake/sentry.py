@@ -19,11 +19,11 @@ from fixwright.domain.fields import lookup
 from fixwright.domain.instants import instant, seconds_of
 from fixwright.domain.observation import UNKNOWN, Observation
 from fixwright.domain.record import JsonObject, digest_of, explain
-from fixwright.domain.stack import MOST_FRAMES, Frame, Raised
+from fixwright.domain.stack import MOST_FRAMES, Raised
 from fixwright.domain.traces import TracePart, is_installed
 from fixwright.intake import records
 from fixwright.intake.bodies import read_object, unreadable
-from fixwright.intake.records import Link, Reading, name_of, pairs_of
+from fixwright.intake.records import Link, Reading, frame_of, name_of, pairs_of
 
 MOST_ITEMS = 1_000
 
@@ -57,10 +57,6 @@ class _Frame(_Given):
     @property
     def path(self) -> str:
         return self.abs_path or self.filename or self.module or ""
-
-    @property
-    def is_own(self) -> bool:
-        return self.in_app or not is_installed(self.path)
 
 
 class _Stack(_Given):
@@ -281,18 +277,16 @@ def _raised(chain: list[_Exception], handled: bool, is_python: bool) -> Raised:
     links = []
     for exception in chain:
         given = exception.frames
-        kept, frames = given[-MOST_FRAMES:], list[Frame]()
-        own = [each.is_own for each in kept]
-        keeps_all = not any(own)
-        for each, is_own in zip(reversed(kept), reversed(own), strict=True):
-            found = variables.bounded(_object(each.vars)) if is_own or keeps_all else None
-            frames.append(
-                records.frame_of(each.path, each.function or "", each.lineno, each.colno, found)
-            )
+        kept = given[-MOST_FRAMES:]
+        frames = [frame_of(f.path, f.function or "", f.lineno, f.colno) for f in kept]
+        own = [at for at, f in enumerate(frames) if kept[at].in_app or not is_installed(f.path)]
+        for at in reversed(own or range(len(kept))):
+            if found := _object(kept[at].vars):
+                frames[at] = frames[at].model_copy(update={"variables": variables.bounded(found)})
         name, module = exception.type or "", exception.module
         if is_python and name and module not in (None, "", "builtins", "__main__"):
             name = f"{module}.{name}"
-        links.append(Link(name, exception.value, frames[::-1], len(given) - len(kept)))
+        links.append(Link(name, exception.value, frames, len(given) - len(kept)))
     return records.chain_of(links, handled=handled)
 
 

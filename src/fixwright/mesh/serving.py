@@ -20,6 +20,7 @@ from fixwright.mesh.tidying import tidying
 from fixwright.settings import Settings
 
 GRACE_S = 3
+YOUNG_OBJECTS = 20_000  # at the default, one decoded request is enough to start a collection
 KEEP_ALIVE_S = 75  # longer than a client keeps a connection, so that the client hangs up first
 
 
@@ -61,6 +62,7 @@ def serve(component: Component, settings: Settings, listener: socket.socket, url
         )
     )
     gc.freeze()  # what was imported lives for ever, and need not be searched for cycles again
+    gc.set_threshold(YOUNG_OBJECTS)
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, server.handle_exit)
     with host.running(url), tidying(component.name, settings):

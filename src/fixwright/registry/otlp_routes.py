@@ -39,7 +39,7 @@ _CONTENT = {
 }
 
 
-def routes(receiver: Receiver) -> APIRouter:
+def add(router: APIRouter, receiver: Receiver) -> None:
     token = bearer_token("observer_token", "From `fixwright token create SERVICE --role observer`.")
     responses: Responses = {
         status: {
@@ -49,20 +49,18 @@ def routes(receiver: Receiver) -> APIRouter:
         for status, each in telemetry_refusals().items()
     }
     responses[HTTPStatus.OK.value] = {"description": "Stored, or partly.", "content": _CONTENT}
-    router = APIRouter(prefix="/v1", responses=responses, dependencies=[token])
     body = {"requestBody": {"required": True, "content": _CONTENT}}
+    post = partial(router.post, responses=responses, dependencies=[token], openapi_extra=body)
 
-    @router.post("/traces", openapi_extra=body)
+    @post("/v1/traces")
     async def otlp_traces(request: Request) -> Response:
         """Take spans. Only their exceptions, and the requests that those hurt, are kept."""
         return await _export(receiver, request, otlp.read_traces, _traces_answer)
 
-    @router.post("/logs", openapi_extra=body)
+    @post("/v1/logs")
     async def otlp_logs(request: Request) -> Response:
         """Take log records. Only their exceptions are kept."""
         return await _export(receiver, request, otlp.read_logs, _logs_answer)
-
-    return router
 
 
 def _traces_answer(faults: list[str]) -> Message:

@@ -65,7 +65,7 @@ class Sender:
 
 class _Unstored(NamedTuple):
     reading: Reading
-    stored: asyncio.Future[None]
+    stored: asyncio.Future[Refusal | None]
 
 
 class Receiver:
@@ -130,27 +130,26 @@ class Receiver:
         self._unstored[sender].append(_Unstored(reading, stored))
         if self._committer is None or self._committer.done():
             self._committer = asyncio.create_task(self._keep_committing())
-        await stored
+        if refused := await stored:
+            raise refused.with_traceback(None)
 
     async def _keep_committing(self) -> None:
         """Senders take turns."""
         while self._unstored:
             group = self._unstored.pop(sender := next(iter(self._unstored)))
-            problem = await asyncio.to_thread(self._commit, sender, [r for r, _ in group])
-            if problem and not problem.retryable:
+            refused = await asyncio.to_thread(self._commit, sender, [r for r, _ in group])
+            if refused and not refused.problem.retryable:
                 self._senders = {k: s for k, s in self._senders.items() if s is not sender}
             for _, stored in group:
                 if not stored.cancelled():
-                    stored.set_exception(Refusal.of(problem)) if problem else stored.set_result(
-                        None
-                    )
+                    stored.set_result(refused)
 
-    def _commit(self, sender: Sender, readings: list[Reading]) -> Problem | None:
+    def _commit(self, sender: Sender, readings: list[Reading]) -> Refusal | None:
         try:
             sender.check()
             keep(self._node.store, self._node.trust.profile(sender.service), readings)
         except Exception as error:
-            return as_refusal(error).problem
+            return as_refusal(error)
         return None
 
 

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Awaitable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from http import HTTPStatus
 
 from fastapi import APIRouter, Request, Response
@@ -38,15 +38,15 @@ class Forwarded(Record):
     """None if the delivery holds no event, or its project is no service here."""
 
 
-def routes(node: Node, receiver: Receiver) -> APIRouter:
-    router = APIRouter(responses=telemetry_refusals())
+def add(router: APIRouter, receiver: Receiver, node: Node) -> None:
+    post = partial(router.post, responses=telemetry_refusals())
     dsn = signature_in("X-Sentry-Auth", "sentry_key", "`Sentry sentry_key=` and the DSN's key.")
     signed = signature_in("Sentry-Hook-Signature", "sentry_signature", f"Made with {SECRET}.")
     project = {"parameters": [_PROJECT | {"schema": {"type": "string"}}]}
     lines = {"requestBody": {"required": True, "content": {"text/plain": {"schema": {}}}}}
 
-    @router.post("/api/{project}/envelope", include_in_schema=False)
-    @router.post(
+    @post("/api/{project}/envelope", include_in_schema=False)
+    @post(
         "/api/{project}/envelope/",
         response_model=Ingested,
         dependencies=[dsn],
@@ -56,7 +56,7 @@ def routes(node: Node, receiver: Receiver) -> APIRouter:
         """Take an envelope from a Sentry SDK. Only events with an exception are kept."""
         return await _or_refused(_ingest(receiver, request, sentry.read_envelope))
 
-    @router.post(
+    @post(
         "/api/{project}/store/",
         response_model=Ingested,
         dependencies=[dsn],
@@ -66,7 +66,7 @@ def routes(node: Node, receiver: Receiver) -> APIRouter:
         """Take an event from an older Sentry SDK, which puts it in no envelope."""
         return await _or_refused(_ingest(receiver, request, sentry.read_event))
 
-    @router.post(
+    @post(
         "/webhooks/sentry",
         response_model=Forwarded,
         status_code=HTTPStatus.ACCEPTED,
@@ -76,8 +76,6 @@ def routes(node: Node, receiver: Receiver) -> APIRouter:
     async def sentry_webhook(request: Request) -> Response:
         """Take an error or an issue alert, signed with SENTRY_WEBHOOK_SECRET."""
         return await _or_refused(_forward(node, receiver, request))
-
-    return router
 
 
 async def _ingest(receiver: Receiver, request: Request, read: Reader) -> Response:
