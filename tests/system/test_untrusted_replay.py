@@ -7,6 +7,7 @@ from textwrap import dedent
 
 import pytest
 
+from fixwright_tools.workspace.replaying import PAGE
 from tests.support.garage import (
     ACCOUNT,
     APPROVES,
@@ -277,12 +278,12 @@ def with_another_cause(garage, line="return hours + RATE"):
     garage.park(hours=2)
 
 
-def park_many(garage, usual=240):
-    """With ten of three hours in the middle, where no sample is drawn from."""
+def park_many(garage, usual=240, rare=10):
+    """With a few of three hours in the middle, where no sample is drawn from."""
     garage.feed_down = True  # so that all arrive together
     for number in range(usual):
         garage.park(hours=4 + number, voucher=20)
-        for voucher in range(10) if number == usual // 2 else ():
+        for voucher in range(rare) if number == usual // 2 else ():
             garage.park(hours=3, voucher=voucher, fee=303)
     garage.feed_down = False
 
@@ -292,13 +293,17 @@ def held(garage, case):
 
 
 @pytest.mark.parametrize(
-    ("line", "usual"),
-    [("return hours + RATE", 240), ("raise SystemExit(1)", 240), ("return hours + RATE", 2_490)],
-    ids=["another result", "they stop the driver", "more than a page"],
+    ("line", "usual", "rare"),
+    [
+        ("return hours + RATE", 240, 10),
+        ("raise SystemExit(1)", 210, 1),
+        ("return hours + RATE", 4_490, 10),
+    ],
+    ids=["another result", "they stop the driver", "past the first page"],
 )
-def test_ten_violations_with_another_cause_get_a_case(garage, provider, line, usual):
+def test_violations_with_another_cause_get_a_case(garage, provider, line, usual, rare):
     with_another_cause(garage, line)
-    park_many(garage, usual)
+    park_many(garage, usual, rare)
     garage.write_profile(budget={"cases_per_hour": 0})
     script_a_repair(provider)
     provider.script("coordinator", GIVES_UP)
@@ -310,11 +315,14 @@ def test_ten_violations_with_another_cause_get_a_case(garage, provider, line, us
         assert (3 in held(garage, first), held(garage, second)) == (False, {3})
 
     assert (first["outcome"], first["observations"]) == ("draft_pr_opened", usual)
-    assert (second["outcome"], second["observations"]) == ("needs_human", 10)
-    assert "10 do not, and go on to another case" in first["pull_request"]["body"]
+    assert (second["outcome"], second["observations"]) == ("needs_human", rare)
+    said = (
+        f"{rare} not, which another case takes up" if usual < PAGE else "2,000 violations checked"
+    )
+    assert said in first["pull_request"]["body"]
 
 
-def test_so_do_ten_in_a_case_that_is_already_fixed(garage):
+def test_so_do_those_in_a_case_that_is_already_fixed(garage):
     with_another_cause(garage)
     garage.commit(
         {"garage/fees.py": garage.git("show", "main:garage/fees.py").replace(DEFECT, FIX)}
@@ -330,7 +338,7 @@ def test_so_do_ten_in_a_case_that_is_already_fixed(garage):
     assert (first["outcome"], first["observations"]) == ("already_fixed", 240)
 
 
-def test_and_ten_that_join_a_duplicate_after_it_has_ended(garage, provider):
+def test_and_those_that_join_a_duplicate_after_it_has_ended(garage, provider):
     with_another_cause(garage)
     garage.park(hours=4, voucher=50)
     script_a_repair(provider)
