@@ -76,10 +76,13 @@ def holds(held):
 
 
 def tables_of(store):
-    """A snapshot of the repository has its `.env`, which is for the sandbox."""
+    """Less the snapshot with the sandbox's `.env`, and the ids that find the sample again."""
     tables = {name: store.database.rows(select(table)) for name, table in metadata.tables.items()}
     blobs = (zlib.decompress(row.data) for row in tables["blobs"])
-    return tables | {"blobs": [data for data in blobs if not data.startswith(b".env\0")]}
+    return tables | {
+        "blobs": [data for data in blobs if not data.startswith(b".env\0")],
+        "files": [row for row in tables["files"] if row.kind != "sample"],
+    }
 
 
 def pages_of(service, case_id):

@@ -89,6 +89,7 @@ NAMES = [
     "cannot call +«44 (20) 7946-0958» or «07700 900417»",
     "card «4111 1111 1111 1111» was declined",
     "no account for «山田太郎», «Иван» or «O»'«Brien»",
+    "no user «Lê», «Vũ» or '«Hà»'",
     "number «AB-1234-CD» is unknown",
 ]
 

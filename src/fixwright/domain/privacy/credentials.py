@@ -8,8 +8,8 @@ from typing import Any
 from fixwright.domain.observation import Observation
 from fixwright.domain.privacy.known import SHORTEST_KNOWN, SHORTEST_TELLING, replaced
 from fixwright.domain.privacy.policy import FieldPolicy, is_listed
-from fixwright.domain.privacy.spans import Span, rewritten
-from fixwright.domain.privacy.wording import RUNTIME_NAMES, WORDS, parts_of
+from fixwright.domain.privacy.spans import Span, rewritten, shifted
+from fixwright.domain.privacy.wording import RUNTIME_NAMES, is_runtimes, parts_of
 from fixwright.domain.redaction import SHAPES
 from fixwright.domain.stack import MESSAGE_CHARACTERS, Raised
 
@@ -30,9 +30,12 @@ _NAME = re.compile(
 _IN_A_QUERY = ("key", "code", "session", "ticket")
 _ASSIGNED = re.compile(
     r"""(?x) (?<![\w-]) (?P<name> [\w-]{2,60}+ )
-    (?: \\?["']? [ ]? (?: => | [:=] ) [ ]? | ["'],[ ] (?= b?["'][^"']*["']\) ) )
-    (?= b? (?P<quote> \\?["'] ) (?P<quoted> (?:\\.|[^\\\n]){1,4000}? ) (?P=quote)
-      | (?P<bare> (?:(?:Bearer|Basic|Token)[ ])? [^\s,;&"'()<>\[\]{}=?$%:] [^\s,;&"'()<>\[\]{}]* ) )
+    (?: \\?["']? [ ]? (?: => | [:=] ) [ ]? | ["'],[ ] (?= b?["'][^"']{0,200}["']\) ) )
+    """
+)
+_VALUE = re.compile(
+    r"""(?x) b? (?P<quote> \\?["'] ) (?P<quoted> (?:\\.|[^\\\n]){1,4000}? ) (?P=quote)
+    | (?P<bare> (?:(?:Bearer|Basic|Token)[ ])? [^\s,;&"'()<>\[\]{}=?$%:] [^\s,;&"'()<>\[\]{}]* )
     """
 )
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +(?=\S)")
@@ -80,15 +83,16 @@ def credentials_in(text: str) -> Iterator[Span]:
     if not _HINT.search(text.lower()):
         return
     yield from (Span(*found.span(), True) for found in SHAPES.finditer(text))
-    for found in _ASSIGNED.finditer(text):
-        in_query = text[found.start() - 1 : found.start()] in ("?", "&")
-        if marks_credential(found["name"], in_query=in_query):
-            group, bare = "quoted" if found["quoted"] else "bare", found["bare"]
-            is_sentence = bare and found[0].endswith(" ") and bare.lower().rstrip(".:") in WORDS
+    done = 0
+    for name in _ASSIGNED.finditer(text):
+        in_query = text[name.start() - 1 : name.start()] in ("?", "&")
+        is_marked = name.end() >= done and marks_credential(name["name"], in_query=in_query)
+        if is_marked and (value := _VALUE.match(text, name.end())):
+            group, bare, done = "quoted" if value["quoted"] else "bare", value["bare"], value.end()
+            is_sentence = bare and name[0].endswith(" ") and is_runtimes(bare.rstrip(".:"))
             if not is_sentence and bare not in RUNTIME_NAMES:  # as in "bad token: expired"
-                start = found.start(group)
-                for span in credential_in_field(found[group], is_variable=False):
-                    yield Span(start + span.start, start + span.end, True)
+                spans = credential_in_field(value[group], is_variable=False)
+                yield from shifted(spans, value.start(group))
 
 
 def credentials_of(seen: Observation) -> list[tuple[tuple[str, ...], str]]:

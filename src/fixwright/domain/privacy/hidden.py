@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from fixwright.domain.fields import routes
 from fixwright.domain.observation import Observation
 from fixwright.domain.privacy.credentials import credentials_of
-from fixwright.domain.privacy.known import SHORTEST_KNOWN, SHORTEST_TELLING
+from fixwright.domain.privacy.known import LONGEST_KNOWN, SHORTEST_KNOWN, SHORTEST_TELLING
 from fixwright.domain.privacy.parts import EXCEPTION, PrivateParts, Steps
 from fixwright.domain.privacy.policy import FieldPolicy
 from fixwright.domain.privacy.spans import Span, merged
@@ -103,5 +103,5 @@ class Finder:
             kind = "credential" if is_credential else "listed" if entry else kind
             if is_credential or entry or not is_small_number(value):
                 for each in dict.fromkeys([value, unquote(value)]):
-                    if len(each) >= SHORTEST_KNOWN:
+                    if SHORTEST_KNOWN <= len(each) <= LONGEST_KNOWN:
                         yield Hidden(each, entry or ".".join(steps), kind)

@@ -13,6 +13,7 @@ from fixwright.domain.privacy.stand_ins import ESCAPE
 
 SHORTEST_KNOWN = 3
 """A shorter value is hidden in its own field only: elsewhere it is more likely a coincidence."""
+LONGEST_KNOWN = 8_000
 SHORTEST_TELLING = 6
 """From this length, a value is looked for in other spellings too, and in text that is to leave."""
 

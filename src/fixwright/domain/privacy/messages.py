@@ -1,7 +1,7 @@
 """Which parts of a message, a `repr` or a statement are values. The rest is wording or code."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from fixwright.domain.privacy.credentials import marks_credential
 from fixwright.domain.privacy.spans import Span, shifted
@@ -9,6 +9,9 @@ from fixwright.domain.privacy.stand_ins import ESCAPE, IPV6, MOMENT, PYTHON_DATE
 from fixwright.domain.privacy.urls import URL, is_url, values_in_url
 from fixwright.domain.privacy.vocabulary import Vocabulary, is_small_number
 from fixwright.domain.privacy.wording import is_also_a_name, is_protocol
+
+LONGEST_LINE = 4_000
+"""The rest of a longer line is masked unread."""
 
 _TOKEN = re.compile(
     rf"""(?x)
@@ -50,7 +53,18 @@ def is_repr(text: str) -> bool:
 
 def values_in_message(text: str, words: Vocabulary, *, is_prose: bool = True) -> Iterator[Span]:
     """In a `repr`, which is no prose, even an ordinary word is a value: `<Post: read this>`."""
-    for token in _TOKEN.finditer(text):
+    for line in re.finditer(".+", text):
+        end = min(line.end(), line.start() + LONGEST_LINE)
+        yield from _values_among(_TOKEN.finditer(text, line.start(), end), words, is_prose)
+        if end < line.end():
+            yield Span(end, line.end())
+
+
+def _values_among(
+    tokens: Iterable[re.Match[str]], words: Vocabulary, is_prose: bool
+) -> Iterator[Span]:
+    for token in tokens:
+        text = token.string
         kind = token.lastgroup or ""
         part, start = token[kind], token.start(kind)
         before, after = text[max(start - 40, 0) : start], text[token.end() : token.end() + 40]

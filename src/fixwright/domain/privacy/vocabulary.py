@@ -83,9 +83,9 @@ class Vocabulary(Record):
         """A name in the source or the runtime, or one put together as theirs are: `NoneType`."""
         if name in self.terms or name in RUNTIME_NAMES or _EXCEPTION.fullmatch(name):
             return True
-        parts = parts_of(name)
+        parts = parts_of(name) if name.isascii() and len(name) <= LONGEST_TERM else []
         words = [part for part in parts if not part.isdecimal()]
-        if len(words) < 2 and not re.fullmatch(r"_+\w+|\w+_\w*", name):
+        if len(words) < (1 if name.isidentifier() and "_" in name else 2):
             return False
         if re.search(r"[\s@]", name) or sum(map(str.isdecimal, name)) > SMALL_DIGITS:
             return False
