@@ -16,7 +16,7 @@ REVISIONS = 50
 
 
 def known_crash_ending(call: Call) -> Ending | None:
-    """None if it takes an agent. By then the suite is known to start, and nothing is spent."""
+    """None if it takes an agent. By then the sandbox is ready, and nothing has been spent."""
     case = call.case
     call.ask(GetSuspects())  # files the sample, from which the crash is located
     crash = call.ask(LocateCrash()).crash

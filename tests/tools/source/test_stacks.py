@@ -29,6 +29,9 @@ exports.remove = asyncHandler(async (req, res) => {
 class Tags {
   suggest(text) { return text.length }
 }
+module.exports = (app) => ({
+  find(text) { return all.pluck('name').filter((name) => text.match(name)) },
+})
 """
 MODELS = """\
 class User:
@@ -123,6 +126,7 @@ def test_a_broken_source_map_maps_nothing_or_one_of_its_sources(mappings, line):
         ("lib/routes.js", "", 9, "router.route('/tags').put"),
         ("lib/routes.js", "", 11, "remove"),
         ("lib/routes.js", "suggest", None, "Tags.suggest"),
+        ("lib/routes.js", "", 17, "find"),
         ("api/models.py", "", 3, "User.to_dict"),
         ("api/models.py", "to_dict", 8, "Post.to_dict"),
         ("api/models.py", "to_dict", 11, "Post.to_dict"),

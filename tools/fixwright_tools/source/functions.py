@@ -72,7 +72,7 @@ def _in_tree(node: Node, owner: str) -> Iterator[Function]:
             label = _joined(owner, _text(child, "name"))
         elif child.type in FUNCTIONS:
             name = _text(child, "name") or _text(node, _NAMED_BY.get(node.type, ""))
-            name = name.rpartition(".")[2]
+            name = "" if name == "module.exports" else name.rpartition(".")[2]
             receiver = _text(child, "receiver").strip("()").rpartition(" ")[2].lstrip("*")
             label = _joined(owner, receiver, name or _what_it_is_given_to(child))
             lines = child.start_point[0] + 1, child.end_point[0] + 1
@@ -98,7 +98,7 @@ def _chained_route(call: Node) -> str:
     """`router.route('/a').get(f).put(g)` gives `router.route('/a').put` for `g`."""
     callee = _text(call, "function")
     start, closed, _ = callee.partition(")")
-    is_route = closed and start.rstrip().endswith(("'", '"'))
+    is_route = closed and ".route(" in start
     label = f"{start}).{callee.rpartition('.')[2]}"
     return one_line("".join(label.split()), LABEL_CHARACTERS) if is_route else ""
 
