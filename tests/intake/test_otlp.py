@@ -211,6 +211,16 @@ def test_a_go_panic_is_read_from_a_log_records_text(shop):
     assert (seen.exception.type, seen.exception.frames[-1].line) == ("panic", 14)
 
 
+def test_what_waits_holds_no_credential(shop):
+    said = attributes({"url.path": "/reset", "url.query": "token=t0ps3cr3t-4711&page=2"})
+
+    export(shop, span(1, kind=SERVER, attributes=said))
+
+    [row] = shop.viewer.node.store.database.rows(select(tables.trace_parts.c.body))
+    query = row.body["observation"]["request"]["query"]
+    assert query == {"token": "[credential-1]", "page": "2"}
+
+
 def test_what_waits_is_judged_by_a_registry_that_starts_later(shop, settings):
     export(shop, server(500), span(3, 1, exception()))
     assert not shop.taken
@@ -270,6 +280,7 @@ def test_a_refusal_is_a_status_that_names_its_cause(shop):
         (400, "not OTLP's protobuf", post(shop, b"\xff\xff", PROTOBUF)),
         (400, "not OTLP's protobuf", post(shop, nested.SerializeToString(), PROTOBUF)),
         (413, "Decompressed", post(shop, bomb, PROTOBUF, Content_Encoding="gzip")),
+        (413, "20,000 items", post(shop, b"\n\0" * 20_001, PROTOBUF)),
         (415, "Content-Encoding", post(shop, b"", PROTOBUF, Content_Encoding="snappy")),
     ]:
         assert answer.status_code == status
@@ -278,6 +289,7 @@ def test_a_refusal_is_a_status_that_names_its_cause(shop):
         (415, "Content-Type", post(shop, b"{}", "text/plain")),
         (400, "not JSON", post(shop, b"{", path="logs")),
         (400, "resourceSpans is not a list", post(shop, b'{"resourceSpans": 1}')),
+        (413, "20,000 items", export(shop, *[{}] * 20_001)),
         (400, "200 deep", post(shop, b"[" * 300)),
     ]:
         assert (answer.status_code, cause in answer.json()["message"]) == (status, True)

@@ -8,12 +8,12 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 import yaml
 
-from fixwright.adapters.alertmanager import read_delivery
 from fixwright.adapters.signing import SigningKey
 from fixwright.capabilities.contract import ANYONE, OPERATOR
 from fixwright.domain.record import canonical, digest, digest_of
 from fixwright.domain.trigger import AlertTrigger
 from fixwright.domain.viewers import dsn_key
+from fixwright.intake.alert import read_delivery
 from fixwright.mesh import tokens
 from fixwright.mesh.component import installed_components, load_component
 from fixwright.mesh.node import Node

@@ -2,8 +2,8 @@
 
 import json
 
-from fixwright.adapters.alertmanager import read_delivery
 from fixwright.domain.trigger import AlertTrigger
+from fixwright.intake.alert import read_delivery
 from fixwright.store.alerts import joining
 from tests.store.records import case
 

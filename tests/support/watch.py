@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import yaml
 
-from fixwright.adapters.alertmanager import read_delivery
 from fixwright.adapters.files import write_whole
 from fixwright.capabilities.registry import DecideAction
 from fixwright.domain.record import canonical
+from fixwright.intake.alert import read_delivery
 from fixwright.mesh.component import load_component
 from fixwright.mesh.in_process import in_process
 from fixwright.mesh.tokens import Scope

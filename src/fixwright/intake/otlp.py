@@ -3,6 +3,8 @@
 import base64
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -16,6 +18,7 @@ from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK, Span, Status
 from pydantic.alias_generators import to_snake
 
+from fixwright.domain.errors import Refusal
 from fixwright.domain.instants import NANOSECONDS, instant
 from fixwright.domain.observation import UNKNOWN, Observation
 from fixwright.domain.record import JsonObject, digest_of
@@ -26,6 +29,10 @@ from fixwright.intake.bodies import read_object, unreadable
 from fixwright.intake.records import Link, Reading, name_of
 from fixwright.intake.stack_text import read_stack
 
+MOST_ITEMS = 20_000
+"""Spans or log records in one request. A collector's batch is 8,192."""
+MOST_OF_A_SPAN = 5
+"""Exceptions. The last are kept."""
 CHILD_WAIT_S = 30
 """A child span's request is sure to follow, but only once it has ended."""
 
@@ -97,11 +104,21 @@ def _read(
     reading: Reading,
     key: bytes,
 ) -> Reading:
+    counter = count(1)
     for resource, items in found:
+        _require_few(next(counter))
         source = _Source(_attributes(resource.attributes), key)
         for item in items:
+            _require_few(next(counter))
             add(reading, source, item)
     return reading
+
+
+def _require_few(items: int) -> None:
+    if items > MOST_ITEMS:
+        raise Refusal(
+            "too_large", f"The request has over {MOST_ITEMS:,} items. Send smaller batches."
+        )
 
 
 def _from_protobuf(data: bytes, request: MessageT) -> MessageT:
@@ -117,9 +134,10 @@ def _from_json(
 ) -> Iterator[tuple[Resource, Iterable[ItemT]]]:
     """Item by item, so that one which is malformed spoils no other."""
 
-    for where, group in _listed(read_object(data, "The body"), names[0], ""):
-        scopes = _listed(group, names[1], f"{where}.")
-        given = [each for at, scope in scopes for each in _listed(scope, names[2], f"{at}.")]
+    listed = partial(_listed, counter=count(1))
+    for where, group in listed(read_object(data, "The body"), names[0], ""):
+        scopes = listed(group, names[1], f"{where}.")
+        given = [each for at, scope in scopes for each in listed(scope, names[2], f"{at}.")]
         try:
             resource = _parse(group.get("resource") or {}, Resource(), f"{where}.resource")
         except ValueError as error:
@@ -152,14 +170,18 @@ def _is_plainly_nothing(item: object) -> bool:
     )
 
 
-def _listed(holder: object, name: str, where: str) -> list[tuple[str, Any]]:
+def _listed(
+    holder: object, name: str, where: str, counter: Iterator[int]
+) -> Iterator[tuple[str, Any]]:
     """Each item with its place, for a fault to name."""
     if not isinstance(holder, dict):
         raise unreadable(f"{where.removesuffix('.')} is not an object.")
     items = holder.get(name, holder.get(to_snake(name)))
     if not isinstance(items, list | None):
         raise unreadable(f"{where}{name} is not a list.")
-    return [(f"{where}{name}[{index}]", each) for index, each in enumerate(items or ())]
+    for index, each in enumerate(items or ()):
+        _require_few(next(counter))
+        yield f"{where}{name}[{index}]", each
 
 
 def _parse(given: object, message: MessageT, where: str) -> MessageT:
@@ -200,7 +222,7 @@ def _text(attributes: Attributes, name: str) -> str:
 
 
 def _add_span(reading: Reading, source: _Source, span: Span) -> None:
-    events = [each for each in span.events if each.name == "exception"]
+    events = [each for each in span.events if each.name == "exception"][-MOST_OF_A_SPAN:]
     is_entry = span.kind in (Span.SPAN_KIND_SERVER, Span.SPAN_KIND_CONSUMER)
     is_remote = span.flags & SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
     is_request = is_entry or is_remote or not any(span.parent_span_id)

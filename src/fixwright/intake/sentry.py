@@ -12,7 +12,7 @@ from contextlib import suppress
 from itertools import count
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from fixwright.domain.errors import Refusal
 from fixwright.domain.fields import lookup
@@ -38,6 +38,7 @@ _FRAMEWORK = re.compile(
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?")
 _WORDS = {"None": None, "True": True, "False": False}
 _STRING = re.compile(r"'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\"")
+_NULL_IS_EMPTY = BeforeValidator(lambda given: given or {})
 
 
 class _Given(BaseModel):
@@ -61,6 +62,14 @@ class _Frame(_Given):
 
 class _Stack(_Given):
     frames: list[_Frame | None] | None = None
+    left_out: int = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _innermost(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and isinstance(frames := given.get("frames"), list)):
+            return given
+        return {"frames": frames[-MOST_FRAMES:], "left_out": max(len(frames) - MOST_FRAMES, 0)}
 
 
 class _Mechanism(_Given):
@@ -73,16 +82,16 @@ class _Exception(_Given):
     type: str | None = None
     module: str | None = None
     value: Annotated[str, BeforeValidator(lambda given: "" if given is None else str(given))] = ""
-    mechanism: Annotated[_Mechanism, BeforeValidator(lambda given: given or {})] = _Mechanism()
-    stacktrace: _Stack | None = None
+    mechanism: Annotated[_Mechanism, _NULL_IS_EMPTY] = _Mechanism()
+    stacktrace: Annotated[_Stack, _NULL_IS_EMPTY] = _Stack()
 
     @property
     def frames(self) -> list[_Frame]:
-        return [each for each in (self.stacktrace and self.stacktrace.frames) or () if each]
+        return [each for each in self.stacktrace.frames or () if each]
 
 
 class _Exceptions(_Given):
-    values: list[_Exception | None] | None = None
+    values: list[_Exception | None] | None = Field(None, max_length=MOST_ITEMS)
 
 
 def key_in_header(header: str) -> str:
@@ -276,8 +285,7 @@ def _raised(chain: list[_Exception], handled: bool, is_python: bool) -> Raised:
     variables = _Reprs() if is_python else records.Variables()
     links = []
     for exception in chain:
-        given = exception.frames
-        kept = given[-MOST_FRAMES:]
+        kept = exception.frames
         frames = [frame_of(f.path, f.function or "", f.lineno, f.colno) for f in kept]
         own = [at for at, f in enumerate(frames) if kept[at].in_app or not is_installed(f.path)]
         for at in reversed(own or range(len(kept))):
@@ -286,7 +294,7 @@ def _raised(chain: list[_Exception], handled: bool, is_python: bool) -> Raised:
         name, module = exception.type or "", exception.module
         if is_python and name and module not in (None, "", "builtins", "__main__"):
             name = f"{module}.{name}"
-        links.append(Link(name, exception.value, frames, len(given) - len(kept)))
+        links.append(Link(name, exception.value, frames, exception.stacktrace.left_out))
     return records.chain_of(links, handled=handled)
 
 

@@ -28,7 +28,7 @@ _NODE_PLACE = re.compile(r"(.+?):(\d{1,10})(?::(\d{1,10}))?")
 _NODE_CAUSE = re.compile(r"\s*(?:\[?cause\]?|[Cc]aused by): (.*)")
 _NODE_HEAD = re.compile(r"\[?([\w$.]+)(?: \[[^\]]*\])?(?::(?: |$)(.*))?")
 
-_GO_ROUTINE = re.compile(r"goroutine \d+ .*\[.*\]:")
+_GO_ROUTINE = re.compile(r"goroutine \d+ [^\[]*\[.*\]:")
 _GO_PLACE = re.compile(r"\s+(\S.*\.(?:go|s)):(\d{1,10})(?: .*)?")
 _GO_HEAD = re.compile(r"(?:^|\s)(panic|fatal error)(?: serving \S+)?: (.*)")
 _GO_RECOVERED = re.compile(r" \[recovered[^\]]*\]$")

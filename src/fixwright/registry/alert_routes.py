@@ -8,9 +8,9 @@ from http import HTTPStatus
 import anyio
 from fastapi import APIRouter, Request, Response
 
-from fixwright.adapters.alertmanager import DELIVERY_SCHEMA, read_delivery
 from fixwright.domain.errors import Refusal
 from fixwright.domain.record import Record, canonical
+from fixwright.intake.alert import DELIVERY_SCHEMA, read_delivery
 from fixwright.mesh.description import bearer_token, json_body, refusals
 from fixwright.mesh.host import read_body, refusal_response
 from fixwright.mesh.node import Node

@@ -26,6 +26,8 @@ def keep(store: Store, profile: Profile, readings: Sequence[Reading]) -> None:
     observations = [each for reading in readings for each in reading.observations]
     _add(store, profile, observations, [each for reading in readings for each in reading.faults])
     if parts := [each for reading in readings for each in reading.parts]:
+        storable = sort_failures(profile, []).storable
+        parts = [p.model_copy(update={"observation": storable(p.observation)}) for p in parts]
         store.trace_parts.add(profile.service, parts)
         complete, now = traces.complete_among(parts), time.time()
         for start in range(0, len(complete), PAGE):

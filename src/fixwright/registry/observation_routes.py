@@ -1,22 +1,18 @@
 """`/observations`: the way in for a service with no feed. What is answered has been stored."""
 
-import io
-from collections.abc import Iterator
 from http import HTTPStatus
 from itertools import islice
-from pathlib import Path
 
 import anyio
 from fastapi import APIRouter, Request, Response
 
-from fixwright.adapters.files import decoded
-from fixwright.adapters.observation_file import observations_in
-from fixwright.domain.errors import BadInput, Parked, Refusal
+from fixwright.domain.errors import Parked, Refusal
 from fixwright.domain.observation import Malformed, Observation
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import Record, canonical
 from fixwright.domain.schemas import schema_of
 from fixwright.domain.sorting import sort_observations
+from fixwright.intake.posted import read_posted
 from fixwright.mesh.description import bearer_token, json_body, refusals
 from fixwright.mesh.host import read_body, refusal_response
 from fixwright.mesh.node import Node
@@ -72,19 +68,9 @@ def routes(node: Node) -> APIRouter:
     return router
 
 
-def _records(profile: Profile, body: bytes) -> Iterator[tuple[int, Observation | Malformed]]:
-    stream = io.StringIO(decoded(body))
-    try:
-        yield from observations_in(
-            stream, Path("body"), profile.limits, profile.rules, profile.evidence.private
-        )
-    except BadInput as fault:
-        raise Refusal("invalid_arguments", str(fault)) from None
-
-
 def _take(node: Node, profile: Profile, body: bytes) -> Posted:
     intake, service = node.store.intake, profile.service
-    records = _records(profile, body)
+    records = read_posted(body, profile)
     new, valid, spoilt, faults = 0, 0, 0, list[str]()
     while page := list(islice(records, PAGE)):
         seen = [each for _, each in page if isinstance(each, Observation)]
