@@ -17,7 +17,7 @@ from fixwright.cli.app import app
 from tests.support.loopback import Response, http_server
 from tests.support.senders import node_modules
 
-WEBHOOK = ["sentry-webhook", "sentry-secret"]
+WEBHOOK = ["sentry-webhook", "sentry-secret", "sentry-unused"]
 EXPRESS = {"package.json": '{"dependencies": {"express": "5"}}', "app.js": ""}
 
 

@@ -99,7 +99,7 @@ def telemetry_of(texts: Mapping[str, str], paths: list[str], service: str) -> Te
     elif opentelemetry and not sentry:
         names = ["token", "otlp-collector", *_sentry_sdk(source), "sentry-variables"]
     elif sentry:
-        names = ["sentry-webhook", "sentry-secret"]
+        names = ["sentry-webhook", "sentry-secret", "sentry-unused"]
     else:
         names = ["token", *_sentry_sdk(source), "sentry-variables"]
 
