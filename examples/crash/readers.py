@@ -6,10 +6,14 @@ from collections.abc import Iterator
 import httpx
 
 SHELVES = {
-    "ana.moreno@example.org": [("Middlemarch", 880, 5), ("Persuasion", 249, 4)],
-    "ben.okafor@example.org": [("Moby-Dick", 635, 3), ("Ulysses", 730, None)],
-    "chen.wei@example.org": [("Dracula", 418, None)],
-    "dana.levi@example.org": [("Walden", 352, 2), ("Ivanhoe", 544, None), ("Candide", 129, 5)],
+    "ana.moreno@example.org": [("The Salt Orchard", 880, 5), ("Winter Ledger", 249, 4)],
+    "ben.okafor@example.org": [("A Map of Low Tides", 635, 3), ("The Ninth Ferry", 730, None)],
+    "chen.wei@example.org": [("Lanterns at Noon", 418, None)],
+    "dana.levi@example.org": [
+        ("Paper Harbour", 352, 2),
+        ("The Quiet Mile", 544, None),
+        ("Slow Comet", 129, 5),
+    ],
 }
 
 

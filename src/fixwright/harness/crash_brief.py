@@ -2,6 +2,7 @@
 
 from fixwright.capabilities.evidence import GetSuspects
 from fixwright.capabilities.source import LocateCrash
+from fixwright.domain.record import compact
 from fixwright.harness.templates import render
 from fixwright.mesh.node import Call
 
@@ -14,6 +15,8 @@ def crash_brief(call: Call, *, with_source: bool) -> str:
     crash = call.ask(LocateCrash()).crash
     # The request that goes with the frames comes first.
     requests = sorted(sample, key=lambda each: bool(crash and each.id != crash.observation))
+    distinct = {compact([each.operation, each.request]): each for each in reversed(requests)}
+    requests = [each for each in requests if each in distinct.values()]
     return render(
         "fixwright.harness",
         "crash",

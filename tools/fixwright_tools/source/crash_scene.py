@@ -33,9 +33,11 @@ def crash_of(checkout: Checkout, seen: ShownObservation) -> Crash | None:
     located = [_at_the_base(checkout, release, each) for each in raised.frames]
     ours: dict[object, _Located] = {}
     for each in reversed(located):
-        if each.frame.in_repository:  # a recursion shows its function once
-            ours.setdefault((each.frame.path, each.function), each)
+        if each.frame.in_repository:  # a recursion or a comprehension shows its function once
+            first = ours.setdefault(key := (each.frame.path, each.function), each)
+            ours[key] = first._replace(variables=each.variables | first.variables)
     innermost = list(ours.values())[:EXCERPTS]
+    shown = [each for each in innermost if not _is_a_callback_in_view(each, innermost)]
     others = [each for each in seen.exception.chain if each is not raised]
     return Crash(
         observation=seen.id,
@@ -46,9 +48,16 @@ def crash_of(checkout: Checkout, seen: ShownObservation) -> Crash | None:
         site=_site(raised.type, innermost[0]) if innermost else None,
         excerpts=[
             _excerpt(checkout, each, with_history=rank < WITH_HISTORY)
-            for rank, each in enumerate(innermost)
+            for rank, each in enumerate(shown)
         ],
     )
+
+
+def _is_a_callback_in_view(one: _Located, others: list[_Located]) -> bool:
+    """It is written on the line that calls it, so that function's source has it too."""
+    place = one.frame.path, one.frame.line
+    outer = others[others.index(one) + 1 :]
+    return not one.variables and any((each.frame.path, each.frame.line) == place for each in outer)
 
 
 def _at_the_base(checkout: Checkout, release: Release, frame: Frame) -> _Located:

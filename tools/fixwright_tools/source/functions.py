@@ -72,7 +72,7 @@ def _in_tree(node: Node, owner: str) -> Iterator[Function]:
             label = _joined(owner, _text(child, "name"))
         elif child.type in FUNCTIONS:
             name = _text(child, "name") or _text(node, _NAMED_BY.get(node.type, ""))
-            name = "" if name == "module.exports" else name.rpartition(".")[2]
+            name = name.rpartition(".")[2]
             receiver = _text(child, "receiver").strip("()").rpartition(" ")[2].lstrip("*")
             label = _joined(owner, receiver, name or _what_it_is_given_to(child))
             lines = child.start_point[0] + 1, child.end_point[0] + 1
@@ -109,4 +109,4 @@ def _text(node: Node, field: str) -> str:
 
 
 def _joined(*names: str) -> str:
-    return ".".join(filter(None, names))
+    return ".".join(each for each in names if each and each != "exports")
