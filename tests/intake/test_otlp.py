@@ -122,6 +122,14 @@ def story(name, trace):
             [server(500, **at), server(500, 2, 1, **at), log(key, 2, **at)],
             [("KeyError", False, 500)],
         ),
+        "within two others": (
+            [server(500, **at), server(500, 2, 1, **at), server(500, 3, 2, **at)],
+            [(None, False, 500)],
+        ),
+        "logged much later": (
+            [server(500, **at), log(key, 7, at_ms=4_000, **at)],
+            [("KeyError", False, 500)],
+        ),
         "a task that failed": (
             [span(1, 9, key, kind=CONSUMER, **at), log(key, **at)],
             [("KeyError", False, None)],
@@ -138,6 +146,7 @@ STORIES = [
     *("told thrice", "on a grandchild", "logged by a handler", "logged again outside"),
     *("after one that was caught", "answered 404", "no exception", "retried in one trace"),
     *("served within another", "a task that failed", "a task that went on", "no request"),
+    *("within two others", "logged much later"),
 ]
 
 

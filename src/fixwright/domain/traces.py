@@ -92,8 +92,10 @@ def _by_request(parts: Sequence[TracePart]) -> Iterator[tuple[TracePart | None, 
     groups: dict[str | None, list[TracePart]] = defaultdict(list)
     for part in parts:
         request = part if part.outcome else _request_of(part, requests)
-        if request and request.outcome == "failed":
-            request = inner.get(request.span, request)
+        for _ in inner:  # no more often, since a sender can make parents go round
+            if not (request and request.outcome == "failed" and request.span in inner):
+                break
+            request = inner[request.span]
         groups[request.span if request else None].append(part)
     for span, group in groups.items():
         yield (None if span is None else requests[span]), group
@@ -108,6 +110,7 @@ def _request_of(part: TracePart, requests: dict[str, TracePart]) -> TracePart | 
         return max(request.start - part.end, part.end - request.end, 0)
 
     near = [each for each in requests.values() if distance(each) <= CLOCKS_DIFFER_S]
+    near = near or [each for each in requests.values() if each.outcome == "failed"]
     return min(near, key=lambda each: (distance(each), each.outcome != "failed"), default=None)
 
 
