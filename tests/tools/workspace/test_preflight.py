@@ -60,6 +60,7 @@ def test_only_the_selection_is_run_counted_and_timed(preflight):
     assert found["tests"].startswith("ok: 2 tests passed in ")
     assert found["tests"].endswith(", and 1 skipped")
     assert found["job limit"].startswith("ok: 3 tests ran in ")
+    assert found["replay"].startswith("ok: none is needed")
 
 
 @pytest.mark.slow

@@ -116,6 +116,8 @@ def _extra(desk: Desk, extra: ExtraCheck) -> str:
 
 def _driver(desk: Desk) -> str:
     if desk.profile.replay is None:
+        if not (desk.profile.rules or desk.profile.evidence.sample):
+            return "none is needed: crashes are proved by tests"
         raise Doubt(
             "No `replay.app` or `command`: duplicates and offline repairs cannot be proved."
         )
