@@ -68,7 +68,8 @@ def list_cases(
         for feed in _feeds(settings, store)
         if service in (None, feed.name)
     ]
-    empty = [f"No cases in {settings.home}. Try `fixwright up` or `fixwright demo retail`."]
+    advice = f"No cases in {settings.home}. Try `fixwright up` or `fixwright demo retail`."
+    empty = ["No cases yet." if settings.provisioned else advice]
     lines = [*(table(cases) if cases else empty), *(line for feed in feeds for line in _told(feed))]
     terminal.answer({"cases": cases, "services": feeds}, lines)
 
