@@ -4,6 +4,7 @@ import pytest
 
 from fixwright.domain.edits import apply_edits
 from fixwright.domain.errors import Refusal
+from fixwright.domain.privacy import Masker
 from fixwright_tools.workspace.gate import verify
 from fixwright_tools.workspace.replay import answers_of, replay
 from fixwright_tools.workspace.search import search_for_repair
@@ -182,14 +183,22 @@ def test_the_exception_behind_a_500_is_reported_with_its_own_request(cache, kind
 @pytest.mark.parametrize(
     ("app", "request_", "said"),
     [
-        ("shop:area", {"method": "GET", "path": "/"}, "shop:area is no ASGI or WSGI app"),
+        ("shop:area", {"method": "GET", "path": "/"}, "shop:area is not an app"),
         ("wbe:application", {"method": "GET", "path": "/"}, "No module named 'wbe'"),
-        ("web:application", {"sku": "A"}, "n0 has no request.method or request.path"),
+        (
+            "web:application",
+            {"sku": "A"},
+            "There is no request.method or request.path",
+        ),
     ],
 )
 def test_a_replay_that_cannot_mean_anything_fails_and_says_why(cache, app, request_, said):
-    with pytest.raises(Refusal, match=said):
-        results(service("wsgi", cache, app), request_)
+    opened = service("wsgi", cache, app)
+
+    with pytest.raises(Refusal) as failure:
+        results(opened, request_)
+
+    assert said in failure.value.shown(Masker.without_source(opened[2], []))
 
 
 @pytest.mark.slow

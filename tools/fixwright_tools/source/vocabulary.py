@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from fixwright.adapters.git import Mirror
 from fixwright.capabilities.source import Revisions
-from fixwright.domain.privacy import Vocabulary, is_source, rule_texts, vocabulary_of
+from fixwright.domain.privacy import Vocabulary, is_source, profile_texts, vocabulary_of
 from fixwright.domain.territory import Territory
 from fixwright.mesh.node import Call
 from fixwright_tools.source.checkout import Checkout
@@ -16,7 +16,7 @@ def vocabulary(call: Call) -> Vocabulary:
     if call.scope.case:
         checkout.revisions = next(iter(call.dossier.all("revisions", Revisions).values()))
         checkout.mirror.ensure(checkout.revisions.base)
-    prose = checkout.contract() or "", *rule_texts(call.profile.rules)
+    prose = checkout.contract() or "", *profile_texts(call.profile)
     return _at(checkout.mirror, checkout.revisions.base, checkout.territory, prose)
 
 

@@ -13,7 +13,7 @@ from fixwright.domain.privacy import (
     PASSING_SECRET,
     FieldPolicy,
     is_source,
-    rule_texts,
+    profile_texts,
     vocabulary_of,
 )
 from fixwright.domain.profile import ExtraCheck
@@ -161,7 +161,7 @@ def _replay_set(desk: Desk, seen: list[Observation]) -> ReplaySet:
         suspects=[each.id for each in seen if each.id not in healthy],
         healthy=healthy,
         policy=FieldPolicy.of(desk.profile),
-        vocabulary=vocabulary_of(source, rule_texts(desk.profile.rules)),
+        vocabulary=vocabulary_of(source, profile_texts(desk.profile)),
         secret=PASSING_SECRET.hex(),
     )
 

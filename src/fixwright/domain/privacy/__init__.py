@@ -20,7 +20,7 @@ from fixwright.domain.privacy.known import has_word, replaced
 from fixwright.domain.privacy.masker import PASSING_SECRET, Masker
 from fixwright.domain.privacy.policy import FieldPolicy, is_listed
 from fixwright.domain.privacy.urls import route_of
-from fixwright.domain.privacy.vocabulary import Vocabulary, is_source, rule_texts, vocabulary_of
+from fixwright.domain.privacy.vocabulary import Vocabulary, is_source, profile_texts, vocabulary_of
 
 __all__ = [
     "PASSING_SECRET",
@@ -30,9 +30,9 @@ __all__ = [
     "has_word",
     "is_listed",
     "is_source",
+    "profile_texts",
     "replaced",
     "route_of",
-    "rule_texts",
     "secrets_in",
     "storable",
     "vocabulary_of",

@@ -19,7 +19,7 @@ from fixwright.domain.privacy.urls import values_in_operation
 from fixwright.domain.privacy.vocabulary import (
     Vocabulary,
     is_small_number,
-    rule_texts,
+    profile_texts,
     vocabulary_of,
 )
 from fixwright.domain.privacy.wording import parts_of
@@ -69,7 +69,7 @@ class Masker:
     @classmethod
     def without_source(cls, profile: Profile, observations: Sequence[Observation]) -> "Masker":
         """For a message outside any case. Its stand-ins match no others."""
-        vocabulary = vocabulary_of({}, rule_texts(profile.rules))
+        vocabulary = vocabulary_of({}, profile_texts(profile))
         return cls(FieldPolicy.of(profile), vocabulary, PASSING_SECRET, observations)
 
     def observation(self, seen: Observation) -> Observation:

@@ -13,7 +13,7 @@ from fixwright.domain.privacy.wording import (
     is_runtimes,
     parts_of,
 )
-from fixwright.domain.profile import Rule
+from fixwright.domain.profile import Profile
 from fixwright.domain.record import Record
 
 LONGEST_TERM = 200
@@ -126,11 +126,11 @@ def vocabulary_of(files: Mapping[str, str], prose: Iterable[str] = ()) -> Vocabu
     )
 
 
-def rule_texts(rules: Iterable[Rule]) -> list[str]:
-    texts = (
-        (rule.name, rule.when, rule.holds, *rule.expect, *rule.expect.values()) for rule in rules
-    )
-    return [text for each in texts for text in each if text]
+def profile_texts(profile: Profile) -> list[str]:
+    """What the owner wrote that an error may quote: the rules, and the replay driver's command."""
+    rules = ((r.name, r.when, r.holds, *r.expect, *r.expect.values()) for r in profile.rules)
+    driver = [profile.replay.driver] if profile.replay else []
+    return [text for each in (*rules, driver) for text in each if text]
 
 
 def is_source(path: str) -> bool:

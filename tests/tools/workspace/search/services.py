@@ -7,7 +7,7 @@ import yaml
 
 from fixwright.domain.edits import apply_edits
 from fixwright.domain.observation import Observation
-from fixwright.domain.privacy import FieldPolicy, rule_texts, vocabulary_of
+from fixwright.domain.privacy import FieldPolicy, profile_texts, vocabulary_of
 from fixwright.domain.profile import Profile
 from fixwright.domain.rules import RuleBook
 from fixwright.domain.suspects import ReplaySet
@@ -99,7 +99,7 @@ def traffic(bench, tree, profile, requests, earlier=None):
         healthy=[each.id for each in seen if each.id not in suspects],
         earlier=earlier or {},
         policy=FieldPolicy.of(profile),
-        vocabulary=vocabulary_of(source, rule_texts(profile.rules)),
+        vocabulary=vocabulary_of(source, profile_texts(profile)),
         secret="secret",
     )
 

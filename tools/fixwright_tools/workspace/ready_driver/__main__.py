@@ -21,7 +21,7 @@ def load(name: str) -> Any:
     found = getattr(importlib.import_module(module), attribute.removesuffix("()"))
     app = found() if attribute.endswith("()") else found
     if not (_takes(app, 2) or _takes(app, 3)):  # or every request would be a 500
-        sys.exit(f"{name} is no ASGI or WSGI app. For a function that makes one, add `()`.")
+        sys.exit(f"{name} is not an app. For a function that makes one, add `()`.")
     return app
 
 
@@ -70,7 +70,7 @@ def main() -> None:
     # Telemetry may hold only part of a request. It gets an empty result, which matches no record.
     whole = [each for each in observations if {"method", "path"} <= each["request"].keys()]
     if observations and not whole:
-        fault = f"Observation {observations[0]['id']} has no request.method or request.path"
+        fault = "There is no request.method or request.path"
         sys.exit(f"{fault}. `replay.app` needs them, as the middleware records them.")
 
     with redirect_stdout(sys.stderr):  # a line that the app leaves open would swallow an answer
