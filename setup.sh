@@ -9,7 +9,7 @@ usage() {
 Usage: ./setup.sh COMMAND
 
   install                   make .venv/bin/fixwright, getting uv and bubblewrap if they are missing
-  demo [FLAGS]              install, then take a wrong order to a draft pull request
+  demo [crash] [FLAGS]      install, then take a wrong order, or a crash, to a draft pull request
   test [FLAGS]              install, then lint, check types and test; --all adds the slow tests
   test-cluster [FLAGS]      run the cluster tests, on Kind or on TEST_KUBECONFIG
 
@@ -31,7 +31,7 @@ On Kubernetes. Kind is the default, and --context NAME picks another cluster:
   build                     only build the images
   teardown                  delete the Kind cluster, or take fixwright off another
 
-FLAGS go to `fixwright demo retail` and to pytest; the others answer to --help. Settings come from
+FLAGS go to `fixwright demo` and to pytest; the others answer to --help. Settings come from
 .env: see .env.example.
 TEXT
 }
@@ -125,7 +125,8 @@ case $command in
     ;;
   demo)
     install --no-dev
-    exec .venv/bin/fixwright demo retail "$@"
+    case ${1:--} in -*) set -- retail "$@" ;; esac
+    exec .venv/bin/fixwright demo "$@"
     ;;
   test)
     install
