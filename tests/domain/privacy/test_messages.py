@@ -90,6 +90,7 @@ NAMES = [
     "card «4111 1111 1111 1111» was declined",
     "no account for «山田太郎», «Иван» or «O»'«Brien»",
     "no user «Lê», «Vũ» or '«Hà»'",
+    r"Invalid regular expression: /(^|\W)«okoro»++(\W|$)/i: Nothing to repeat",
     "number «AB-1234-CD» is unknown",
 ]
 

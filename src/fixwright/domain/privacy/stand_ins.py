@@ -16,9 +16,10 @@ from functools import cache, lru_cache
 from typing import Any
 
 ESCAPE = (
-    r"\\[nrt]|%(?:2[0-9A-Fa-f]|3[A-Fa-f]|40|5[B-Fb-f]|60|7[B-Eb-e])|&(?:amp|[lg]t|quot|[#]x?\d\d);"
+    r"\\[nrt]|\\[bBdDsSwW](?![^\W_])"
+    r"|%(?:2[0-9A-Fa-f]|3[A-Fa-f]|40|5[B-Fb-f]|60|7[B-Eb-e])|&(?:amp|[lg]t|quot|[#]x?\d\d);"
 )
-"""White space and punctuation, as JSON, a URL or HTML spells it."""
+"""White space and punctuation, as JSON, a pattern, a URL or HTML spells it."""
 UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 DATE = r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
 TIME = r"\d\d?:\d\d(?::\d\d)?"

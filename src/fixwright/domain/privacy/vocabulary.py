@@ -15,6 +15,7 @@ from fixwright.domain.privacy.wording import (
 )
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import Record
+from fixwright.domain.secret_files import holds_secrets
 
 LONGEST_TERM = 200
 LARGEST_SOURCE, LARGEST_DATA = 1024 * 1024, 64 * 1024
@@ -136,7 +137,7 @@ def profile_texts(profile: Profile) -> list[str]:
 def is_source(path: str) -> bool:
     kinds = _HASH_COMMENTS, _SLASH_COMMENTS, _DATA
     is_read = any(kind.search(path) for kind in kinds) and not _NOT_THE_SERVICES.search(path)
-    return is_read or bool(_OPENAPI.search(path))
+    return (is_read and not holds_secrets(path)) or bool(_OPENAPI.search(path))
 
 
 def _tokens(path: str, text: str) -> Iterator[tuple[str, str]]:
