@@ -1,14 +1,13 @@
 """`fixwright demo crash`: a real service, the real Sentry SDK, and a profile of two lines."""
 
 import json
-import shutil
 import socket
 
 import pytest
 
 from tests.support.garage import APPROVES
 from tests.support.provider import KEY, plans, says, step
-from tests.system.test_demo import FIXWRIGHT, ROOT, demo, run
+from tests.system.test_demo import FIXWRIGHT, demo, run
 
 RATINGS = "ratings = [book.rating for book in books"
 LAST = '"average_rating": 3.5}\n'
@@ -59,21 +58,21 @@ def test_with_no_model_the_case_says_where_it_crashed_on_the_port_that_was_asked
     assert result["components"][0]["url"] == f"http://127.0.0.1:{port}"
 
 
+def test_with_no_key_a_recorded_model_repairs_it_and_is_labelled_so(tmp_path, cache):
+    (case,) = demo(tmp_path, cache, "crash")["cases"]
+
+    assert (case["outcome"], case["planner"]) == ("draft_pr_opened", "replay")
+    body = case["pull_request"]["body"]
+    assert "replayed from a recording" in body
+    assert "3 requests from 3 callers" in body
+    assert "fails while TypeError passes through summarise" in body
+
+
 @pytest.mark.slow
-def test_a_key_uses_the_model_and_with_none_its_recording_is_replayed(tmp_path, cache, provider):
-    example, first, second = tmp_path / "example", tmp_path / "first", tmp_path / "second"
-    shutil.copytree(ROOT / "examples" / "crash", example)
-    first.mkdir()
-    second.mkdir()
+def test_with_a_key_the_model_is_asked(tmp_path, cache, provider):
     script_a_repair(provider)
 
     model = {"OPENROUTER_API_KEY": KEY, "FIXWRIGHT_MODEL_BASE_URL": provider.url}
-    (asked,) = demo(first, cache, example, **model)["cases"]
-    record = "case", asked["id"], "--record", example / "recording.json", "--home", first / "home"
-    run(FIXWRIGHT, *record, cwd=first)
-    (replayed,) = demo(second, cache, example)["cases"]
+    (case,) = demo(tmp_path, cache, "crash", **model)["cases"]
 
-    assert (asked["outcome"], asked["planner"]) == ("draft_pr_opened", "model")
-    assert "3 requests from 3 callers" in asked["pull_request"]["body"]
-    assert (replayed["outcome"], replayed["planner"]) == ("draft_pr_opened", "replay")
-    assert "replayed from a recording" in replayed["pull_request"]["body"]
+    assert (case["outcome"], case["planner"]) == ("draft_pr_opened", "model")
