@@ -38,7 +38,7 @@ def draft(
     from_middleware: bool = False,
 ) -> str:
     """`others` are proposed rules that the owner has not accepted. They go in as comments."""
-    to_write = _TO_WRITE | ({"rules": _MIDDLEWARE_RULES} if from_middleware else {})
+    to_write = _TO_WRITE | ({"evidence": [], "rules": _MIDDLEWARE_RULES} if from_middleware else {})
     lines = []
     for name in Profile.model_fields:
         if name == "rules" and (accepted or others):
