@@ -59,7 +59,7 @@ def has_word(text: str, word: str) -> bool:
 def replaced(text: str, others: Mapping[str, str]) -> str:
     """`text` with each of those values replaced where it stands whole, the longest first."""
     found = sorted(Known(others).found_in(text), key=lambda each: (each[1].start, -each[1].end))
-    pieces, done = [], 0
+    pieces, done = list[str](), 0
     for value, (start, end, _) in found:
         if start >= done:
             pieces += text[done:start], others[value]

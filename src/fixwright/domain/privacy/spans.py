@@ -28,7 +28,7 @@ def merged(spans: Iterable[Span], size: int) -> list[Span]:
 
 def rewritten(text: str, spans: Iterable[Span], other: Callable[[str, bool], str]) -> str:
     """`other` is given each span's text, and whether that is a credential."""
-    pieces, done = [], 0
+    pieces, done = list[str](), 0
     for start, end, is_credential in merged(spans, len(text)):
         pieces += text[done:start], other(text[start:end], is_credential)
         done = end
