@@ -163,8 +163,8 @@ def crashes_counted(deployment):
     return service["observations"].get("crashed", 0)
 
 
-@pytest.mark.usefixtures("index")
-def test_a_crash_in_a_pod_ends_in_a_draft(deployment, bookshelf, model):
+@pytest.mark.usefixtures("index", "model")
+def test_a_crash_in_a_pod_ends_in_a_draft(deployment, bookshelf):
     deployment.deploy("--no-example", "--values", values_that_let_in(CHOSEN, deployment))
     added = deployment.setup("service", "add", "bookshelf/fixwright.yaml")
     assert "token create bookshelf --role observer" in added
@@ -177,7 +177,7 @@ def test_a_crash_in_a_pod_ends_in_a_draft(deployment, bookshelf, model):
         assert bookshelf.failed_visits(namespace) == 3
 
     deployment.wait_for(lambda: crashes_counted(deployment) >= 3)
-    assert not model.requests
+    assert deployment.ask("cases")["cases"] == []
     deployment.setup("collect", "on", "--service", "bookshelf")
     [case] = deployment.cases_once(ended=1)
 
