@@ -201,7 +201,7 @@ def test_a_service_with_its_fill_of_open_cases_opens_no_more(garage, profile, he
     node = coordinator_node(garage, most_open_cases=1, most_waiting=1)
     profile = node.trust.profile("garage")
     for number, seen in enumerate(garage.observations[1:] * 2):
-        seen = Observation(**seen | {"id": str(number), "operation": f"operation {number}"})
+        seen = Observation(**seen | {"id": str(number), "operation": f"operation_{number}"})
         node.store.intake.add("garage", sort_observations(profile, [seen], [], 0))
 
     admit_backlogs(node, profile)

@@ -11,10 +11,16 @@ from fixwright.domain.profile import Profile
 from fixwright.domain.revisions import guessed_names
 from fixwright.domain.routes import matches, without_ids
 from fixwright.domain.stack import Frame, Raised
-from fixwright.domain.trigger import SampleTrigger, ServerErrorTrigger, ViolationTrigger
+from fixwright.domain.trigger import (
+    OutageTrigger,
+    SampleTrigger,
+    ServerErrorTrigger,
+    ViolationTrigger,
+)
 from fixwright.domain.turns import HOUR_S, Load, in_turn, is_settling, obstacles
 
 PROFILE = Profile(version=1, service="shop")
+OUTAGE = Backlog(OutageTrigger(service="shop", symptom="Timeout"), None, False, False)
 IDLE = Load(at_work=0, last_hour=[], drafts=0, crash_drafts=0)
 
 
@@ -30,6 +36,18 @@ IDLE = Load(at_work=0, last_hour=[], drafts=0, crash_drafts=0)
         ("starlette.requests.ClientDisconnect", "", True),
         ("httpx.ReadTimeout", "", True),
         ("*net.OpError", "dial tcp: i/o timeout", True),
+        ("MongooseError", "Operation `users.findOne()` buffering timed out after 10000ms", True),
+        ("QueryFailedError", "Connection terminated unexpectedly", True),
+        ("AxiosError", "timeout of 500ms exceeded", True),
+        ("*fmt.wrapError", "query: dial tcp: connection refused", True),
+        (
+            "django.utils.connection.ConnectionDoesNotExist",
+            "The connection 'x' doesn't exist",
+            False,
+        ),
+        ("StripeConnectError", "", False),
+        ("SessionTimeout", "", False),
+        ("Error", "Cannot connect a node to itself", False),
         ("ValueError", "invalid literal for int(): 'connection refused'", False),
         ("TypeError", "Cannot read properties of undefined (reading 'timeout')", False),
     ],
@@ -91,8 +109,8 @@ def violating(name, since=0, callers=0):
     return Backlog(trigger, None, False, False, since, callers)
 
 
-def crashing(name, requests, status=500):
-    trigger = ServerErrorTrigger(service="shop", operation=name, status=status)
+def crashing(name, requests):
+    trigger = ServerErrorTrigger(service="shop", operation=name, status=500)
     return Backlog(trigger, None, False, False, impact=Impact(requests, [], 0, 0))
 
 
@@ -122,7 +140,7 @@ def test_turns_go_by_callers_hurt_and_by_age():
 
 
 def test_the_last_drafts_go_to_the_worst_crashes_and_hold_nothing_else_back():
-    waiting = [crashing("few", 1), crashing("many", 9), crashing("outage", 1, 503), violating("v")]
+    waiting = [crashing("few", 1), crashing("many", 9), OUTAGE, violating("v")]
     load = replace(IDLE, drafts=9, crash_drafts=4)
 
     assert held(waiting, load) == ["few"]
@@ -146,3 +164,17 @@ def test_crashes_that_compete_are_ranked_once_their_burst_has_ended_or_after_a_m
     assert not is_settling(many, PROFILE, IDLE, last_crash_at=20, now=30)
     assert not is_settling(many, PROFILE, IDLE, last_crash_at=60, now=61)
     assert not is_settling(many[:5], PROFILE, IDLE, last_crash_at=29, now=30)
+
+
+def test_outages_and_defects_do_not_keep_each_other_waiting():
+    waiting = [OUTAGE, crashing("defect", 1)]
+
+    assert held(waiting, replace(IDLE, outages=6)) == ["Timeout, an outage"]
+    assert held(waiting, replace(IDLE, last_hour=[*"abcdef"])) == ["defect"]
+
+
+def test_a_mistake_in_handling_an_outage_is_a_defect():
+    down = Raised(type="ECONNREFUSED")
+
+    assert not is_outage(Raised(type="UnboundLocalError", cause=down))
+    assert is_outage(Raised(type="TypeError", message="fetch failed", cause=down))

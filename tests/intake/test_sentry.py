@@ -350,3 +350,13 @@ def test_a_delivery_needs_the_secret(shop, deliver, monkeypatch):
 
     assert deliver({"error": forwarded("shop")}, secret="").status_code == 404
     assert not shop.taken
+
+
+def test_a_healthy_release_is_heard_of_from_its_sessions(shop):
+    sessions = {"type": "sessions"}, canonical({"attrs": {"release": "v2"}, "aggregates": []})
+
+    assert send(shop, envelope(sessions)).status_code == 200
+
+    store = shop.viewer.node.store
+    assert store.releases.newest("shop", 5) == ["v2"]
+    assert store.intake.feed("shop").collected_at

@@ -7,7 +7,7 @@ from fixwright.domain.observation import Observation
 from fixwright.domain.profile import Profile
 from fixwright.domain.sorting import sort_failures
 from fixwright.domain.trigger import ExceptionTrigger
-from fixwright.store import crashes
+from fixwright.store import crashes, releases
 from fixwright.store.tables import crash_ids, observations, stacks
 from tests.store.records import case, together, work
 
@@ -37,6 +37,10 @@ def group(store):
     store.crashes.regroup("shop", dict.fromkeys(store.crashes.ungrouped("shop", 100), TRIGGER))
 
 
+def impact_of(store):
+    return store.crashes.impacts([TRIGGER.key])[TRIGGER.key]
+
+
 def rows(store, table):
     return store.database.rows(table.select())
 
@@ -49,7 +53,7 @@ def test_copies_are_counted_once_each_and_only_a_few_are_stored(store, monkeypat
     group(store)
     report(store, *map(crash, range(100, 1_000)))
 
-    impact = store.crashes.impact(TRIGGER.key)
+    impact = impact_of(store)
     assert (impact.requests, impact.callers) == (1_000, 7)
     assert (len(rows(store, observations)), len(rows(store, crash_ids))) == (crashes.SAMPLES, 400)
     assert "correct-horse" not in str(rows(store, observations))
@@ -84,13 +88,13 @@ def test_a_crash_that_goes_on_is_sampled_again_unless_one_already_waits(store, m
 def test_old_fingerprints_are_added_up_and_no_count_is_lost(store, monkeypatch):
     report(store, *(crash(n, revision=f"r{n}", caller=str(n % 2)) for n in range(9)))
     group(store)
-    before = store.crashes.impact(TRIGGER.key)
+    before = impact_of(store)
     monkeypatch.setattr(crashes, "MOST_STACKS", 3)
 
     store.crashes.compact("shop", 0)
-    assert (len(rows(store, stacks)), store.crashes.impact(TRIGGER.key)) == (4, before)
+    assert (len(rows(store, stacks)), impact_of(store)) == (4, before)
     store.crashes.compact("shop", time.time() + 1)
-    assert (len(rows(store, stacks)), store.crashes.impact(TRIGGER.key)) == (1, before)
+    assert (len(rows(store, stacks)), impact_of(store)) == (1, before)
 
 
 def test_while_too_many_wait_to_be_grouped_a_new_kind_is_refused_whole(store, monkeypatch):
@@ -102,3 +106,20 @@ def test_while_too_many_wait_to_be_grouped_a_new_kind_is_refused_whole(store, mo
     assert report(store, crash(3)) == 1
     group(store)
     assert report(store, crash(2, function="other")) == 1
+
+
+def test_a_page_that_is_read_again_and_again_is_counted_once(store, monkeypatch):
+    monkeypatch.setattr(crashes, "IDS_KEPT", 100)
+    page = list(map(crash, range(50)))
+
+    counts = [report(store, *page, crash(f"new {n}")) for n in range(5)]
+
+    assert counts == [51, 1, 1, 1, 1]
+
+
+def test_the_newest_releases_are_kept(store, monkeypatch):
+    monkeypatch.setattr(releases, "KEPT", 2)
+    for name in "abac":
+        store.releases.add("shop", [name])
+
+    assert store.releases.newest("shop", 5) == ["c", "b"]

@@ -54,8 +54,14 @@ def test_a_crash_becomes_a_draft_is_joined_by_its_repeats_and_recurs(library, pr
         nothing_waits(library)
         assert [each["outcome"] for each in library.cases()] == ["merged"]
 
+        fixed = library.git("rev-parse", "HEAD")
+        library.store.releases.add("library", [fixed])
+        library.store.watches.wake("library")
+        eventually(lambda: f"not seen since release {fixed[:12]}" in library.cases()[0]["reason"])
+
+        # As in a rolling deployment, the last to crash is the old revision.
         provider.script("coordinator", concludes(conclusion="needs_human", reason="Again."))
-        library.report(library.crashed(revision=library.git("rev-parse", "HEAD")))
+        library.report(library.crashed(revision=fixed), library.crashed(revision=old))
         again = library.ended(2)
 
         assert library.cases()[0]["outcome"] == "recurred"

@@ -59,7 +59,7 @@ def _open_in_turn(node: Node, profile: Profile, wanting: list[Backlog]) -> None:
         return
     load = load_of(store, service)
     crashes = [each for each in wanting if each.trigger.policy.is_crash]
-    last_crash_at = max(store.crashes.revisions(service, 1).values(), default=0)
+    last_crash_at = store.crashes.last_received(service)
     if is_settling(crashes, profile, load, last_crash_at, now):
         wanting = [each for each in wanting if not each.trigger.policy.is_crash]
 

@@ -25,8 +25,10 @@ _UNITS = {"day": 86_400, "hour": 3_600, "minute": 60}
 def verdict_of(call: Call, merged: Ending, traffic: Traffic) -> Ending | None:
     """None if there is nothing new to say. Silence confirms nothing."""
     case, seen = call.case, traffic.revisions(REVISIONS)
-    if case.policy.is_crash:  # most crashes are only counted
-        seen = list(dict.fromkeys([*seen, *call.store.crashes.revisions(case.service, REVISIONS)]))
+    if case.policy.is_crash:  # telemetry stores little, and a name such as `main` proves nothing
+        named = dict.fromkeys([*call.store.releases.newest(case.service, REVISIONS), *seen])
+        crashed_in = call.store.crashes.by_revision(case.trigger.key)
+        seen = [name for name in named if name not in crashed_in]
     fixed = fixed_among(call, case.id, seen)
     if not fixed:
         return None
@@ -103,7 +105,7 @@ def _absence(call: Call, merged: Ending, release: str, traffic: Traffic) -> str:
     """It names the first release that had the fix, for as long as the group stays away."""
     case, history = call.case, None
     if case.policy.is_crash:  # had it come back, the case would have `recurred`
-        if impact := call.store.crashes.impact(case.trigger.key):
+        if impact := call.store.crashes.of_case(case):
             history = History(impact.requests, impact.first_at, impact.last_at, revisions=[])
     else:
         history = traffic.history(case.trigger.key, case.id)

@@ -1,5 +1,6 @@
 """Assigns a case's outcome, from proofs. What a model concluded can only explain their absence."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from pydantic import WithJsonSchema
@@ -167,10 +168,10 @@ def _close_unchecked(call: Call, ending: Ending) -> None:
     call.store.cases.close(case, ending, keep_only=keep_only, keep_through=keep_through)
 
 
-def advance(call: Call, ending: Ending) -> None:
+def advance(call: Call, ending: Ending, releasing: Collection[str] = ()) -> None:
     """A later ending, as when a pull request is merged."""
     case = call.case
     if case.ending and case.ending.outcome != ending.outcome:
         call.ask(RecordAssessment(decision=ending.outcome, facts=[case.subject, ending.reason]))
         call.note_once("outcome", f"{ending.outcome}: {ending.reason}")
-    call.store.cases.advance(case, ending)
+    call.store.cases.advance(case, ending, releasing)

@@ -4,15 +4,14 @@ from fixwright.capabilities.evidence import GetSuspects
 from fixwright.capabilities.publication import ListRemediations
 from fixwright.capabilities.source import LocateCrash, ResolveRevisions
 from fixwright.capabilities.workspace import ReproduceComplaint
-from fixwright.domain.case import Ending
+from fixwright.domain.case import Case, Ending
 from fixwright.domain.crash import Crash
+from fixwright.domain.impact import Impact
 from fixwright.domain.text import one_line
 from fixwright.mesh.node import Call
-from fixwright_agents.coordinator.aftermath import fixed_among
-from fixwright_agents.coordinator.closing import linked
+from fixwright_agents.coordinator.aftermath import REVISIONS, fixed_among
+from fixwright_agents.coordinator.closing import advance, linked
 from fixwright_agents.coordinator.known import known_ending
-
-REVISIONS = 50
 
 
 def known_crash_ending(call: Call) -> Ending | None:
@@ -20,10 +19,10 @@ def known_crash_ending(call: Call) -> Ending | None:
     case = call.case
     call.ask(GetSuspects())  # files the sample, from which the crash is located
     crash = call.ask(LocateCrash()).crash
-    if case.trigger.needs_no_repair and not case.retry_of:
-        what = f"{crash.type}: {one_line(crash.message)}" if crash else case.subject
+    if case.policy.is_outage and not case.retry_of:
+        what = f" {crash.type}: {one_line(crash.message).rstrip('.')}." if crash else ""
         reason = (
-            f"This is an outage, which no change to the code would prevent: {what.rstrip('.')}. "
+            f"This is an outage, which no change to the code would prevent.{what} "
             "If the code is at fault after all, retry the case."
         )
         return Ending(outcome="no_defect", reason=reason)
@@ -57,23 +56,29 @@ def _by_an_earlier_pull_request(call: Call) -> Ending | None:
     if request.state != "merged":
         return linked(call, request.number, "It is for the same crash.")
 
-    at = call.ask(ResolveRevisions())
-    if at.reported and at.serving and not fixed_among(call, request.case, [at.reported]):
+    is_known = request.case and call.ask(ResolveRevisions()).serving
+    if is_known and not _crashes_despite(call, call.store.cases.get(request.case)):
         return linked(call, request.number, "The service does not run it yet.")
     return None
 
 
-def recurrence(call: Call, merged: Ending) -> Ending | None:
-    """The crash, in a revision that has the fix. It then waits for a case of its own."""
-    case, crashes = call.case, call.store.crashes
-    impacts = crashes.by_revision(case.trigger.key)
+def has_recurred(call: Call, merged: Ending) -> bool:
+    """If it crashes in a revision that has the fix, say so. That revision gets a new case."""
+    impacts = _crashes_despite(call, call.case)
+    if impacts:
+        revision, impact = next(iter(impacts.items()))
+        reason = f"Revision {one_line(revision, 40)} has the fix, and there it has hurt {impact}."
+        with call.resumed("recurred"):
+            ending = merged.model_copy(update={"outcome": "recurred", "reason": reason})
+            advance(call, ending, releasing=impacts.keys())
+    return bool(impacts)
+
+
+def _crashes_despite(call: Call, merged: Case) -> dict[str, Impact]:
+    """By revision, the latest first: the same crash where that case's fix is deployed."""
+    crashes, key = call.store.crashes, merged.trigger.key
+    impacts = crashes.by_revision(key)
     # A name such as `main` may have the fix by now, but had not when it first crashed.
-    earlier = crashes.revisions_before(case.trigger.key, case.closed_at or 0)
-    later = sorted(impacts.keys() - earlier - {""}, key=lambda name: -impacts[name].last_at)
-    if not (fixed := fixed_among(call, case.id, later[:REVISIONS])):
-        return None
-    reason = (
-        f"Revision {one_line(fixed[0], 40)} has the fix, and the crash has hurt "
-        f"{impacts[fixed[0]]} there."
-    )
-    return merged.model_copy(update={"outcome": "recurred", "reason": reason})
+    later = impacts.keys() - crashes.revisions_before(key, merged.closed_at or 0) - {""}
+    newest = sorted(later, key=lambda name: -impacts[name].last_at)[:REVISIONS]
+    return {name: impacts[name] for name in fixed_among(call, merged.id, newest)}

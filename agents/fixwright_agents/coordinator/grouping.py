@@ -5,11 +5,12 @@ from fixwright.capabilities.source import MappedStack, MapStacks, Stack
 from fixwright.domain.admission import Backlog
 from fixwright.domain.failures import server_status
 from fixwright.domain.observation import Observation
-from fixwright.domain.outage import is_outage
+from fixwright.domain.outage import GATEWAY_STATUSES, is_outage
 from fixwright.domain.routes import without_ids
 from fixwright.domain.stack import Raised
 from fixwright.domain.trigger import (
     ExceptionTrigger,
+    OutageTrigger,
     SampleTrigger,
     ServerErrorTrigger,
     Trigger,
@@ -82,10 +83,15 @@ def _routes(node: Node, service: str, operations: set[str]) -> dict[str, str]:
 def _trigger(service: str, seen: Observation, stack: MappedStack | None, route: str) -> Trigger:
     if stack is None or seen.exception is None:
         status = server_status(seen) or 500
-        return ServerErrorTrigger(service=service, operation=route, status=status)
+        bare = ServerErrorTrigger(service=service, operation=route, status=status)
+        return (
+            OutageTrigger(service=service, symptom=bare.title)
+            if status in GATEWAY_STATUSES
+            else bare
+        )
     if is_outage(seen.exception):
-        return ExceptionTrigger(service=service, type=stack.type, places=[], is_outage=True)
-    operation = "" if stack.places else route
+        return OutageTrigger(service=service, symptom=stack.type)
+    operation = "" if stack.places and stack.places[0].function else route
     return ExceptionTrigger(
         service=service, type=stack.type, places=stack.places, operation=operation
     )

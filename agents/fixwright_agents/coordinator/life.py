@@ -24,7 +24,7 @@ from fixwright.store.queue import Job, Work
 from fixwright.store.traffic import Traffic
 from fixwright_agents.coordinator.aftermath import verdict_of
 from fixwright_agents.coordinator.closing import advance
-from fixwright_agents.coordinator.crashes import recurrence
+from fixwright_agents.coordinator.crashes import has_recurred
 
 _VERDICTS = {"confirmed_fixed": "Confirmed in traffic.", "recurred": "The defect has come back."}
 _HANDS_OFF = (
@@ -154,8 +154,9 @@ class Look:
     def _judge(self, merged: Ending) -> None:
         call = self._call
         traffic = Traffic(call.store.database, call.case.service, self._life.judged_through)
-        again = recurrence(call, merged) if call.case.policy.is_crash else None
-        if verdict := again or verdict_of(call, merged, traffic):
+        if call.case.policy.is_crash and has_recurred(call, merged):
+            return
+        if verdict := verdict_of(call, merged, traffic):
             self._advance(verdict)
         self._life = self._life.model_copy(update={"judged_through": traffic.through})
         self._save()

@@ -22,7 +22,7 @@ from fixwright.capabilities.preflight import (
 )
 from fixwright.cli.terminal import Status, Terminal, columns
 from fixwright.domain.errors import BadInput, Refusal
-from fixwright.domain.instants import instant
+from fixwright.domain.instants import to_the_second
 from fixwright.domain.observation import Observation
 from fixwright.domain.redaction import redact
 from fixwright.domain.sorting import sort_observations
@@ -119,7 +119,7 @@ def _last_event(settings: Settings, service: str) -> str:
     if at is None:
         raise Doubt("None has come yet. docs/onboarding.md says how a service sends them.")
     counts = ", ".join(f"{each.total:,} {each.name}" for each in tallies if each.kind == "standing")
-    return f"the last came at {instant(at)[:19]}Z; so far {counts or 'no crash'}"
+    return f"the last came at {to_the_second(at)}; so far {counts or 'no crash'}"
 
 
 def _fed(operator: Node, scope: Scope) -> list[Observation]:

@@ -21,14 +21,14 @@ def has_crashed(observation: Observation) -> bool:
     return bool(server_status(observation) or (raised and not raised.handled))
 
 
-def is_ignored(observation: Observation, owners: Exceptions) -> bool:
+def is_ignored(observation: Observation, settings: Exceptions) -> bool:
     """A 5xx with no exception has its status for a type."""
     raised = observation.exception
     types = [raised.type, raised.name] if raised else [str(server_status(observation))]
     environment = (observation.environment or "").casefold()
-    return any(fnmatchcase(name, each) for name in types for each in owners.ignore_types) or any(
+    return any(fnmatchcase(name, each) for name in types for each in settings.ignore_types) or any(
         environment and fnmatchcase(environment, each.casefold())
-        for each in owners.ignore_environments
+        for each in settings.ignore_environments
     )
 
 
@@ -42,10 +42,14 @@ def fingerprint(observation: Observation) -> str:
     return digest_of([observation.revision, is_outage(raised), stacks, "" if own else route])[:24]
 
 
-def _places(raised: Raised) -> list[tuple[str, str, int | None]]:
+def _places(raised: Raised) -> list[tuple[object, ...]]:
     """A line tells apart functions that have one name, or none."""
     innermost = next((each for each in reversed(raised.frames) if not each.is_installed), None)
     return [
-        (each.path, each.function, each.line if each is innermost or not each.name else None)
+        (
+            each.path,
+            each.function,
+            *((each.line, each.column) if each is innermost or not each.name else ()),
+        )
         for each in raised.frames
     ]

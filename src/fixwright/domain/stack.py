@@ -1,6 +1,7 @@
 """An exception as a service reported it. Paths are the deployed ones, and all of it is private."""
 
 import re
+from functools import lru_cache
 from typing import Annotated
 
 from pydantic import Field
@@ -13,11 +14,13 @@ MESSAGE_CHARACTERS = 4_000
 Label = Annotated[str, Field(max_length=500)]
 
 _INSTALLED = re.compile(
-    r""".*(?:^|[/\\])(?:(?:site|dist)-packages|node_modules|pkg/mod|vendor)[/\\](?P<within>.+)
+    r""".*(?:^|[/\\])(?:(?:site|dist)-packages|node_modules|pkg/mod|vendor(?=/.*\.go$))[/\\](?P<within>.+)
+    | .*@v\d[^/]*/.*\.go$
     | (?:node:|internal/.*\.js$|<|native$)
     | .*[/\\](?:lib(?:64)?/python[\d.]+|Python\d+\\Lib|(?:local|lib)/go[-\d.]*/src)[/\\]""",
     re.VERBOSE,
 )
+_installed = lru_cache(maxsize=4_096)(_INSTALLED.match)
 _DECORATION = re.compile(r"^(?:async |new )+| \[as .*|\[\.\.\.\]")
 _NAME = re.compile(r"(?!func\d+$)(?!\d)[\w$#]+")
 
@@ -39,14 +42,19 @@ class Frame(Record):
         return name if _NAME.fullmatch(name) else ""
 
     @property
+    def owner(self) -> str:
+        """The class or object that the runtime gives before its name, if any."""
+        return _DECORATION.sub("", self.function).rpartition(".")[0].rpartition(".")[2]
+
+    @property
     def is_installed(self) -> bool:
         """It lies in the runtime or among the installed packages, as a service's own code may."""
-        return _INSTALLED.match(self.path) is not None
+        return _installed(self.path) is not None
 
     @property
     def import_path(self) -> str | None:
         """Of an installed package's file: its path below the folder that holds the packages."""
-        found = _INSTALLED.match(self.path)
+        found = _installed(self.path)
         return found["within"] if found else None
 
 

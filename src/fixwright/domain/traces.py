@@ -4,10 +4,8 @@ One exception may be told of by several spans and a log, and none of them need s
 hurt or how that ended. A request that failed gives one observation, whatever was told of it.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from fixwright.domain.observation import UNKNOWN, Observation
@@ -17,16 +15,6 @@ from fixwright.domain.stack import Raised
 WAIT_S = 10
 """Twice the time for which an exporter holds a batch by default."""
 CLOCKS_DIFFER_S = 1
-
-_INSTALLED = re.compile(
-    r"(?:site-packages|dist-packages|node_modules|lib[/\\]python3[\d.]*|pkg/mod)[/\\]|^node:|^<"
-)
-
-
-@lru_cache(maxsize=4_096)
-def is_installed(path: str) -> bool:
-    """A deployed file that looks like a library's or the runtime's."""
-    return _INSTALLED.search(path) is not None
 
 
 class TracePart(Record):
@@ -153,7 +141,7 @@ def _distinct(told: Sequence[TracePart]) -> list[list[TracePart]]:
 def _blame(request: TracePart, same: Sequence[TracePart]) -> tuple[float, ...]:
     """A request failed of the exception that it names, or else of the last one that is telling."""
     raised = [_raised(each) for each in same]
-    is_own = any(not is_installed(frame.path) for each in raised for frame in each.frames)
+    is_own = any(not frame.is_installed for each in raised for frame in each.frames)
     return (
         _is_complete(request, same),
         not all(each.handled for each in raised),

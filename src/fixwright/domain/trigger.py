@@ -11,11 +11,10 @@ from typing import Annotated, ClassVar, Literal, get_args
 
 from pydantic import Field, TypeAdapter
 
-from fixwright.domain.outage import GATEWAY_STATUSES
 from fixwright.domain.record import JsonObject, Record, digest_of
 
 Origin = Literal["feed", "exception", "submission", "verify", "fix", "issue", "alert", "finding"]
-Quota = Literal["defects", "incidents"]
+Quota = Literal["defects", "outages", "incidents"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,8 @@ class Policy:
     is_replayed: bool = False
     """The service's traffic is replayed on its candidates."""
     is_crash: bool = False
+    is_outage: bool = False
+    """Something else was away, so no agent is set to work unless a person retries it."""
     is_unjudged: bool = False
     """Nothing says that it is wrong until a model has read the contract."""
     is_asked_for: bool = False
@@ -77,11 +78,6 @@ class BaseTrigger(Record):
     @property
     def title(self) -> str:
         return f"{self.policy.origin} {self.about}"
-
-    @property
-    def needs_no_repair(self) -> bool:
-        """Something else was away, so no agent is set to work unless a person asks."""
-        return False
 
 
 @lru_cache(maxsize=1024)
@@ -140,14 +136,11 @@ class ServerErrorTrigger(RouteTrigger):
     def title(self) -> str:
         return f"{self.operation} answers {self.status}"
 
-    @property
-    def needs_no_repair(self) -> bool:
-        return self.status in GATEWAY_STATUSES
-
 
 class Place(Record):
     path: str
     function: str
+    """Empty if it has no name, and its line in the source is not known."""
 
 
 class ExceptionTrigger(BaseTrigger):
@@ -158,15 +151,12 @@ class ExceptionTrigger(BaseTrigger):
     places: list[Place]
     """The innermost first. They are the deployed ones if none lies in the repository."""
     operation: str = ""
-    """Only where there is no place, as when a framework refuses what a handler returned."""
-    is_outage: bool = False
-    """It then has no place either, since one outage breaks every function that it meets."""
+    """Only where no function is known, as when a framework refuses what a handler returned."""
 
     @property
     def about(self) -> str:
-        if self.places:
-            return f"{self.type} in {self.places[0].function} ({self.places[0].path})"
-        return f"{self.type}, an outage" if self.is_outage else f"{self.type} on {self.operation}"
+        where = f"on {self.operation}" if self.operation else f"in {self.places[0].function}"
+        return f"{self.type} {where}" + (f" ({self.places[0].path})" if self.places else "")
 
     @property
     def key(self) -> str:
@@ -177,9 +167,23 @@ class ExceptionTrigger(BaseTrigger):
     def title(self) -> str:
         return self.about
 
+
+class OutageTrigger(BaseTrigger):
+    """One outage breaks every function that it meets, so their frames play no part in it."""
+
+    policy = replace(_CRASH, quota="outages", is_outage=True)
+
+    kind: Literal["outage"] = "outage"
+    symptom: str
+    """An exception's type, or a route and its status."""
+
     @property
-    def needs_no_repair(self) -> bool:
-        return self.is_outage
+    def about(self) -> str:
+        return f"{self.symptom}, an outage"
+
+    @property
+    def title(self) -> str:
+        return self.about
 
 
 class ReportTrigger(BaseTrigger):
@@ -290,6 +294,7 @@ AnyTrigger = (
     | SampleTrigger
     | ServerErrorTrigger
     | ExceptionTrigger
+    | OutageTrigger
     | ReportTrigger
     | IssueTrigger
     | AlertTrigger

@@ -23,6 +23,8 @@ class Load:
     drafts: int
     """Pull requests that are open, and cases that may yet open one."""
     crash_drafts: int
+    outages: int = 0
+    """Their cases of the last hour. They are counted apart, so that they keep no defect waiting."""
 
 
 def hourly_limit(profile: Profile, trigger: Trigger) -> int:
@@ -56,7 +58,7 @@ def obstacles(
         if drafts + rank >= limit
     }
     for backlog in backlogs:
-        if why := _out_of_time(backlog, profile, load, most_at_work):
+        if why := _limit_reached(backlog, profile, load, most_at_work):
             found.setdefault(backlog.trigger.key, why)
     return found
 
@@ -95,15 +97,18 @@ def _needs_a_draft(backlog: Backlog, budget: Budget) -> bool:
     """Not an outage, nor a group whose open pull request will most likely answer its next case."""
     trigger, ending = backlog.trigger, backlog.latest and backlog.latest.ending
     has_one = ending and ending.outcome in ("draft_pr_opened", "existing_remediation")
-    if trigger.needs_no_repair or (has_one and not (ending and ending.settles)):
+    if trigger.policy.is_outage or (has_one and not (ending and ending.settles)):
         return False
     return trigger.policy.is_crash or budget.open_drafts is not None
 
 
-def _out_of_time(backlog: Backlog, profile: Profile, load: Load, most_at_work: int) -> str | None:
+def _limit_reached(backlog: Backlog, profile: Profile, load: Load, most_at_work: int) -> str | None:
     per_hour = hourly_limit(profile, backlog.trigger)
     if load.at_work >= most_at_work:
         return f"{counted(load.at_work, 'case')} at work (FIXWRIGHT_MOST_OPEN_CASES)"
+    if backlog.trigger.policy.is_outage:
+        is_full = load.outages >= per_hour
+        return f"{counted(load.outages, 'outage')} in the last hour" if is_full else None
     if len(load.last_hour) >= per_hour:
         return f"{counted(len(load.last_hour), 'case')} in the last hour (budget.cases_per_hour)"
 

@@ -22,7 +22,7 @@ def crash_brief(call: Call, *, with_source: bool) -> str:
         "crash",
         case=call.case,
         crash=crash,
-        impact=call.store.crashes.impact(call.case.trigger.key),
+        impact=call.store.crashes.of_case(call.case),
         requests=requests[: 3 if with_source else 1],
         with_source=with_source,
     )

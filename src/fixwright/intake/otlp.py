@@ -111,6 +111,7 @@ def _read(
         for item in items:
             _require_few(next(counter))
             add(reading, source, item)
+        reading.releases.update(filter(None, [_first(source.attributes, *_REVISION)]))
     return reading
 
 

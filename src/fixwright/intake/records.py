@@ -45,6 +45,8 @@ class Reading:
     """What cannot be judged without the rest of its trace."""
     faults: list[str] = field(default_factory=list)
     """What is wrong with each item that could not be read."""
+    releases: set[str] = field(default_factory=set)
+    """The revisions that it names, also where nothing went wrong."""
 
 
 def name_of(value: object) -> str | None:

@@ -20,7 +20,7 @@ from fixwright.domain.instants import instant, seconds_of
 from fixwright.domain.observation import UNKNOWN, Observation
 from fixwright.domain.record import JsonObject, digest_of, explain
 from fixwright.domain.stack import MOST_FRAMES, Raised
-from fixwright.domain.traces import TracePart, is_installed
+from fixwright.domain.traces import TracePart
 from fixwright.intake import records
 from fixwright.intake.bodies import read_object, unreadable
 from fixwright.intake.records import Link, Reading, frame_of, name_of, pairs_of
@@ -114,6 +114,7 @@ def read_envelope(data: bytes, key: bytes) -> Reading:
     header, reading = read_object(data[:end], "The envelope's header"), Reading()
     trace = _object(header.get("trace"))
     is_traced = trace.get("sampled", "sample_rate" in trace) in ("true", True)
+    _add_release(reading, trace)
     try:
         for kind, payload, what in _items(data, end + 1):
             try:
@@ -124,6 +125,9 @@ def read_envelope(data: bytes, key: bytes) -> Reading:
                 elif kind in ("transaction", "span"):
                     with suppress(Refusal):
                         reading.parts += _requests_in(read_object(payload, what))
+                elif kind in ("session", "sessions"):
+                    with suppress(Refusal):
+                        _add_release(reading, _object(read_object(payload, what).get("attrs")))
             except Refusal as refusal:
                 reading.faults.append(str(refusal))
     except Refusal as refusal:
@@ -187,6 +191,10 @@ def _items(data: bytes, at: int) -> Iterator[tuple[object, bytes, str]]:
             raise unreadable(f"The length of item {number} is not that of the bytes after it.")
         yield header.get("type"), data[at:end], f"Item {number}"
         at = end + (data[end : end + 1] == b"\n")
+
+
+def _add_release(reading: Reading, about: JsonObject) -> None:
+    reading.releases.update(filter(None, [name_of(about.get("release"))]))
 
 
 def _add_event(reading: Reading, event: JsonObject, key: bytes, is_traced: bool) -> None:
@@ -287,7 +295,7 @@ def _raised(chain: list[_Exception], handled: bool, is_python: bool) -> Raised:
     for exception in chain:
         kept = exception.frames
         frames = [frame_of(f.path, f.function or "", f.lineno, f.colno) for f in kept]
-        own = [at for at, f in enumerate(frames) if kept[at].in_app or not is_installed(f.path)]
+        own = [at for at, f in enumerate(frames) if kept[at].in_app or not f.is_installed]
         for at in reversed(own or range(len(kept))):
             if found := _object(kept[at].vars):
                 frames[at] = frames[at].model_copy(update={"variables": variables.bounded(found)})

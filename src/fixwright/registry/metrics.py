@@ -116,7 +116,7 @@ class Reading:
         yield from self._tallies()
 
     def _tallies(self) -> Iterator[Metric]:
-        tallies, standings = self._vitals.tallies(), [*get_args(Standing), "invalid"]
+        tallies, standings = self._vitals.tallies(), [*get_args(Standing), "crashed", "invalid"]
         seen = {
             (service, standing): tallies.get((service, "standing", standing), 0)
             for service, standing in product(self._services, standings)

@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ import anyio
 from fastapi import Request
 
 from fixwright.domain.errors import Parked, Problem, Refusal
+from fixwright.domain.sorting import Page
 from fixwright.intake.bodies import decompress
 from fixwright.intake.records import Reading
 from fixwright.mesh.description import Responses, refusal, refusals, status_of
@@ -30,6 +31,7 @@ SMALL_BYTES = 128 * 1024
 LARGE_AT_ONCE = 2
 MOST_UNSTORED = 1_000
 RETRY_S = 1
+HEARD_S = 10
 
 Reader = Callable[[bytes, bytes], Reading]
 """Is given a body, and the key with which to hash callers."""
@@ -78,6 +80,7 @@ class Receiver:
         self._unstored: dict[Sender, list[_Unstored]] = defaultdict(list)
         self._committer: asyncio.Task[None] | None = None
         self._large = anyio.CapacityLimiter(LARGE_AT_ONCE)
+        self._heard = lru_cache(maxsize=256)(self._note_heard)
 
     async def by_token(self, token: str) -> Sender:
         return await self._admit(("token", token), partial(self._door.observer_of, token))
@@ -148,9 +151,16 @@ class Receiver:
         try:
             sender.check()
             keep(self._node.store, self._node.trust.profile(sender.service), readings)
+            named = frozenset(name for each in readings for name in each.releases)
+            self._heard(sender.service, named, time.time() // HEARD_S)
         except Exception as error:
             return as_refusal(error)
         return None
+
+    def _note_heard(self, service: str, releases: frozenset[str], _period: float) -> None:
+        """A healthy service sends no crash, yet `preflight` and a merged case want to know."""
+        self._node.store.releases.add(service, releases)
+        self._node.store.intake.add(service, Page(None, None))
 
 
 class _Allowance:

@@ -206,8 +206,11 @@ class Cases:
                 if (seq := connection.scalar(last)) is not None:
                     connection.execute(releasing.where(observations.c.seq > seq))
 
-    def advance(self, case: Case, ending: Ending) -> bool:
-        """Give an ended case a later ending; False if its outcome has changed meanwhile."""
+    def advance(self, case: Case, ending: Ending, releasing: Collection[str] = ()) -> bool:
+        """Give an ended case a later ending; False if its outcome has changed meanwhile.
+
+        Its observations of the revisions in `releasing` then wait for another case.
+        """
         was = case.ending.outcome if case.ending else ""
         still = update(cases).where(cases.c.id == case.id, cases.c.outcome == was)
         ended = ending_row(case, ending, self._complaint(case))
@@ -215,8 +218,11 @@ class Cases:
             moved = bool(connection.execute(still.values(**ended)).rowcount)
             if moved and ending.outcome != was:
                 Milestones(self._database).ended(connection, case, ending)
-            if moved and ending.outcome == "recurred" and case.policy.is_crash:
-                _release_later_revisions(connection, case)
+            if moved and releasing:
+                own = observations.c.case_id == case.id, observations.c.revision.in_(releasing)
+                connection.execute(
+                    update(observations).where(*own, ~observations.c.gone).values(case_id=None)
+                )
         return moved
 
     def resume(self, case: Case) -> None:
@@ -257,18 +263,6 @@ def _backlog(revisions: list[AnyRow], cases: dict[str, Case]) -> Backlog:
         since=min(each.since or 0 for each in revisions),
         known_callers=max(each.callers for each in revisions),
     )
-
-
-def _release_later_revisions(connection: Connection, case: Case) -> None:
-    """Their crashes joined it while its fix seemed to hold. Now they wait for another case."""
-    own, before = observations.c.case_id == case.id, observations.alias().c
-    known = select(before.revision).where(
-        before.case_id == case.id, before.stored_at <= case.closed_at
-    )
-    later = update(observations).where(
-        own, ~observations.c.gone, observations.c.revision.not_in(known)
-    )
-    connection.execute(later.values(case_id=None))
 
 
 def _count_since(service: str, since: float, quota: Quota | None) -> Executable:

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, Executable, bindparam, delete, exists, func, select, update
 
+from fixwright.domain.case import Case
 from fixwright.domain.errors import Parked
 from fixwright.domain.impact import Impact
 from fixwright.domain.instants import seconds_of
@@ -33,6 +34,9 @@ _BY_FINGERPRINT = select(stacks).where(
     _OWN, stacks.c.fingerprint.in_(bindparam("fingerprints", expanding=True))
 )
 _UNGROUPED = select(func.count()).where(_OWN, stacks.c.group_key.is_(None))
+_KNOWN_IDS = select(crash_ids.c.id).where(
+    crash_ids.c.service == bindparam("name"), crash_ids.c.id.in_(bindparam("ids", expanding=True))
+)
 _NEWEST_ID = select(func.max(crash_ids.c.seq)).scalar_subquery()
 _FORGET_IDS = delete(crash_ids).where(crash_ids.c.seq <= _NEWEST_ID - bindparam("kept"))
 _WAITS = select(
@@ -50,10 +54,13 @@ class Crashes:
         """Under the service's lock. Returns those that are new, and those of them to store."""
         if not crashes:
             return [], []
-        rows = [{"service": service, "id": each.observation.id} for each in crashes]
-        unseen = self._database.insert_all_new(connection, crash_ids.c.id, rows)
+        # Asked first, since on PostgreSQL an insert that is passed over still uses up a number.
+        ids = [each.observation.id for each in crashes]
+        seen = set(connection.scalars(_KNOWN_IDS, {"name": service, "ids": ids}))
+        new = [each for each in crashes if each.observation.id not in seen]
+        rows = [{"service": service, "id": each.observation.id} for each in new]
+        self._database.insert_all_new(connection, crash_ids.c.id, rows)
         connection.execute(_FORGET_IDS, {"kept": IDS_KEPT})
-        new = [each for each in crashes if each.observation.id in unseen]
 
         alike = defaultdict[str, list[Judged]](list)
         for each in new:
@@ -134,8 +141,16 @@ class Crashes:
             parts[row.group_key].append(_impact(row))
         return {key: Impact.total(each) for key, each in parts.items()}
 
-    def impact(self, group_key: str) -> Impact | None:
-        return self.impacts([group_key]).get(group_key)
+    def of_case(self, case: Case) -> Impact | None:
+        """In the revisions that it has met. A later case of its group answers for the others."""
+        if not case.policy.is_crash:
+            return None
+        own = select(observations.c.revision).where(observations.c.case_id == case.id).distinct()
+        met = {row.revision for row in self._database.rows(own)}
+        impacts = self.by_revision(case.trigger.key)
+        counted = met if met <= impacts.keys() else {*met, ""}  # old ones have been added up
+        parts = [impacts[name] for name in counted & impacts.keys()]
+        return Impact.total(parts) if parts else None
 
     def by_revision(self, group_key: str) -> dict[str, Impact]:
         parts = defaultdict[str, list[Impact]](list)
@@ -149,12 +164,9 @@ class Crashes:
         rows = self._database.rows(select(observations.c.revision).where(*then).distinct())
         return {row.revision for row in rows}
 
-    def revisions(self, service: str, limit: int) -> dict[str, float]:
-        """When the last crash of each revision came in, the latest first."""
-        latest = func.max(stacks.c.received_at)
-        query = select(stacks.c.revision, latest).where(_OWN, stacks.c.revision != "")
-        query = query.group_by(stacks.c.revision).order_by(latest.desc()).limit(limit)
-        return {row[0]: row[1] for row in self._database.rows(query, name=service)}
+    def last_received(self, service: str) -> float:
+        row = self._database.row(select(func.max(stacks.c.received_at)).where(_OWN), name=service)
+        return (row and row[0]) or 0
 
     def compact(self, service: str, before: float) -> None:
         """Add up the fingerprints that are old, or too many, into one row for each group."""

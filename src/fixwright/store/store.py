@@ -17,6 +17,7 @@ from fixwright.store.model_calls import ModelCalls
 from fixwright.store.notices import Notices
 from fixwright.store.pull_requests import PullRequests
 from fixwright.store.queue import Queue
+from fixwright.store.releases import Releases
 from fixwright.store.schema import migrate
 from fixwright.store.totals import Totals
 from fixwright.store.trace_parts import TraceParts
@@ -42,6 +43,7 @@ class Store:
         self.pull_requests = PullRequests(database)
         self.queue = Queue(database)
         self.registrations = Registrations(database)
+        self.releases = Releases(database)
         self.skills = SkillShelf(database)
         self.totals = Totals(database)
         self.trace_parts = TraceParts(database)

@@ -16,7 +16,7 @@ from fixwright.store.store import Store
 def summary(store: Store, case: Case) -> JsonObject:
     ending = case.ending
     state, reason = ("ended", ending.reason) if ending else _progress(store, case)
-    impact = store.crashes.impact(case.trigger.key) if case.policy.is_crash else None
+    impact = store.crashes.of_case(case)
     return {
         "id": case.id,
         "origin": case.policy.origin,

@@ -133,6 +133,7 @@ stacks = Table(
     _required("sampled_at", Double),
     Index(None, "group_key", "service"),
 )
+releases = Table("releases", metadata, _key("service"), _key("name"), _required("first_at", Double))
 crash_ids = Table(
     "crash_ids",
     metadata,

@@ -41,6 +41,7 @@ def load_of(store: Store, service: str) -> Load:
     recent = select(cases.c.group_key).where(*own, cases.c.opened_at > time.time() - HOUR_S)
     return Load(
         at_work=count(at_work),
+        outages=store.cases.opened_since(service, time.time() - HOUR_S, "outages"),
         last_hour=[row.group_key for row in store.database.rows(recent)],
         drafts=count(at_work) + count(holds_one),
         crash_drafts=count(at_work, is_crash) + count(holds_one, is_crash),

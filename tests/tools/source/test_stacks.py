@@ -64,6 +64,12 @@ FILES = {
     "src/users/index.ts": "",
     "public/bundle.js.map": json.dumps(SOURCE_MAP),
     "web/a.ts": "",
+    "vendor/views.py": "",
+    "main.py": "def serve(): ...\n",
+    "app/main.py": "def other(): ...\n",
+    "context.go": "",
+    "packages/b/tsconfig.json": '{"compilerOptions": {"outDir": "dist", "rootDir": "lib"}}',
+    "packages/b/lib/index.ts": "class A { find() {} }\nclass B { find() {} }\n",
     "web/b.ts": "",
 }
 TREE = {path: Entry(text.encode()) for path, text in FILES.items()}
@@ -87,6 +93,11 @@ TREE = {path: Entry(text.encode()) for path, text in FILES.items()}
         ("/app/dist/index.js", "main", ("src/index.ts", None)),
         ("/app/dist/users/index.js", "find", ("src/users/index.ts", None)),
         ("/app/public/bundle.js", "e", ("web/a.ts", 3)),
+        ("/app/packages/b/dist/index.js", "main", ("packages/b/lib/index.ts", None)),
+        ("/app/vendor/views.py", "index", ("vendor/views.py", 2)),
+        ("/app/main.py", "serve", ("main.py", 2)),
+        ("/app/main.py", "other", ("app/main.py", 2)),
+        ("github.com/gin-gonic/gin@v1.9.1/context.go", "Next", None),
         ("node:internal/process/task_queues", "run", None),
     ],
 )
@@ -185,3 +196,13 @@ def test_a_wrapper_gives_way_to_its_cause_but_a_fallback_does_not(release):
 
     assert release.culprit(wrapper) == cause
     assert release.culprit(fallback) == fallback
+    creating = stack("flask", "feed", "to_dict", type="Refused", cause=stack("feed", "helper"))
+    assert release.culprit(creating) == creating
+
+
+def test_compiled_code_with_no_line_goes_by_its_class_or_has_no_function(release):
+    def function(name):
+        frame = Frame(path="/app/packages/b/dist/index.js", function=name, line=40)
+        return release.places(Raised(type="TypeError", frames=[frame]))[0].function
+
+    assert [function("async B.find"), function("<anonymous>")] == ["B.find", ""]

@@ -18,7 +18,7 @@ from fixwright.domain.complaint import Complaint
 from fixwright.domain.crash import Crash
 from fixwright.domain.fields import MISSING, lookup
 from fixwright.domain.impact import Impact
-from fixwright.domain.instants import instant
+from fixwright.domain.instants import to_the_second
 from fixwright.domain.profile import Profile
 from fixwright.domain.proofs import Receipt, Review
 from fixwright.domain.record import compact
@@ -119,5 +119,5 @@ def _template() -> Template:
         keep_trailing_newline=True,
     )
     environment.filters.update(code=markup.code, prose=markup.prose, block=markup.block)
-    environment.filters.update(cell=markup.cell, json=compact, counted=counted, instant=instant)
+    environment.filters.update(cell=markup.cell, json=compact, counted=counted, time=to_the_second)
     return environment.get_template("body.md")

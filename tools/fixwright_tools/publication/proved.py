@@ -128,7 +128,7 @@ class Proved:
             violations=self._violations(),
             complaint=call.dossier.complaint,
             crash=call.dossier.crash,
-            impact=call.store.crashes.impact(call.case.trigger.key),
+            impact=call.store.crashes.of_case(call.case),
             closes=issue_of(call.dossier.complaint, self._forge),
             revised=self.account.cause if account else None,
         )

@@ -73,7 +73,7 @@ def _at_the_base(checkout: Checkout, release: Release, frame: Frame) -> _Located
 
     source = checkout.tree[mapped.path].data
     line = _moved(mapped, release.files.tree[mapped.path].data, source)
-    function = function_at(mapped.path, source, frame.name, line or mapped.line)
+    function = function_at(mapped.path, source, frame.name, line or mapped.line, frame.owner)
     is_inside = line and (function is None or function.first <= line <= function.last)
     located = LocatedFrame(
         path=mapped.path,

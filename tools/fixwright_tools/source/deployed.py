@@ -52,6 +52,7 @@ class DeployedFiles:
         if not _COMPILED.search(deployed):
             return None
         sources = _COMPILED.sub(r".\1ts", deployed), _COMPILED.sub(".tsx", deployed)
+        found: dict[str, tuple[int, int]] = {}
         for config in self._tsconfigs:
             folder, data = posixpath.dirname(config), self.tree[config].data
             out, root = (_option(each, data) for each in (_OUT_DIR, _ROOT_DIR))
@@ -62,7 +63,11 @@ class DeployedFiles:
                     if (
                         path := posixpath.normpath(posixpath.join(folder, top, within))
                     ) in self.tree:
-                        return path
+                        built = self._territory.from_top(posixpath.join(folder, out, within))
+                        shared = _shared_ending(source.split("/"), built.split("/"))
+                        found.setdefault(path, (shared, -built.count("/")))
+        if found:
+            return _only(path for path in found if found[path] == max(found.values()))
         if self._tsconfigs and not self._longest(deployed):
             return next(filter(None, map(self._longest, sources)), None)
         return None
@@ -73,10 +78,14 @@ class DeployedFiles:
             path: _shared_ending(parts, self._territory.from_top(path).split("/"))
             for path in self._by_name.get(parts[-1], ())
         }
+        # A file that has the function goes first: /app/main.py may be main.py or app/main.py.
+        whole = [path for path in shared if path.count("/") < shared[path]]
+        if len(whole) > 1 and (having := [p for p in whole if self._mentions(p, function)]):
+            shared = {path: shared[path] for path in having}
         longest = max(shared.values(), default=0)
         best = [path for path in shared if shared[path] == longest]
-        if whole := [path for path in best if path.count("/") < longest]:
-            return _only(whole)
+        if exact := [path for path in best if path in whole]:
+            return _only(exact)
         if len(best) > 1 or longest == 1:  # a name alone, such as `utils.py`, may be anybody's
             best = [path for path in best if self._mentions(path, function)]
         return _only(best)

@@ -32,11 +32,15 @@ class Function:
     last: int
 
 
-def function_at(path: str, source: bytes, name: str, line: int | None) -> Function | None:
+def function_at(
+    path: str, source: bytes, name: str, line: int | None, owner: str = ""
+) -> Function | None:
     """The line chooses between those of one name, and may be of another revision."""
     found = _functions(path, source)
     around = [each for each in found if line and each.first <= line <= each.last]
     named = [each for each in found if name and each.name == name]
+    if not line:
+        named = [each for each in named if each.label.endswith(f"{owner}.{name}")] or named
     if named and not set(named) & set(around):
         return min(named, key=lambda each: abs(each.first - (line or 0)))
     return next((each for each in reversed(around) if each in named or not named), None)

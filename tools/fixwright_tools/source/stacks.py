@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import PureWindowsPath
 
+from fixwright.domain.outage import is_a_mistake
 from fixwright.domain.stack import Frame, Raised
 from fixwright.domain.trigger import Place
 from fixwright_tools.source.checkout import Checkout
@@ -25,7 +26,10 @@ class Mapped:
         """A line can fall in another function, where the release names no commit."""
         found, name = self.function, self.frame.name
         is_it = found and (found.name == name or not (name and found.name))
-        return Place(path=self.path, function=found.label if found and is_it else name or "<top>")
+        return Place(
+            path=self.path,
+            function=found.label if found and is_it else name or ("<top>" if self.line else ""),
+        )
 
 
 class Release:
@@ -40,17 +44,22 @@ class Release:
         if (found := self.files.source_of(frame)) is None:
             return None
         path, line = found
-        function = function_at(path, self.files.tree[path].data, frame.name, line)
+        function = function_at(path, self.files.tree[path].data, frame.name, line, frame.owner)
         return Mapped(frame, path, line, function)
 
     def culprit(self, raised: Raised) -> Raised:
-        """A wrapper gives way to its cause, if that arose in a function that has since returned."""
-        culprit, on_the_stack = raised, set(self._places(raised))
-        for cause in raised.chain[1:]:
-            places = self._places(cause)
-            if places and places[-1] not in on_the_stack:
-                culprit, on_the_stack = cause, on_the_stack | set(places)
-        return culprit
+        """A wrapper gives way to its cause, if that arose in a function that has since returned.
+
+        A fallback that fails is no wrapper: it is a mistake, or lies in a function of its own.
+        """
+        own = self._places(raised)
+        if raised.cause is None or (own and is_a_mistake(raised)):
+            return raised
+        cause = self.culprit(raised.cause)
+        its = [place for each in raised.chain[1:] for place in self._places(each)]
+        arose_in = self._places(cause)[-1:]
+        is_wrapper = arose_in and arose_in[0] not in own and (not own or own[-1] in its)
+        return cause if is_wrapper else raised
 
     def places(self, raised: Raised) -> list[Place]:
         """What it groups by, the innermost first.

@@ -7,8 +7,8 @@ from fixwright.domain.privacy.spans import Span
 from fixwright.domain.privacy.stand_ins import UUID
 from fixwright.domain.privacy.vocabulary import Vocabulary
 from fixwright.domain.privacy.wording import is_protocol
+from fixwright.domain.routes import PLACEHOLDER
 
-PLACEHOLDER = "{id}"
 URL = r"[a-z][a-z0-9+.-]{1,30}://"
 
 _PARTS = re.compile(

@@ -43,7 +43,7 @@ def occasion_of(node: Node, case: Case) -> Occasion:
         healthy=sum(not each.suspect for each in shown.observations),
         complaint=dossier.complaint,
         crash=dossier.crash,
-        impact=node.store.crashes.impact(case.trigger.key),
+        impact=node.store.crashes.of_case(case),
         contract=next(reversed(dossier.all("contract", ContractText).values()), None),
         rules=rules,
         profile_changed=changed,

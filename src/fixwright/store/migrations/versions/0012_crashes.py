@@ -1,4 +1,4 @@
-"""The counts of crashes, and who asked in each observation."""
+"""The counts of crashes, the releases that telemetry names, and who asked in each observation."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -32,4 +32,11 @@ def upgrade() -> None:
         sa.Column("id", sa.Text, nullable=False),
         sa.PrimaryKeyConstraint("seq", name="pk_crash_ids"),
         sa.UniqueConstraint("service", "id", name="uq_crash_ids_service_id"),
+    )
+    op.create_table(
+        "releases",
+        sa.Column("service", sa.Text, nullable=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("first_at", sa.Double, nullable=False),
+        sa.PrimaryKeyConstraint("service", "name", name="pk_releases"),
     )
