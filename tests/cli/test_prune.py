@@ -32,7 +32,7 @@ def store(tmp_path, monkeypatch):
     monkeypatch.setenv("FIXWRIGHT_KEEP_OBSERVATIONS", "1000")
     store, long_ago = Store.open(load_settings().database), time.time() - 31 * DAY_S
     with closing(store.database):
-        seen = [replace(violation(str(n)), standing="healthy", group=None) for n in range(1_005)]
+        seen = [replace(violation(str(n)), standing="healthy", trigger=None) for n in range(1_005)]
         for service in ("depot", "shop"):
             store.intake.add(service, Page(None, 0, seen))
         store.cases.open_supplied(case("old"))

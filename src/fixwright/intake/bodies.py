@@ -21,7 +21,7 @@ MOST_NESTING = 200
 """That of `from_json`."""
 MOST_STREAMS = 1_000
 
-_LARGEST_WINDOW = {zstd.DecompressionParameter.window_log_max: 25}
+_LARGEST_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 25}
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
 
