@@ -149,7 +149,8 @@ def test_a_faithful_replay_of_a_500_still_rejects_a_fix_that_fits_only_its_test(
 
 @pytest.mark.parametrize("replay", [{"app": "garage.web:app"}, None], ids=["replay", "none"])
 def test_an_anonymous_401_after_the_merge_confirms_nothing(garage, provider, monkeypatch, replay):
-    serve(garage, SIGN_IN, publication={"poll_s": 0.3}, replay=replay)
+    one_case = {"cases_per_hour": 1}  # the recurrence would open another
+    serve(garage, SIGN_IN, publication={"poll_s": 0.3}, replay=replay, budget=one_case)
     asked(garage, 0, {"status": 500})
     garage.observations[-1]["at"] = "2026-01-01T03:00:00Z"
     repair(provider)
