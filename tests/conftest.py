@@ -40,6 +40,9 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--all") or config.getoption("--cluster"):
         return
     slow = {item.nodeid: mark for item in items if (mark := item.get_closest_marker("slow"))}
+    if os.environ.get("CI"):
+        always = {item.nodeid for item in items if item.get_closest_marker("guarantee")}
+        slow = {name: mark for name, mark in slow.items() if name not in always}
     among = sorted(name for name, mark in slow.items() if mark.kwargs.get("sampled", True))
     sample = random.Random(config.getoption("--seed")).sample(among, round(len(among) * SLOW_SHARE))
     left_out = set(slow) - set(sample)

@@ -19,6 +19,8 @@ from tests.support.projects import files_in
 from tests.support.provider import plans, step
 from tests.support.viewer import viewer_of
 
+pytestmark = pytest.mark.guarantee
+
 PASSWORD, CARD, NAME = "tr0ub4dor&3x", "4012888888881881", "Ottoline"
 TOKEN = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJvdHRvIn0.c2lnbmF0dXJlLW9mLWl0"
 PLANTED = {"password": PASSWORD, "card": CARD, "token": TOKEN, "name": NAME}

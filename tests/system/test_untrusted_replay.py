@@ -26,7 +26,7 @@ from tests.support.hosted import becomes, looked_twice, script_a_repair
 from tests.support.loopback import eventually
 from tests.support.provider import plans, step
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.guarantee]
 
 APP = """
     import json, sqlite3
