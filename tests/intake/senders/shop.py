@@ -126,7 +126,10 @@ def django_app():
 def start_sentry():
     import sentry_sdk
 
-    sentry_sdk.init(traces_sample_rate=1.0 if "TRACED" in os.environ else None)
+    # By default it gives up on what is unsent two seconds after the program ends.
+    sentry_sdk.init(
+        traces_sample_rate=1.0 if "TRACED" in os.environ else None, shutdown_timeout=120
+    )
     sentry_sdk.set_user({"id": "customer-4711"})
 
 

@@ -339,10 +339,10 @@ def test_only_an_offline_demo_does_without_a_sandbox_and_it_warns(tmp_path):
     terminal = SimpleNamespace(warn=warnings.write)
     settings = Settings(home=tmp_path / "home", planner="offline")
 
-    assert demo._with_sandbox(settings, terminal).sandbox == "none"
+    assert demo._with_sandbox(settings, terminal, tmp_path).sandbox == "none"
     assert "Neither Docker nor Podman" in warnings.getvalue()
     assert "every candidate run as you" in warnings.getvalue()
 
     for asked in ({"sandbox": "container"}, {"planner": "model"}):
         with pytest.raises(Refusal, match="Neither Docker nor Podman"):
-            demo._with_sandbox(settings.model_copy(update=asked), terminal)
+            demo._with_sandbox(settings.model_copy(update=asked), terminal, tmp_path)
