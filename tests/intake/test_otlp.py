@@ -13,6 +13,7 @@ from sqlalchemy import func, select
 
 from fixwright.domain import traces
 from fixwright.domain.record import canonical
+from fixwright.intake import otlp
 from fixwright.mesh.component import load_component
 from fixwright.settings import Settings
 from fixwright.store import tables, trace_parts
@@ -290,6 +291,7 @@ def test_a_refusal_is_a_status_that_names_its_cause(shop):
         (400, "not OTLP's protobuf", post(shop, nested.SerializeToString(), PROTOBUF)),
         (413, "Decompressed", post(shop, bomb, PROTOBUF, Content_Encoding="gzip")),
         (413, "20,000 items", post(shop, b"\n\0" * 20_001, PROTOBUF)),
+        (413, "20,000 items", post(shop, b"\n\0" * 70_000 + b"\xff", PROTOBUF)),  # unparsed
         (415, "Content-Encoding", post(shop, b"", PROTOBUF, Content_Encoding="snappy")),
     ]:
         assert answer.status_code == status
@@ -299,6 +301,27 @@ def test_a_refusal_is_a_status_that_names_its_cause(shop):
         (400, "not JSON", post(shop, b"{", path="logs")),
         (400, "resourceSpans is not a list", post(shop, b'{"resourceSpans": 1}')),
         (413, "20,000 items", export(shop, *[{}] * 20_001)),
+        (413, "1,000,000 values", post(shop, b"[" + b"{}," * 500_001)),
         (400, "200 deep", post(shop, b"[" * 300)),
     ]:
         assert (answer.status_code, cause in answer.json()["message"]) == (status, True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "message", "head", "expected"),
+    [
+        ("SequelizeDatabaseError", "value too long", "Error", "SequelizeDatabaseError"),
+        ("ENOENT", "no such file", "Error: no such file", "Error"),
+        ("Error", "to Ana\n  at Elm Road (Leeds)", "Error: to Ana\n  at Elm Road (Leeds)", "Error"),
+    ],
+)
+def test_a_node_error_has_its_own_type_message_and_frames(kind, message, head, expected):
+    stack = f"{head}\n    at pay (/app/shop.js:3:4)"
+    said = {"exception.type": kind, "exception.message": message, "exception.stacktrace": stack}
+    body = canonical({"resourceLogs": [{"scopeLogs": [{"logRecords": [log(attributes(said))]}]}]})
+
+    [part] = otlp.read_logs(body, b"key", is_json=True).parts
+
+    raised = part.observation.exception
+    assert (raised.type, raised.message) == (expected, message)
+    assert [each.function for each in raised.frames] == ["pay"]

@@ -360,3 +360,32 @@ def test_a_healthy_release_is_heard_of_from_its_sessions(shop):
     store = shop.viewer.node.store
     assert store.releases.newest("shop", 5) == ["v2"]
     assert store.intake.feed("shop").collected_at
+
+
+def test_an_exception_may_stand_alone():
+    assert read(event(exception=raised())).exception.type == "KeyError"
+
+
+def test_data_is_kept_out_of_the_names_that_are_never_masked():
+    frames = [
+        frame("Object.ana@example.org", abs_path="https://app:hunter2@cdn/a.js?token=abc"),
+        frame("Object.pay [as Ana]", abs_path="/app/node_modules/.pnpm/a@1.0/b.js"),
+    ]
+
+    found = read(event(1, raised("Card of Ana declined", frames))).exception
+
+    assert (found.type, found.message) == ("Error", "Card of Ana declined: 'tea'")
+    assert [(each.path, each.function) for each in found.frames] == [
+        ("https://cdn/a.js", ""),
+        ("/app/node_modules/.pnpm/a@1.0/b.js", "Object.pay"),
+    ]
+
+
+def test_tiny_values_are_counted_over_the_items_that_are_read():
+    tiny = b'{"items":[' + b"0," * 600_000 + b"0]}"
+    spans, attachment = ({"type": "span"}, tiny), ({"type": "attachment"}, tiny)
+
+    reading = sentry.read_envelope(envelope(attachment, spans, event(), spans), b"key")
+
+    assert len(reading.observations) == 1
+    assert reading.faults == ["The request has over 1,000,000 values of JSON."]

@@ -20,6 +20,8 @@ else:
 MOST_NESTING = 200
 """That of `from_json`."""
 MOST_STREAMS = 1_000
+MOST_VALUES = 1_000_000
+"""More than 8 MiB of real telemetry holds. Each costs memory and time, however small it is."""
 
 _LARGEST_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 25}
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
@@ -79,8 +81,19 @@ _DECOMPRESSORS: dict[str, Callable[[bytes, int], bytes]] = {
 }
 
 
+def values_in(data: bytes) -> int:
+    """About how many that JSON holds, without decoding it."""
+    return sum(map(data.count, (b"{", b"[", b",")))
+
+
+def require_few_values(values: int) -> None:
+    if values > MOST_VALUES:
+        raise Refusal("too_large", f"The request has over {MOST_VALUES:,} values of JSON.")
+
+
 def read_object(data: bytes, what: str) -> dict[str, Any]:
     """`what` begins the sentence that refuses it."""
+    require_few_values(values_in(data))
     try:
         value = _decode(data)
     except ValueError as error:

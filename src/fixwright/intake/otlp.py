@@ -1,10 +1,10 @@
 """OpenTelemetry's traces and logs, as protobuf or JSON: their exceptions, and their requests."""
 
 import base64
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
+from itertools import count, islice
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -26,6 +26,7 @@ from fixwright.domain.stack import Raised
 from fixwright.domain.traces import WAIT_S, TracePart
 from fixwright.intake import records
 from fixwright.intake.bodies import read_object, unreadable
+from fixwright.intake.protobuf import fields_of
 from fixwright.intake.records import Link, Reading, name_of
 from fixwright.intake.stack_text import read_stack
 
@@ -33,6 +34,8 @@ MOST_ITEMS = 20_000
 """Spans or log records in one request. A collector's batch is 8,192."""
 MOST_OF_A_SPAN = 5
 """Exceptions. The last are kept."""
+MOST_LISTED = 1_000
+"""Attributes or events that are read of one item. An SDK keeps 128."""
 CHILD_WAIT_S = 30
 """A child span's request is sure to follow, but only once it has ended."""
 
@@ -123,6 +126,13 @@ def _require_few(items: int) -> None:
 
 
 def _from_protobuf(data: bytes, request: MessageT) -> MessageT:
+    """Parsing takes 200 bytes for a span of two, so the spans and what holds them are counted
+    first. A resource or a scope has up to two fields beside its list."""
+    level = [memoryview(data)]
+    for holds_next in (1, 2, None):
+        fields = list(islice((f for each in level for f in fields_of(each)), 3 * MOST_ITEMS + 3))
+        _require_few(len(fields) // 3)
+        level = [value for number, value in fields if number == holds_next]
     try:
         request.ParseFromString(data)
     except DecodeError as error:
@@ -193,6 +203,8 @@ def _parse(given: object, message: MessageT, where: str) -> MessageT:
         try:
             if name in _IDS and value:
                 value = base64.b64encode(bytes.fromhex(value)).decode()
+            if isinstance(value, list):
+                value = value[-MOST_LISTED:]
             if name != "links":
                 json_format.ParseDict({name: value}, message, ignore_unknown_fields=True)
         except (json_format.ParseError, ValueError, TypeError, OverflowError):
@@ -201,8 +213,8 @@ def _parse(given: object, message: MessageT, where: str) -> MessageT:
     return message
 
 
-def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
-    return {pair.key: _scalar(pair.value) for pair in pairs}
+def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
+    return {pair.key: _scalar(pair.value) for pair in pairs[-MOST_LISTED:]}
 
 
 def _scalar(value: AnyValue) -> object:
@@ -223,7 +235,7 @@ def _text(attributes: Attributes, name: str) -> str:
 
 
 def _add_span(reading: Reading, source: _Source, span: Span) -> None:
-    events = [each for each in span.events if each.name == "exception"][-MOST_OF_A_SPAN:]
+    events = [e for e in span.events[-MOST_LISTED:] if e.name == "exception"][-MOST_OF_A_SPAN:]
     is_entry = span.kind in (Span.SPAN_KIND_SERVER, Span.SPAN_KIND_CONSUMER)
     is_remote = span.flags & SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
     is_request = is_entry or is_remote or not any(span.parent_span_id)
@@ -330,14 +342,19 @@ def _add_log(reading: Reading, source: _Source, record: LogRecord) -> None:
 
 
 def _raised(attributes: Attributes, text: str = "", *, handled: bool = False) -> Raised | None:
-    """The stack trace knows its type best: Node gives an error's `code` as `exception.type`."""
+    """The stack trace knows its type best: Node gives an error's `code` as `exception.type`.
+    But Sequelize and others give their errors the stack of a plain `Error`."""
     kind, message = _text(attributes, "exception.type"), _text(attributes, "exception.message")
     stack = _text(attributes, "exception.stacktrace")
-    links = read_stack(stack or text)
+    head, _, rest = stack.partition(message) if "\n" in message else ("", "", "")
+    is_quoted = head.endswith(": ") and "\n" not in head and rest.strip()
+    links = read_stack(head + rest if is_quoted else stack or text)  # its lines are no frames
     if not (links or kind or message or stack):
         return None
     first, *causes = links or [Link("")]
-    first = replace(first, type=first.type or kind, message=first.message or message)
+    is_borrowed = first.type == "Error" and kind.endswith(("Error", "Exception"))
+    kind = kind if is_borrowed else first.type or kind
+    first = replace(first, type=kind, message=first.message or message)
     if not (links or first.message):
         first.message = stack
     return records.chain_of([first, *causes], handled=handled)

@@ -33,6 +33,10 @@ LEFT_OUT, FILTERED = "[left out]", "[Filtered]"
 _HEADERS = "content-type", "accept", "accept-language"
 _CREDENTIAL = re.compile(r"(?:b?['\"])?[\w-]{0,20}(?:authorization|cookies?)['\"]?", re.IGNORECASE)
 _ORIGIN = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://[^/?#]*")
+_TYPE = re.compile(r"\S*(?: \[\w+\])?|fatal error|\[[\d,]+ causes left out\]")
+_DATA = re.compile(r"\w@\w[\w-]*\.[a-zA-Z]|\d{7}")
+"""JavaScript names a function after the key that holds it, and an error whatever it is told."""
+_LOGIN_OR_QUERY = re.compile(r"(?<=://)[^/?#]*@|\?\w+=.*")
 _WORD = re.compile(r"[a-zA-Z_-]*|v\d+")
 
 
@@ -203,11 +207,13 @@ def frame_of(
 
 @lru_cache(maxsize=4_096)
 def _frame(path: str, function: str, line: int | None, column: int | None) -> Frame:
+    path, function = _LOGIN_OR_QUERY.sub("", path), function.partition(" [as ")[0]
+    is_unnamed = function in ("?", "<anonymous>") or _DATA.search(function)
     if path.startswith("file://"):
         path = unquote(path.removeprefix("file://"))
     return Frame(
         path=_label(path),
-        function="" if function in ("?", "<anonymous>") else _label(function),
+        function="" if is_unnamed else _label(function),
         line=line if line is not None and 0 <= line < 2**31 else None,
         column=column if column is not None and 0 <= column < 2**31 else None,
     )
@@ -237,9 +243,12 @@ def chain_of(links: Sequence[Link], *, handled: bool = False) -> Raised:
         links = [*links[:half], Link(f"[{left_out + 1:,} causes left out]"), *links[1 - half :]]
     raised = None
     for link in reversed(links):
+        kind, message = _label(link.type), link.message
+        if _DATA.search(kind) or not _TYPE.fullmatch(kind):  # a type is never masked
+            kind, message = "", f"{kind}: {message}".removesuffix(": ")
         raised = Raised(
-            type=_label(link.type) or "Error",
-            message=excerpt(link.message, MESSAGE_CHARACTERS - 50),
+            type=kind or "Error",
+            message=excerpt(message, MESSAGE_CHARACTERS - 50),
             frames=_innermost(link),
             handled=handled and link is links[0],
             cause=raised,

@@ -22,11 +22,12 @@ from fixwright.domain.record import JsonObject, digest_of, explain
 from fixwright.domain.stack import MOST_FRAMES, Raised
 from fixwright.domain.traces import TracePart
 from fixwright.intake import records
-from fixwright.intake.bodies import read_object, unreadable
+from fixwright.intake.bodies import read_object, require_few_values, unreadable, values_in
 from fixwright.intake.records import Link, Reading, frame_of, name_of, pairs_of
 
 MOST_ITEMS = 1_000
 
+_READ = "event", "transaction", "span", "session", "sessions"
 _KEY_IN_HEADER = re.compile(r"\bsentry_key=\s*([^\s,]+)")
 _KEY_IN_DSN = re.compile(r"\w+://([^:@/]+)")
 _PROJECT = re.compile(r"/api/0/projects/[^/]+/([^/]+)/")
@@ -125,7 +126,7 @@ def read_envelope(data: bytes, key: bytes) -> Reading:
                 elif kind in ("transaction", "span"):
                     with suppress(Refusal):
                         reading.parts += _requests_in(read_object(payload, what))
-                elif kind in ("session", "sessions"):
+                else:
                     with suppress(Refusal):
                         _add_release(reading, _object(read_object(payload, what).get("attrs")))
             except Refusal as refusal:
@@ -171,7 +172,8 @@ def _end_of_line(data: bytes, start: int) -> int:
 
 
 def _items(data: bytes, at: int) -> Iterator[tuple[object, bytes, str]]:
-    """The type, the payload and a name for each."""
+    """The type, the payload and a name for each that is of a type to be read."""
+    values = 0
     for number in count(1):
         if at >= len(data):
             return
@@ -189,7 +191,10 @@ def _items(data: bytes, at: int) -> Iterator[tuple[object, bytes, str]]:
             end = at + length
         else:
             raise unreadable(f"The length of item {number} is not that of the bytes after it.")
-        yield header.get("type"), data[at:end], f"Item {number}"
+        is_read = header.get("type") in _READ
+        require_few_values(values := values + values_in(line + data[at:end] if is_read else line))
+        if is_read:
+            yield header["type"], data[at:end], f"Item {number}"
         at = end + (data[end : end + 1] == b"\n")
 
 
@@ -216,6 +221,8 @@ def _add_event(reading: Reading, event: JsonObject, key: bytes, is_traced: bool)
 def _chain_in(event: JsonObject) -> list[_Exception]:
     """The one that was reported, then its cause or its group's first member, and so on."""
     given = event.get("exception") or _panic_in(event)
+    if isinstance(given, dict) and "values" not in given and given.keys() & {"type", "value"}:
+        given = [given]  # Sentry takes one that stands alone
     try:
         read = _Exceptions.model_validate({"values": given} if isinstance(given, list) else given)
     except ValidationError as error:
@@ -328,14 +335,14 @@ def _requests_in(item: JsonObject) -> Iterator[TracePart]:
     spans = item.get("items")
     if not isinstance(spans, list):
         spans = [item | _object(lookup(item, "contexts.trace")) | {"is_segment": True}]
-    for span in map(_object, spans):
+    for span in (each for each in spans if isinstance(each, dict) and each.get("is_segment")):
         data = _object(span.get("attributes") or span.get("data"))
         status = data.get("http.response.status_code")
         result = records.status_of(
             status, lookup(status, "value"), lookup(span, "contexts.response.status_code")
         )
         trace, span_id = name_of(span.get("trace_id")), name_of(span.get("span_id"))
-        if span.get("is_segment") and result and trace and span_id:
+        if result and trace and span_id:
             end = _time_of(span.get("end_timestamp") or span.get("timestamp"))
             served = Observation(
                 id=span_id,
