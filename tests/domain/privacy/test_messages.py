@@ -132,3 +132,14 @@ def test_a_credential_in_a_message_gets_a_stand_in_of_one_length(message):
 
 def test_a_word_after_a_credentials_name_is_no_credential():
     assert masked("invalid token: expired") == "invalid token: expired"
+
+
+@pytest.mark.parametrize("between", [",", "  ", " - ", "\N{EN DASH}", "\N{NO-BREAK SPACE}", "%20"])
+def test_a_card_is_not_four_small_numbers(between):
+    groups = ["4929", "1837", "5506", "7314"]
+    masker = Masker(FieldPolicy(), vocabulary_of(SOURCE), b"secret")
+
+    shown = masker.message(f"invalid number {between.join(groups)} for user")
+
+    assert re.fullmatch("invalid number .+ for user", shown)
+    assert not any(group in shown for group in groups)
