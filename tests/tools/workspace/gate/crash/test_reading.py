@@ -59,6 +59,11 @@ def test_a_databases_error_is_an_outage_only_by_its_message():
     assert not is_outage(["sqlalchemy.exc.OperationalError"], "no such column: users.city")
 
 
+def test_a_mistake_is_no_outage_whatever_its_message_quotes():
+    assert not is_outage(["KeyError", "LookupError", "Exception"], "'connection refused'")
+    assert is_outage(["TypeError", "ECONNREFUSED"], "fetch failed")
+
+
 FUNCTIONS = [Function("outer", 1, 20), Function("", 3, 6), Function("save", 30, 40)]
 
 
@@ -108,6 +113,14 @@ def test_a_report_that_says_nothing_shows_nothing(report):
             "ignores",
         ),
         ("a.js", "try { f() } catch (e) { console.error(e) }", "ignores"),
+        ("a.py", "try: f()\nexcept Exception as e:\n    app.logger.error(e, 404)", "ignores"),
+        ("a.py", "try: f()\nexcept Exception:\n    log.error(\n      'not_found')", "ignores"),
+        ("a.py", "try: f()\nexcept Exception:\n    return text[:400]", "falls_back"),
+        ("a.py", "try: f()\nexcept Expired:\n    logout_user()", "falls_back"),
+        ("a.py", "try: f()\nexcept KeyError as e:\n    raise RuntimeError('x') from e", "fails"),
+        ("a.js", "try { f() } catch (e) { console.error('not_found', 404) }", "ignores"),
+        ("a.js", "try { f() } catch (e) {\nlog(e); res.sendStatus(400) }", "answers"),
+        ("a.js", "try { f() } catch (e) { throw new Error('failed') }", "fails"),
         ("a.js", "try { f() } catch (e) { next(e) }", "fails"),
         ("a.js", "try { f() } catch (e) { next() }", "ignores"),
         ("a.js", "try { f() } catch (e) { throw new Unknown() }", "answers"),

@@ -41,11 +41,14 @@ def is_another_drivers(reported: str, names: Iterable[str]) -> bool:
 
 
 def is_outage(names: Iterable[str], message: str = "") -> bool:
-    spellings = (spelling for name in names for spelling in _spellings(name))
-    return any(
-        outage.is_outage(Raised(type=one_line(each), message=one_line(message, 1000)))
-        for each in spellings
-    )
+    """The most exact name comes first. A `KeyError` is a defect, whatever its key says."""
+    for each in (spelling for name in names for spelling in _spellings(name)):
+        raised = Raised(type=one_line(each), message=one_line(message, 1000))
+        if outage.is_a_mistake(raised):
+            return False
+        if outage.is_outage(raised):
+            return True
+    return False
 
 
 def _spellings(reported: str) -> list[str]:

@@ -16,14 +16,20 @@ Action = Literal["ignores", "gives_none", "gives_constant", "falls_back", "fails
 """`fails` passes the exception on or answers 5xx. `answers` is a 4xx or another exception."""
 
 CLIENT_ERROR = re.compile(
-    r"(?i)(?<![\w.])4[0-2]\d\b|HTTP_4\d\d|bad_?request|not_?found\b|forbidden|unauthori[sz]ed"
-    r"|unprocessable|\.conflict\b"
+    r"(?i)(?<![\w.])(?<!\[:)(?<!\(0, )4[0-2]\d\b|HTTP_4\d\d|bad_?request|not_?found\b|forbidden"
+    r"|unauthori[sz]ed|unprocessable|\.conflict\b"
 )
 _SERVER_ERROR = re.compile(r"(?i)(?<![\w.])50[0-4]\b|HTTP_50\d|server_?error")
 _SUCCESS = re.compile(r"(?<![\w.])20[0-4]\b|HTTP_20\d|\.OK\b")
 _HOUSEKEEPING = re.compile(
-    r"(?i)\b(_?log\w*|console|print\w*|debug|warn\w*|capture_?(exception|message)|rollback)\b"
+    r"(?i)\b(_?log(?!(?-i:in|ic|o))\w*|console|print\w*|debug|warn\w*|rollback"
+    r"|capture_?(exception|message))\b"
 )
+_HOUSEKEEPING_CALL = re.compile(
+    _HOUSEKEEPING.pattern + r"[\w.]*\((?:[^()]|\((?:[^()]|\([^()]*\))*+\))*+\)"
+)
+_SAYS_NOTHING = re.compile(r"(new Error|RuntimeError|Exception)\b")
+"""No framework answers such an exception with a 4xx."""
 _REPLY = re.compile(
     r"(?i)(^|\.)(jsonify|\w*response|dict|list|set|json|send\w*|end|status|code|resolve)$"
 )
@@ -60,9 +66,9 @@ def new_handlers(path: str, old: str, new: str) -> list[Handler]:
 
 def _by_status(text: str, old: str) -> Action | None:
     """The lines that were added to a handler say more than those that it had."""
+    text, old = _HOUSEKEEPING_CALL.sub("", text), _HOUSEKEEPING_CALL.sub("", old)
     had = set(map(str.strip, old.splitlines()))
     code = [re.sub(r"(^|\s)(#|//).*", "", line) for line in text.splitlines()]
-    code = [line for line in code if not _HOUSEKEEPING.match(line.strip())]
     for lines in ("\n".join(line for line in code if line.strip() not in had), "\n".join(code)):
         if CLIENT_ERROR.search(lines):
             return "answers"
@@ -142,8 +148,9 @@ def _python_action(body: Sequence[ast.stmt], caught: str | None) -> Action:
         if isinstance(node, ast.If):
             actions.append(_python_action([*node.body, *node.orelse], caught))
         elif isinstance(node, ast.Raise):
-            is_same = node.exc is None or ast.unparse(node.exc) == caught
-            actions.append("fails" if is_same else "answers")
+            raised = ast.unparse(node.exc) if node.exc else ""
+            is_a_crash = raised in ("", caught) or _SAYS_NOTHING.match(raised)
+            actions.append("fails" if is_a_crash else "answers")
         elif isinstance(node, ast.Return | ast.Assign | ast.AnnAssign):
             is_none = node.value is None or ast.unparse(node.value) == "None"
             is_constant = node.value is not None and _is_constant(node.value)
@@ -227,7 +234,8 @@ def _script_action(node: Node) -> Action:
         given = node.children[-1:] if node.kind == "throw_statement" else _arguments(node)
         if not given or given[0].kind == "null":
             return "ignores"
-        return "fails" if given[0].kind == "identifier" else "answers"
+        is_a_crash = given[0].kind == "identifier" or _SAYS_NOTHING.match(given[0].text)
+        return "fails" if is_a_crash else "answers"
     if _HOUSEKEEPING.search(callee):
         return "ignores"
     if node.kind in ("return", "null", "undefined"):
