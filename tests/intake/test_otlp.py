@@ -325,3 +325,15 @@ def test_a_node_error_has_its_own_type_message_and_frames(kind, message, head, e
     raised = part.observation.exception
     assert (raised.type, raised.message) == (expected, message)
     assert [each.function for each in raised.frames] == ["pay"]
+
+
+@pytest.mark.parametrize("preamble", ["", "ana: ", "request failed "])
+def test_what_a_log_says_before_a_stack_is_not_its_type(preamble):
+    text = f"{preamble}TypeError: x is undefined\n    at pay (/app/shop.js:3:4)"
+    record = log([], body={"stringValue": text})
+    body = canonical({"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]})
+
+    [part] = otlp.read_logs(body, b"key", is_json=True).parts
+
+    raised = part.observation.exception
+    assert (raised.type, raised.message) == ("TypeError", "x is undefined")

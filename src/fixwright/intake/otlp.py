@@ -28,7 +28,7 @@ from fixwright.intake import records
 from fixwright.intake.bodies import read_object, unreadable
 from fixwright.intake.protobuf import fields_of
 from fixwright.intake.records import Link, Reading, name_of
-from fixwright.intake.stack_text import read_stack
+from fixwright.intake.stack_text import read_stack, without_preamble
 
 MOST_ITEMS = 20_000
 """Spans or log records in one request. A collector's batch is 8,192."""
@@ -348,7 +348,8 @@ def _raised(attributes: Attributes, text: str = "", *, handled: bool = False) ->
     stack = _text(attributes, "exception.stacktrace")
     head, _, rest = stack.partition(message) if "\n" in message else ("", "", "")
     is_quoted = head.endswith(": ") and "\n" not in head and rest.strip()
-    links = read_stack(head + rest if is_quoted else stack or text)  # its lines are no frames
+    printed = head + rest if is_quoted else stack  # a message's lines are no frames
+    links = read_stack(printed or without_preamble(text))
     if not (links or kind or message or stack):
         return None
     first, *causes = links or [Link("")]

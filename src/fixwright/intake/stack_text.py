@@ -27,6 +27,7 @@ _NODE_FRAME = re.compile(r"\s+at (?:async )?(?:new )?(\S.*?)(?: \{|,)?")
 _NODE_PLACE = re.compile(r"(.+?):(\d{1,10})(?::(\d{1,10}))?")
 _NODE_CAUSE = re.compile(r"\s*(?:\[?cause\]?|[Cc]aused by): (.*)")
 _NODE_HEAD = re.compile(r"\[?([\w$.]+)(?: \[[^\]]*\])?(?::(?: |$)(.*))?")
+_NODE_IN_A_LOG = re.compile(r"\b\w*(?:Error|Exception)(?: \[\w+\])?: .*\n +at ")
 
 _GO_ROUTINE = re.compile(r"goroutine \d+ [^\[]*\[.*\]:")
 _GO_PLACE = re.compile(r"\s+(\S.*\.(?:go|s)):(\d{1,10})(?: .*)?")
@@ -43,6 +44,12 @@ def read_stack(text: str) -> list[Link]:
     if lines[0].strip().endswith("(most recent call last):"):
         return _python(lines)
     return _go(lines) or _node(lines) or _python(lines)
+
+
+def without_preamble(logged: str) -> str:
+    """A log's line may say something of its own, such as who asked, before a Node error's stack."""
+    found = _NODE_IN_A_LOG.search(logged[:LINE_CHARACTERS])
+    return logged[found.start() :] if found and "\n" not in logged[: found.start()] else logged
 
 
 def _python(lines: list[str]) -> list[Link]:
