@@ -3,7 +3,7 @@
     python benchmarks/crashes.py [--events N] [--postgresql URL]
 
 Every component is a process of its own. Each event is one that sentry-sdk made of a crash in Flask,
-with an id, a message and a caller of its own, gzipped, and posted alone on one of 64 connections.
+with an id, a message and a caller of its own, gzipped, and posted alone on one of 256 connections.
 A stand-in model repairs each crash that it is given, through the real gate and sandbox.
 """
 
@@ -25,7 +25,7 @@ from measure import MIB, peak_mib, print_table
 from rig import Installation, Json, Model, arguments, installation, plan, step
 from sqlalchemy import text
 
-CONNECTIONS = 64
+CONNECTIONS = 256
 KINDS = 200
 COMPONENTS = "evidence", "assessment", "source", "publication", "workspace", "repair", "review"
 FILES = {

@@ -93,7 +93,8 @@ def require_few_values(values: int) -> None:
 
 def read_object(data: bytes, what: str) -> dict[str, Any]:
     """`what` begins the sentence that refuses it."""
-    require_few_values(values_in(data))
+    if len(data) > MOST_VALUES:
+        require_few_values(values_in(data))
     try:
         value = _decode(data)
     except ValueError as error:

@@ -22,7 +22,13 @@ from fixwright.domain.record import JsonObject, digest_of, explain
 from fixwright.domain.stack import MOST_FRAMES, Raised
 from fixwright.domain.traces import TracePart
 from fixwright.intake import records
-from fixwright.intake.bodies import read_object, require_few_values, unreadable, values_in
+from fixwright.intake.bodies import (
+    MOST_VALUES,
+    read_object,
+    require_few_values,
+    unreadable,
+    values_in,
+)
 from fixwright.intake.records import Link, Reading, frame_of, name_of, pairs_of
 
 MOST_ITEMS = 1_000
@@ -192,7 +198,9 @@ def _items(data: bytes, at: int) -> Iterator[tuple[object, bytes, str]]:
         else:
             raise unreadable(f"The length of item {number} is not that of the bytes after it.")
         is_read = header.get("type") in _READ
-        require_few_values(values := values + values_in(line + data[at:end] if is_read else line))
+        if len(data) > MOST_VALUES:
+            values += values_in(line + data[at:end] if is_read else line)
+            require_few_values(values)
         if is_read:
             yield header["type"], data[at:end], f"Item {number}"
         at = end + (data[end : end + 1] == b"\n")

@@ -37,6 +37,7 @@ _UNGROUPED = select(func.count()).where(_OWN, stacks.c.group_key.is_(None))
 _KNOWN_IDS = select(crash_ids.c.id).where(
     crash_ids.c.service == bindparam("name"), crash_ids.c.id.in_(bindparam("ids", expanding=True))
 )
+_REMEMBER_IDS = crash_ids.insert()
 _NEWEST_ID = select(func.max(crash_ids.c.seq)).scalar_subquery()
 _FORGET_IDS = delete(crash_ids).where(crash_ids.c.seq <= _NEWEST_ID - bindparam("kept"))
 _WAITS = select(
@@ -54,13 +55,13 @@ class Crashes:
         """Under the service's lock. Returns those that are new, and those of them to store."""
         if not crashes:
             return [], []
-        # Asked first, since on PostgreSQL an insert that is passed over still uses up a number.
-        ids = [each.observation.id for each in crashes]
-        seen = set(connection.scalars(_KNOWN_IDS, {"name": service, "ids": ids}))
-        new = [each for each in crashes if each.observation.id not in seen]
+        by_id = {each.observation.id: each for each in crashes}
+        seen = set(connection.scalars(_KNOWN_IDS, {"name": service, "ids": [*by_id]}))
+        new = [each for name, each in by_id.items() if name not in seen]
         rows = [{"service": service, "id": each.observation.id} for each in new]
-        self._database.insert_all_new(connection, crash_ids.c.id, rows)
-        connection.execute(_FORGET_IDS, {"kept": IDS_KEPT})
+        if rows:
+            connection.execute(_REMEMBER_IDS, rows)
+            connection.execute(_FORGET_IDS, {"kept": IDS_KEPT})
 
         alike = defaultdict[str, list[Judged]](list)
         for each in new:

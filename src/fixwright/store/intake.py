@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, func, select, update
 
 from fixwright.domain.instants import seconds_of
 from fixwright.domain.observation import Observation
@@ -21,6 +21,7 @@ _KNOWN = select(observations.c.id).where(
     observations.c.service == bindparam("service"),
     observations.c.id.in_(bindparam("ids", expanding=True)),
 )
+_SET = update(services).where(services.c.name == bindparam("service"))
 _OF_CASE = observations.c.case_id == bindparam("case")
 _STORED = select(func.count()).where(_OF_CASE)
 _PRUNED = select(func.coalesce(func.sum(observations.c.folded), 0)).where(
@@ -177,8 +178,9 @@ class Intake:
         return [Observation(**row.body) for row in self._database.rows(query.limit(limit))][::-1]
 
     def _set(self, connection: Connection, service: str, **values: object) -> None:
-        connection.execute(self._database.insert_new(services, **Feed(name=service).plain()))
-        connection.execute(update(services).where(services.c.name == service).values(**values))
+        if not connection.execute(_SET, {"service": service, **values}).rowcount:
+            connection.execute(self._database.insert_new(services, **Feed(name=service).plain()))
+            connection.execute(_SET, {"service": service, **values})
 
     def _add_observations(
         self, connection: Connection, service: str, judged: Sequence[Judged]
@@ -209,14 +211,19 @@ class Intake:
         noted = [("standing", str(each.standing), "") for each in page.judged] + page.faults
         examples = {(kind, name): example for kind, name, example in noted}
         for (kind, name), total in Counter((kind, name) for kind, name, _ in noted).items():
-            example = examples[kind, name]
-            statement = self._database.insert(tallies).values(
-                service=service, kind=kind, name=name, total=total, example=example
-            )
-            more = {"total": tallies.c.total + total, "example": example}
+            row = {"service": service, "kind": kind, "name": name, "total": total}
             connection.execute(
-                statement.on_conflict_do_update(index_elements=tallies.primary_key, set_=more)
+                self._database.prepared(_tally), row | {"example": examples[kind, name]}
             )
+
+
+def _tally(database: Database) -> Executable:
+    statement = database.insert(tallies)
+    more = {
+        "total": tallies.c.total + statement.excluded.total,
+        "example": statement.excluded.example,
+    }
+    return statement.on_conflict_do_update(index_elements=tallies.primary_key, set_=more)
 
 
 def take_allowance(connection: Connection, service: str, by_default: bool) -> bool:

@@ -3,11 +3,13 @@
 import time
 
 from pydantic import ValidationError
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 
 from fixwright.domain.viewers import ViewerToken
 from fixwright.store.database import AnyRow, Database
 from fixwright.store.tables import viewer_tokens
+
+_BY_ID = select(viewer_tokens).where(viewer_tokens.c.id == bindparam("token"))
 
 
 class ViewerTokens:
@@ -18,7 +20,7 @@ class ViewerTokens:
         self._database.change(self._database.insert_new(viewer_tokens, **token.plain()))
 
     def get(self, token_id: str) -> ViewerToken | None:
-        row = self._database.row(select(viewer_tokens).where(viewer_tokens.c.id == token_id))
+        row = self._database.row(_BY_ID, token=token_id)
         return _token(row) if row else None
 
     def listed(self) -> list[ViewerToken]:
