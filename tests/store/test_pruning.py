@@ -232,7 +232,7 @@ def test_whole_cases_go_only_when_asked_and_never_one_that_prevents_a_repeat(mon
 
     assert [each.id for each in store.cases.listed()] == ["last", "issue", "assessed", "joined"]
     assert [page.exists() for page in pages] == [False, True]
-    assert months.prune() == {"stray_rows": 2}
+    assert months.prune() == {"stray_rows": 1}  # the group of "plain"
     store.database.change(tables.notices.delete())  # they go in their own time
     assert "'plain'" not in months.text()
 

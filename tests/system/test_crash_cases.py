@@ -9,6 +9,7 @@ from fixwright.store.cases import Cases
 from tests.support.library import CRASH, FRAMES, script_a_repair
 from tests.support.loopback import eventually
 from tests.support.provider import concludes, plans, step
+from tests.support.viewer import viewer_of
 
 
 def fixwright(library, *arguments):
@@ -78,6 +79,21 @@ def test_with_no_key_a_case_shows_where_it_happened(library):
     shown = fixwright(library, "case", case["id"])
     assert "  library/app.py:9 in App.account\n  library/loans.py:2 in last_due\n" in shown
     assert "1 request from 1 caller; first seen" in shown
+
+
+def test_the_pages_show_a_crash_as_text_and_say_why_another_waits(library):
+    library.write_profile(budget={"cases_per_hour": 1})
+    with library.maintained():
+        library.report(library.crashed(CRASH | {"type": "<script>"}, caller="one"))
+        case = library.ended()
+        library.report(library.crashed())
+        eventually(lambda: library.store.cases.backlogs("library"))
+
+    with viewer_of(library.settings()) as viewer, viewer.client() as client:
+        page, listed = client.get(f"/cases/{case['id']}").text, client.get("/cases").text
+    assert "library/loans.py:2 in last_due\n&lt;script&gt;: max()" in page
+    assert "1 request from 1 caller" in page
+    assert "1 crash waits for a case: 1 case in the last hour" in listed
 
 
 def test_an_outage_is_one_case_wherever_it_struck_and_costs_no_call(library, provider):

@@ -106,6 +106,7 @@ def test_markup_in_an_order_a_file_and_a_reply_stays_text_and_needs_a_sign_in(
     garage, provider, page
 ):
     garage.observations[1]["request"]["note"] = markup("order")
+    garage.write_profile(evidence={"public": "request.note"})
     changed = edits(fix=f"{FIX}  # {markup('file')}")
     provider.script("coordinator", plans(PROPOSE, REVIEW, PUBLISH))
     provider.script(
