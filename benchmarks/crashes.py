@@ -46,7 +46,7 @@ def reply(messages: list[Json]) -> Json:
             step("review", "review_candidate", candidate="${fix.candidate}"),
             step("publish", "publish_draft", "review", candidate="${fix.candidate}"),
         )
-    name = re.findall(r"KeyError in (price_\d+)", said)[-1]
+    name = re.findall(r"def (price_\d+)", said)[0]
     head = f"def {name}(sku):\n    return {{}}"
     test = f"import prices\n\n\ndef test_unknown():\n    assert prices.{name}('x') == 0\n"
     edits = [
