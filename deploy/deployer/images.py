@@ -18,7 +18,7 @@ from fixwright.domain.errors import BadInput
 from fixwright.domain.record import JsonObject, digest, digest_of
 
 # An attestation would make the archive an index of several manifests, which Kind cannot load.
-_ONE_MANIFEST = {"BUILDX_NO_DEFAULT_ATTESTATIONS": "1", "DOCKER_BUILDKIT": "1"}
+_ONE_MANIFEST = {"BUILDX_NO_DEFAULT_ATTESTATIONS": "1"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Images:
             self._terminal.say(f"Building {image}...")
             layers = ["--layers"] if self._builder == "buildah" else []
             arguments = *layers, *flags, f"--tag={image}", f"--file={recipe}", str(folder)
-            run(self._builder, "build", *arguments, env=_ONE_MANIFEST)
+            run(self._builder, "build", *arguments, env=_ONE_MANIFEST | _engine_of(self._builder))
         if self._cluster:
             self._deliver(image)
         return image
@@ -100,6 +100,12 @@ def _find_builder() -> str:
         if shutil.which(name) and attempt(name, "info").returncode == 0:
             return name
     raise BadInput("Images need Docker, Podman or Buildah, and none of them answers.")
+
+
+def _engine_of(builder: str) -> dict[str, str]:
+    """Docker refuses BuildKit without its buildx plugin, and the recipes need neither."""
+    has_buildx = builder != "docker" or attempt(builder, "buildx", "version").returncode == 0
+    return {"DOCKER_BUILDKIT": "1" if has_buildx else "0"}
 
 
 def _contents(folder: Path, inputs: Iterable[Path]) -> dict[str, str]:

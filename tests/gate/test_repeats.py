@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fixwright.domain.gate import CheckResult
+from fixwright.gate.launcher import Launcher
 from fixwright.gate.notes import verdict_of
 from fixwright.gate.scheduler import RunScheduler
 from fixwright.gate.split import split
@@ -66,7 +67,8 @@ def judged(old=(".", "."), new=("F", "."), seconds=0.1, reaching=None, **setting
     runner = Scripted({OLD: old, NEW: new}, seconds, reaching)
     change = split(BASE, changed(BASE, FIX), runner)
     with ThreadPoolExecutor(1) as pool:
-        return judge(RunScheduler(object(), runner, profile_of(**settings), change, pool).runs())
+        launcher = Launcher(object(), runner, change, pool)
+        return judge(RunScheduler(launcher, profile_of(**settings)).runs())
 
 
 def told(notes):

@@ -70,7 +70,7 @@ def project(request):
 
 @pytest.mark.parametrize("name", RUNNERS)
 def test_a_registered_runner_loads_and_a_profile_may_name_it(name):
-    tests = {"runner": name, "command": "check {report}" if name == "junit" else None}
+    tests = {"runner": name, "command": "check {report}" if name == "junit" else "check"}
 
     assert isinstance(runner_for({}, profile_of(tests=tests)), Runner)
     assert isinstance(language_of_runner(name), Language)

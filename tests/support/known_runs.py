@@ -19,7 +19,7 @@ def remembered_in(folder):
 
     def runs(trial):
         trees = map(tree_id, (trial.change.base, trial.change.candidate))
-        profile, environment = trial.profile, trial.environment
+        profile, environment = trial.profile, trial.launcher.environment
         settings = profile.tests, profile.limits, profile.root, environment.isolation
         given = *trees, *settings, environment.layout.identity, trial.named
         file = folder / digest(repr(given).encode())

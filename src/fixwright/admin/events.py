@@ -19,6 +19,7 @@ _STYLES = {
     "gate": "cyan",
     "review": "cyan",
     "skipped": "dim",
+    "progress": "dim",
     "error": "yellow",
     "invalid": "yellow",
     "retry": "yellow",
@@ -27,9 +28,12 @@ _STYLES = {
 
 
 class EventFollower:
-    """Reports the events of one case, or of all."""
+    """Reports the events of one case, or of all. With `kind`, only those."""
 
-    def __init__(self, store: Store, progress: Progress, case_id: str | None = None) -> None:
+    def __init__(
+        self, store: Store, progress: Progress, case_id: str | None = None, kind: str | None = None
+    ) -> None:
+        self._kind = kind
         self._store = store
         self._progress = progress
         self._case_id = case_id
@@ -60,7 +64,7 @@ class EventFollower:
         self._seen = min(self._seen, self._store.journal.last_event())
         for event in self._store.journal.events(case_id=self._case_id, after=self._seen):
             self._seen = event.seq
-            if event.kind != "hook":
+            if event.kind != "hook" and self._kind in (None, event.kind):
                 where = f"{event.case_id}  {event.component:<12}{event.kind:<10}"
                 self._progress.say(
                     (where, "dim"), (one_line(event.text), _STYLES.get(event.kind, ""))

@@ -1,5 +1,7 @@
 """Reading the repository. Paths are relative to the profile's `root`."""
 
+from datetime import date
+
 from pydantic import Field
 
 from fixwright.capabilities.contract import Ask
@@ -117,6 +119,7 @@ class Snapshot(Record):
     """The blob of the files in the profile's `include`, and of git's own above the service."""
     linked: str | None = Field(None, exclude_if=lambda blob: blob is None)
     """The blob of its submodules and LFS objects, if it has any."""
+    committed: date | None = Field(None, exclude_if=lambda day: day is None)
 
 
 class TakeSnapshot(Ask[Snapshot]):

@@ -1,4 +1,4 @@
-"""The cache of mirrors and installed dependencies. An entry that nobody holds may be evicted.
+"""The cache of mirrors, dependencies and baselines. An entry that nobody holds may be evicted.
 
 An entry is every name in its folder that shares a stem: `ID.git`, `ID.lock`, `ID.partial`. Each
 user takes a shared lock on `ID.use`, whose time is that of the last use.
@@ -17,7 +17,7 @@ from pathlib import Path
 from fixwright.disk.files import held
 from fixwright.disk.space import Freed, remove, size_of
 
-FOLDERS = "environments", "source", "publication"
+FOLDERS = "environments", "baselines", "source", "publication"
 RESTING_S = 3_600
 """An entry stays this long after its last use whatever its size, as a case has pauses."""
 

@@ -6,12 +6,18 @@ It holds only text, so that a profile can check `tests.runner` without importing
 RUNNERS = {
     "pytest": "python.pytest_runner:Pytest",
     "go": "go.runner:GoTest",
+    "unittest": "python.unittest_runner:Unittest",
     "django": "python.django_runner:Django",
     "node": "node.node_runner:NodeTest",
+    "tape": "node.tap_runners:Tape",
+    "node-tap": "node.tap_runners:NodeTap",
+    "ava": "node.tap_runners:Ava",
     "mocha": "node.mocha_runner:Mocha",
     "jest": "node.json_runners:Jest",
     "vitest": "node.json_runners:Vitest",
-    "junit": "junit.runner:JUnit",
+    "workspaces": "node.workspaces:Workspaces",
+    "junit": "command.junit:JUnit",
+    "tap": "command.tap:TapCommand",
 }
 """Each runner's class under `fixwright.languages`. Its folder is its language.
 

@@ -5,6 +5,6 @@ Whatever depends on the project's language is asked through `languages.protocol`
 """
 
 from fixwright.gate.reproduction import reproduces
-from fixwright.gate.verification import verify
+from fixwright.gate.verification import refused_unrun, verify
 
-__all__ = ["reproduces", "verify"]
+__all__ = ["refused_unrun", "reproduces", "verify"]

@@ -11,16 +11,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fixwright.domain.gate import Isolation
 from fixwright.domain.tree import Tree, text_at
 from fixwright.gate.split import Split
 from fixwright.languages.protocol import Runner
 from fixwright.languages.registry import language_of_file, languages
 from fixwright.languages.suite import SuiteRun, file_of, function_of
-from fixwright.sandbox.environment import Run, TestEnvironment
+from fixwright.sandbox.environment import Run, TestEnvironment, Wrapper
 
 SMALL_SUITE_S = 1
-
+GUESSED_S, GUESSED_SHARE = 4, 0.1
+"""For tests that were not seen to run the change: so long, or that share of the suite's time."""
 
 _CHANCE = re.compile(r"\b(u?rand(om)?|uuid\d?|shuffle|getpid|sleep)\b")
 
@@ -56,13 +56,20 @@ def is_small(run: SuiteRun) -> bool:
 
 
 def covering(
-    change: Split, green: SuiteRun, deciding: Sequence[str], seconds: float, at_most_s: float = 0
+    change: Split,
+    green: SuiteRun,
+    deciding: Sequence[str],
+    seconds: float,
+    at_most_s: float = 0,
+    *,
+    is_part: bool = False,
 ) -> Covering:
     """The deciding tests, and as many others as fit in `seconds`: nearest, then quickest.
 
-    Those that were seen to run the change may then fill `at_most_s`, at the cost of fewer repeats.
+    Those that were seen to run the change may fill `at_most_s`, at the cost of fewer repeats.
+    `is_part` says that the run was not of the whole suite.
     """
-    if is_small(green):
+    if is_small(green) and not is_part:
         return Covering(count=len(green.passing))
 
     durations = _durations(green)
@@ -78,17 +85,32 @@ def covering(
     distances = {file: _distance(change, file) for file in set(map(file_of, tests))}
     tests.sort(key=lambda test: (distances[file_of(test)], durations[test]))
 
-    chosen = dict.fromkeys(map(function_of, deciding))
-    spent = sum(durations[test] for test in chosen)
-    for wanted, limit in ((tests, seconds), (list(filter(green.reached, tests)), at_most_s)):
-        for test in wanted:
-            if test not in chosen and spent + durations[test] <= limit:
-                chosen[test] = None
-                spent += durations[test]
+    # A runner that gives no durations may also be unable to run less than a file.
+    unit = function_of if green.durations else file_of
+    costs: dict[str, float] = defaultdict(float)
+    for test in durations:
+        costs[unit(test)] += durations[test]
+
+    units = set(map(unit, deciding))
+    spent = sum(costs[each] for each in units)
+    guessed_s = (
+        seconds
+        if involves_chance(change)
+        else min(seconds, max(GUESSED_S, green.seconds * GUESSED_SHARE))
+    )
+    for wanted, limit in (
+        (list(filter(green.reached, tests)), at_most_s or seconds),
+        (tests, guessed_s),
+    ):
+        for each in map(unit, wanted):
+            if each not in units and spent + costs[each] <= limit:
+                units.add(each)
+                spent += costs[each]
+    chosen = dict.fromkeys(t for t in (*map(function_of, deciding), *tests) if unit(t) in units)
     left_out = [test for test in tests if test not in chosen]
 
     count = sum(function_of(test) in chosen for test in green.passing)
-    is_whole = count == len(green.passing) and not green.failing
+    is_whole = count == len(green.passing) and not (green.failing or is_part)
     return Covering(None if is_whole else list(chosen), count, left_out, green.reaching is not None)
 
 
@@ -138,19 +160,14 @@ def repeated(
 
 
 @dataclass
-class _Looping:
+class _Looping(Wrapper):
     """Loops the first command, and hands its runs out to the runner one at a time."""
 
-    environment: TestEnvironment
     times: int
     seconds: float
     waiting: list[Run] | None = None
     serves_next: bool = True
     """False while a runner sends further commands for one run, as to restart after a crash."""
-
-    @property
-    def isolation(self) -> Isolation:
-        return self.environment.isolation
 
     def run(
         self, tree: Tree, command: Sequence[str], *, get: Sequence[str] = (), **options: Any

@@ -24,6 +24,13 @@ TOO_MANY = 0.1
 
 
 def inconclusive_reasons(runs: Runs) -> Iterator[Note]:
+    if runs.partial and (files := runs.partial.needed):
+        causes = {**dict.fromkeys(files, "there was no time"), **runs.partial.set_aside}
+        yield Note(
+            code="covering_test_not_run",
+            message="These test files cover the change, and could not be run: "
+            f"{listed(files, causes.__getitem__)}. Raise `limits.job_s`, or make them run.",
+        )
     if tests := blocked_by_environment(runs):
         yield Note(
             code="environment_fault",

@@ -19,6 +19,7 @@ INCONCLUSIVE = frozenset(
         "environment_fault",
         "fails_on_both_sides",
         "unsettled_test",
+        "covering_test_not_run",
         "syntax_unchecked",
     }
 )

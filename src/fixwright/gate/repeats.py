@@ -2,18 +2,16 @@
 
 import time
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from fixwright.domain.tree import Tree
-from fixwright.gate.comparison import ENDING, Comparison, RepeatedTest, aligned, compare
-from fixwright.gate.covering import covering, involves_chance, is_small, repeated
+from fixwright.gate.comparison import ENDING, LEAST_RUNS, Comparison, RepeatedTest, aligned, compare
+from fixwright.gate.covering import Covering, covering, involves_chance, is_small
+from fixwright.gate.launcher import Launcher
 from fixwright.gate.runs import Runs
-from fixwright.gate.split import Split
-from fixwright.languages.protocol import Runner
 from fixwright.languages.suite import SuiteRun, file_of, function_of, is_under
-from fixwright.sandbox.environment import TestEnvironment
 
 RED_REPEATS = 2
 SANDBOXES = 2
@@ -25,12 +23,10 @@ COVERING_S = 30
 
 @dataclass
 class Repeats:
-    environment: TestEnvironment
-    runner: Runner
-    change: Split
-    pool: Executor
+    launcher: Launcher
     job_s: float
-    start: Callable[[Tree, Sequence[str] | None], Future[SuiteRun]]
+    is_part: bool = False
+    """The runs are of a part of the suite."""
     comparisons: list[Comparison] = field(default_factory=list)
 
     def of_ending(self, runs: Runs, tree: Tree, only: Sequence[str] | None) -> RepeatedTest:
@@ -42,7 +38,9 @@ class Repeats:
 
         Run on its own a test can be blamed, but not excused: the suite's order may be the cause.
         """
-        doubts = {test: RepeatedTest(must_pass=runs.must_pass(test)) for test in runs.doubted()}
+        broken_before = self._always_failing_at_base(runs)
+        tests = (test for test in runs.doubted() if test not in broken_before)
+        doubts = {test: RepeatedTest(must_pass=runs.must_pass(test)) for test in tests}
         alone = {}
         if not is_small(runs.green):
             alone = self._compared(runs, doubts, list({*map(function_of, doubts)})).doubts
@@ -53,9 +51,12 @@ class Repeats:
         always_failing = {
             t for t in alone if outcomes[t] == "fails_at_base" and runs.baseline.failed(t)
         }
-        flaky = {t for t in alone if outcomes[t] == "no_worse" and alone[t].tally.base_failures}
+        # A slow suite cannot be run twenty times, so one pass in it must do for any test.
+        is_slow = runs.green.seconds > COVERING_S
+        steady = (test for test in alone if outcomes[test] == "no_worse")
+        flaky = {test for test in steady if is_slow or alone[test].tally.base_failures}
         rest = {test: doubt for test, doubt in doubts.items() if test not in always_failing}
-        whole = self._compared(runs, rest, None, until_passed=flaky)
+        whole = self._compared(runs, rest, self.launcher.around(list(rest)), until_passed=flaky)
 
         tallies = {test: doubt.tally for test, doubt in whole.doubts.items()}
         cleared = {test for test in flaky if tallies[test].failures < tallies[test].runs}
@@ -63,26 +64,44 @@ class Repeats:
         runs = replace(runs, doubts={**runs.doubts, **settled})
         return replace(runs, green=_with_later_results(runs, list(settled), whole.candidate))
 
+    def _always_failing_at_base(self, runs: Runs) -> set[str]:
+        """Old tests that fail on both sides, and do at the base again: the baseline may be old.
+
+        Once is enough for those that hang, or that were seen not to run the change.
+        """
+        both = (test for test in runs.green.failing if runs.baseline.failed(test))
+        failing = {test for test in both if not runs.must_pass(test)}
+        comparison = Comparison({})
+        self.comparisons.append(comparison)
+
+        def repeat(tests: set[str], times: int) -> None:
+            only = sorted({*map(function_of, tests)})
+            for started in [
+                self.launcher.start(self.launcher.change.base, only)
+                for _ in range(times if only else 0)
+            ]:
+                comparison.base.append(run := aligned(started.result(), runs.green))
+                failing.difference_update(test for test in tests if not run.failed(test))
+
+        repeat({*failing}, 1)
+        reaching = {
+            t for t in failing if runs.green.reached(t) is not False and not runs.green.hung(t)
+        }
+        repeat(reaching, LEAST_RUNS - 1)
+        return failing
+
     def of_guard(self, runs: Runs, only: Sequence[str] | None) -> Runs:
         doubts = {test: RepeatedTest() for test in runs.failing_guard()}
-        compared = self._compared(runs, doubts, only, self.change.guard)
+        compared = self._compared(runs, doubts, only, self.launcher.change.guard)
         return replace(runs, guard_doubts={**runs.guard_doubts, **compared.doubts})
 
     def of_passes(self, runs: Runs) -> Runs:
         """The deciding tests on their own, and all that cover the change in the suite's order."""
-        change, deciding = self.change, runs.deciding()
+        deciding = runs.deciding()
         only = runs.selection(deciding)
-        times = TIMES_IN_EACH_WITH_CHANCE if involves_chance(change) else TIMES_IN_EACH
-        seconds = max(COVERING_S, runs.green.seconds)
-        limit_s = min(2 * seconds, self.job_s / 2)  # with room for starting, and for more load
-        chosen = covering(change, runs.green, deciding, seconds / times, limit_s)
-        if runs.examples and chosen.only is None:
-            chosen = replace(chosen, only=runs.selection(list(runs.green.passing)))
-
-        batch = (self.runner, self.environment, change.candidate, chosen.only, times, limit_s)
-        batches = [self.pool.submit(repeated, *batch) for _ in range(SANDBOXES)]
-        reds = [self.start(change.red, only) for _ in range(RED_REPEATS)]
-        alone = aligned(self.start(change.candidate, only).result(), runs.green)
+        chosen, batches = self.start_covering(runs)
+        *reds, started = self.start_deciding(runs)
+        alone = aligned(started.result(), runs.green)
         together = [aligned(run, runs.green) for each in batches for run in each.result()]
         runs = replace(
             runs,
@@ -102,6 +121,24 @@ class Repeats:
             runs = replace(runs, doubts={**runs.doubts, **compared.doubts})
         return runs
 
+    def start_covering(self, runs: Runs) -> tuple[Covering, list[Future[list[SuiteRun]]]]:
+        change, green = self.launcher.change, runs.green
+        times = TIMES_IN_EACH_WITH_CHANCE if involves_chance(change) else TIMES_IN_EACH
+        seconds = COVERING_S if self.is_part else max(COVERING_S, green.seconds)
+        limit_s = min(2 * seconds, self.job_s / 2)  # with room for starting, and for more load
+        chosen = covering(
+            change, green, runs.deciding(), seconds / times, limit_s, is_part=self.is_part
+        )
+        if runs.examples and chosen.only is None:
+            chosen = replace(chosen, only=runs.selection(list(green.passing)))
+        return chosen, [self.launcher.repeat(chosen.only, times, limit_s) for _ in range(SANDBOXES)]
+
+    def start_deciding(self, runs: Runs) -> list[Future[SuiteRun]]:
+        """Without the fix, and last with it."""
+        change, only = self.launcher.change, runs.selection(runs.deciding())
+        sides = [*[change.red] * RED_REPEATS, change.candidate]
+        return [self.launcher.start(side, only) for side in sides]
+
     def _compared(
         self,
         runs: Runs,
@@ -111,10 +148,11 @@ class Repeats:
         until_passed: Collection[str] = (),
     ) -> Comparison:
         def start(side: Tree) -> Callable[[], SuiteRun]:
-            started = self.start(side, only)
+            started = self.launcher.start(side, only)
             return lambda: aligned(started.result(), runs.green)
 
-        sides = partial(start, self.change.base), partial(start, tree or self.change.candidate)
+        change = self.launcher.change
+        sides = partial(start, change.base), partial(start, tree or change.candidate)
         comparison = compare(doubts, *sides, time.monotonic() + self.job_s, until_passed)
         self.comparisons.append(comparison)
         return comparison

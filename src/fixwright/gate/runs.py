@@ -1,15 +1,15 @@
 """The record of a candidate's runs, and what can be read from it without running anything."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import PurePosixPath
 
 from fixwright.domain.gate import CheckResult
+from fixwright.gate.batches import Partial
 from fixwright.gate.comparison import ENDING, Outcome, RepeatedTest
 from fixwright.gate.covering import Covering
+from fixwright.gate.selection import is_named_after
 from fixwright.gate.split import missing_name
 from fixwright.languages.protocol import EditedTests
 from fixwright.languages.suite import SuiteRun, file_of, function_of, innermost, is_under
@@ -46,6 +46,8 @@ class Runs:
     """Existing tests that a person asked to have fixed."""
     busy_s: float | None = None
     """The processor time after which a test was stopped at the base, if there was such a limit."""
+    partial: Partial | None = None
+    """What was left out, if the suite was run in batches."""
 
     def before(self, test: str) -> CheckResult | None:
         """How the candidate's version of this test does on the base's source."""
@@ -69,9 +71,7 @@ class Runs:
         return is_required or is_ours or self.is_named(test) or self._was_skipped(test)
 
     def is_named_after_the_change(self, test: str) -> bool:
-        """As `test_orders.py` is after `orders.py`."""
-        name = re.sub(r"^test[_-]|[._-](test|spec)s?$", "", PurePosixPath(file_of(test)).stem)
-        return any(PurePosixPath(path).stem == name for path in self.source_files)
+        return is_named_after(file_of(test), self.source_files)
 
     def doubted(self) -> list[str]:
         """The tests that did not pass in the green run, and must be repeated to be judged."""
@@ -116,8 +116,8 @@ class Runs:
         return revision is not None and function_of(test) in revision.without_assertions
 
     def likely_to_decide(self) -> list[str]:
-        """Those that pass with the candidate, and that it wrote or that fail at the base."""
-        return [t for t in self.green.passing if self.is_own(t) or self.baseline.failed(t)]
+        """Those that pass with the candidate, and that it brings or that fail at the base."""
+        return [t for t in self.green.passing if self._is_ours(t) or self.baseline.failed(t)]
 
     def selection(self, tests: Sequence[str]) -> list[str]:
         """Selectors for these tests. One whose parameters' id changes is selected by function."""

@@ -1,93 +1,167 @@
 """Makes a candidate's runs: first all that are independent, then those that the first call for."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor, Future, wait
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
-from threading import Lock
+from functools import cached_property
 
 from fixwright.domain.profile import Profile
-from fixwright.domain.tree import Tree, tree_id
+from fixwright.domain.record import digest_of
+from fixwright.domain.tree import tree_id
+from fixwright.gate.baselines import Baseline, Baselines
+from fixwright.gate.batches import LARGE_BYTES, TOO_SLOW, Batches, Partial
 from fixwright.gate.comparison import ENDING, RepeatedTest, aligned
-from fixwright.gate.environment_errors import is_exhaustion
+from fixwright.gate.launcher import Launcher, Only
 from fixwright.gate.repeats import Repeats
 from fixwright.gate.runs import Runs
+from fixwright.gate.selection import changed_tests, select
 from fixwright.gate.split import Split, new_names
-from fixwright.gate.strength import Hunk
+from fixwright.gate.strength import Hunk, hunks
 from fixwright.gate.verdict import why_untrusted
-from fixwright.languages.protocol import EditedTests, Runner
-from fixwright.languages.suite import SuiteRun, file_of, function_of
-from fixwright.sandbox.environment import TestEnvironment
-
-BASELINES_KEPT = 16
-
-_Key = tuple[TestEnvironment, str, str, float | None]
-
-# In memory only: a result that could be written to disk by something else would not be evidence.
-_baselines: dict[_Key, SuiteRun] = {}
-_baselines_lock = Lock()
+from fixwright.languages.protocol import EditedTests
+from fixwright.languages.registry import runners_digest
+from fixwright.languages.suite import SuiteRun, file_of, files_within, function_of, joined, within
 
 QUICK_SUITE_S = 5
 TIMES_THE_SUITE = 4
 AT_LEAST_S = 3
+REHEARSED_FROM_S = 5
+HUNKS_TRIED = 8
 
 
 @dataclass
 class RunScheduler:
-    environment: TestEnvironment
-    runner: Runner
+    launcher: Launcher
     profile: Profile
-    change: Split
-    pool: Executor
     named: Sequence[str] = ()
-    busy_s: float | None = None
-    """The processor time that one test gets without the whole fix, if that is limited."""
+    baselines: Baselines | None = None
+
+    @property
+    def change(self) -> Split:
+        return self.launcher.change
+
+    @cached_property
+    def hunks(self) -> list[Hunk]:
+        return hunks(self.change)
 
     def runs(self) -> Runs:
+        baseline, green, guard, partial = self._first()
+        repeats = Repeats(self.launcher, self.profile.limits.job_s, is_part=partial is not None)
+        runs = self._run_to_the_end(self._first_runs(baseline, green, guard), baseline, repeats)
+        runs = self._completed(replace(runs, partial=partial), repeats)
+
+        base_again = [run for each in repeats.comparisons for run in each.base]
+        seen = (
+            (t, run.passed(t)) for run in base_again for t in run.results if t in baseline.results
+        )
+        if self.baselines and any(passed != baseline.passed(test) for test, passed in seen):
+            self.baselines.forget(self._baseline_key())  # it is out of date, as when a day comes
+        candidate_again = [run for each in repeats.comparisons for run in each.candidate]
+        return replace(runs, base_again=base_again, candidate_again=candidate_again)
+
+    def unneeded_hunks(self, runs: Runs) -> list[Hunk]:
+        """Those that no test needs: neither the deciding ones, nor others that cover the change."""
+        covering = runs.covering.only if runs.covering else None
+        wider = None if covering is None else sorted({*covering, *self._changed_tests})
+
+        def is_missed(run: SuiteRun) -> bool:
+            run = aligned(run, runs.green)
+            is_failing = any(map(run.failed, runs.green.passing))
+            return is_failing or not all(map(run.passed, runs.fail_to_pass()))
+
+        left = self._hunks_to_try
+        for only in (runs.selection(runs.fail_to_pass()), wider):
+            started = [(hunk, self.launcher.start(hunk.without, only)) for hunk in left]
+            left = [hunk for hunk, run in started if not is_missed(run.result())]
+        return left
+
+    @property
+    def _hunks_to_try(self) -> list[Hunk]:
+        """Undoing the only one would be the red run again."""
+        return self.hunks[:HUNKS_TRIED] if self.hunks[1:] else []
+
+    def _first(self) -> tuple[SuiteRun, SuiteRun, Future[SuiteRun] | None, Partial | None]:
+        """The baseline, green and guard runs: of the whole suite, if that fits."""
+        known = self._known()
+        if self.launcher.runner.can_narrow and (
+            known.files is not None if known else self._is_large()
+        ):
+            return self._in_batches(known)
+
+        self.launcher.expected = len(known.run.results) if known else 0
         green = self._start_green()
-        self.busy_s = cpu_limit_at_base(green) if self.named else None
-        started = self.pool.submit(self._baseline)
+        self.launcher.busy_s = cpu_limit_at_base(green) if self.named else None
+        started = self._start_baseline()
         guard = self._start_guard()
+        if known and known.run.seconds > REHEARSED_FROM_S and not green.done():
+            self._rehearse(known.run)
 
         baseline = started.result()
         stopped = filter(baseline.hung, baseline.results)
-        if self.busy_s and not all(map(green.result().passed, stopped)):
-            self.busy_s = None  # it may be a slow test that the candidate breaks
-            baseline = self._baseline()
+        if self.launcher.busy_s and not all(map(green.result().passed, stopped)):
+            self.launcher.busy_s = None  # it may be a slow test that the candidate breaks
+            baseline = self._start_baseline().result()
+        was_cut = baseline.timed_out or (baseline.cut_short and baseline.passing)
+        if was_cut and self.launcher.runner.can_narrow and self._suite_files[1:]:
+            wait([green, *filter(None, [guard])])
+            return self._in_batches(None)
+        if not self._known():
+            self._keep(Baseline(baseline))
+        return baseline, green.result(), guard, None
 
-        job_s = self.profile.limits.job_s
-        repeats = Repeats(self.environment, self.runner, self.change, self.pool, job_s, self._start)
-        runs = self._first_runs(baseline, green, guard)
-        runs = self._completed(self._run_to_the_end(runs, baseline, repeats), repeats)
-        if any(doubt.tally.base_failures for t, doubt in runs.doubts.items() if baseline.passed(t)):
-            with _baselines_lock:  # it may have stopped passing since, as when a date comes
-                _baselines.pop(self._baseline_key(), None)
-        return replace(
-            runs,
-            base_again=[run for each in repeats.comparisons for run in each.base],
-            candidate_again=[run for each in repeats.comparisons for run in each.candidate],
-        )
+    def _in_batches(
+        self, known: Baseline | None
+    ) -> tuple[SuiteRun, SuiteRun, Future[SuiteRun] | None, Partial | None]:
+        files, places = self._suite_files, [*self.named, *self.profile.tests.must_pass]
+        named = files_within(files, places)
+        selection = select(self.change, self.launcher.runner, files, named)
+        known = known or Baseline(SuiteRun({}), [])
+        batches = Batches(self.launcher, selection, self.profile.limits.job_s, known)
+        partial = batches.run()
+        self._keep(batches.known)
 
-    def passing_without(self, hunks: Sequence[Hunk], runs: Runs) -> list[str]:
-        """The places of the hunks that the deciding tests do not need."""
-        tests = runs.fail_to_pass()
-        started = [(hunk, self._start(hunk.without, runs.selection(tests))) for hunk in hunks]
-        ended = ((hunk, aligned(run.result(), runs.green)) for hunk, run in started)
-        return [hunk.place for hunk, run in ended if all(map(run.passed, tests))]
+        self.launcher.batches = batches.files
+        if not batches.files:
+            ending = next(iter(partial.set_aside.values()), TOO_SLOW)
+            return SuiteRun({}, cut_short=ending), SuiteRun({}), None, partial
+        return batches.baseline, joined(batches.greens), self._start_guard(), partial
+
+    def _rehearse(self, baseline: SuiteRun) -> None:
+        """While the whole suite runs, learn from the changed tests alone what else will be run."""
+        files = [path for path in self._changed_tests if self.launcher.runner.holds_tests(path)]
+        part = within(baseline, files)
+        is_worth_it = files and 2 * len(part.results) < len(baseline.results)
+        if not (is_worth_it and self.launcher.runner.can_narrow):
+            return
+
+        green = self.launcher.start(self.change.candidate, files, checked=True).result()
+        runs = self._first_runs(part, green, None)
+        if why_untrusted(runs) or not (likely := self._likely(runs)):
+            return
+        with self.launcher.rehearsal():
+            runs = self._with_red_of(runs, likely)
+            if deciding := runs.deciding():
+                repeats = Repeats(self.launcher, self.profile.limits.job_s, is_part=True)
+                repeats.start_deciding(runs)
+                for hunk in self._hunks_to_try:
+                    self.launcher.start(hunk.without, runs.selection(deciding))
+                if green.reaching is not None:
+                    repeats.start_covering(runs)
 
     def _first_runs(
-        self, baseline: SuiteRun, green: Future[SuiteRun], guard: Future[SuiteRun] | None
+        self, baseline: SuiteRun, green: SuiteRun, guard: Future[SuiteRun] | None
     ) -> Runs:
-        baseline = aligned(baseline, green.result())
+        baseline = aligned(baseline, green)
         return Runs(
             baseline=baseline,
-            green=green.result(),
+            green=green,
             guard=aligned(guard.result(), baseline) if guard else None,
             edits=self._edits(baseline),
             source_files=self.change.source_files,
             new_names=new_names(self.change),
             required=self.profile.tests.must_pass,
             named=self.named,
-            busy_s=self.busy_s,
+            busy_s=self.launcher.busy_s,
         )
 
     def _run_to_the_end(self, runs: Runs, baseline: SuiteRun, repeats: Repeats) -> Runs:
@@ -104,7 +178,7 @@ class RunScheduler:
         else:
             doubt = repeats.of_ending(runs, change.guard, self._guarded())
         if doubt.tally.outcome == "no_worse":
-            runs = self._first_runs(baseline, self._start_green(), self._start_guard())
+            runs = self._first_runs(baseline, self._start_green().result(), self._start_guard())
         return replace(runs, doubts={ENDING: doubt})
 
     def _completed(self, runs: Runs, repeats: Repeats) -> Runs:
@@ -120,32 +194,55 @@ class RunScheduler:
         return repeats.of_passes(runs)
 
     def _start_green(self) -> Future[SuiteRun]:
-        runner = self.runner.with_coverage_of(self.change)
-        return self._start_checked(runner, self.change.candidate, None)
+        return self.launcher.start(self.change.candidate, None, checked=True)
 
     def _start_guard(self) -> Future[SuiteRun] | None:
         only = self._guarded()
-        return None if only == [] else self._start_checked(self.runner, self.change.guard, only)
+        return None if only == [] else self.launcher.start(self.change.guard, only, checked=True)
 
-    def _guarded(self) -> list[str] | None:
-        change = self.change
-        return None if change.reaches_all else [p for p in change.test_files if p in change.base]
+    def _guarded(self) -> Only:
+        files = self._affected()
+        return files and [path for path in files if path in self.change.base]
+
+    def _affected(self) -> Only:
+        """The files whose tests the change to the tests may reach."""
+        if not self.change.reaches_all:
+            return self._changed_tests
+        return self.launcher.around(self._changed_tests)
+
+    @cached_property
+    def _changed_tests(self) -> list[str]:
+        return changed_tests(self.change, self.launcher.runner)
+
+    @cached_property
+    def _suite_files(self) -> list[str]:
+        files = filter(
+            self.launcher.runner.holds_tests, {*self.change.base, *self.change.candidate}
+        )
+        return sorted(files_within(files, self.profile.tests.select or ["."]))
+
+    def _is_large(self) -> bool:
+        entries = filter(None, map(self.change.base.get, self._suite_files))
+        return sum(len(entry.data) for entry in entries) > LARGE_BYTES
 
     def _with_red(self, runs: Runs) -> Runs:
         """First only the tests that are likely to decide; if none does, all that may."""
-        change = self.change
-        if not change.test_files:
+        if not self.change.test_files:
             return runs
+        if (likely := self._likely(runs)) and (
+            narrow := self._with_red_of(runs, likely)
+        ).deciding():
+            return narrow
+        return self._with_red_of(runs, self._affected())
 
-        def with_red(only: Sequence[str] | None) -> Runs:
-            return replace(runs, red=aligned(self._start(change.red, only).result(), runs.green))
-
+    def _likely(self, runs: Runs) -> list[str]:
         if likely := runs.likely_to_decide():
             likely += runs.still_failing()  # to see whether they fail in the same way
-            narrow = with_red(sorted({*likely, *map(function_of, likely)}))
-            if narrow.deciding():
-                return narrow
-        return with_red(None if change.reaches_all else change.test_files)
+        return sorted({*likely, *map(function_of, likely)})
+
+    def _with_red_of(self, runs: Runs, only: Only) -> Runs:
+        red = self.launcher.start(self.change.red, only).result()
+        return replace(runs, red=aligned(red, runs.green))
 
     def _with_examples(self, runs: Runs) -> Runs:
         """With no other proof, a doctest that the suite does not run may be the proof."""
@@ -153,8 +250,8 @@ class RunScheduler:
         if runs.deciding() or not runs.red or not files:
             return runs
 
-        started = self._start_checked(self.runner, self.change.candidate, files)
-        red, green = self._start(self.change.red, files).result(), started.result()
+        started = self.launcher.start(self.change.candidate, files, checked=True)
+        red, green = self.launcher.start(self.change.red, files).result(), started.result()
         turned = [test for test in green.passing if red.failed(test)]
         edits = {path: self.change.edits[path] for path in map(file_of, turned)}
         return replace(
@@ -165,37 +262,25 @@ class RunScheduler:
             examples=turned,
         )
 
-    def _start(self, tree: Tree, only: Sequence[str] | None) -> Future[SuiteRun]:
-        is_fixed = tree is self.change.candidate or tree is self.change.guard
-        runner = self.runner if is_fixed else self.runner.with_cpu_limit(self.busy_s)
-        return self.pool.submit(runner.run, self.environment, tree, only=only)
-
-    def _start_checked(
-        self, runner: Runner, tree: Tree, only: Sequence[str] | None
-    ) -> Future[SuiteRun]:
-        """Run with a planted failing test, and check that the changed files are imported."""
-        watch = [*self.change.source_files, *self.change.in_submodules]
-        return self.pool.submit(
-            runner.run, self.environment, tree, only=only, plant=True, watch=watch
+    def _baseline_key(self) -> str:
+        given = [self.launcher.environment.identity, tree_id(self.change.base)]
+        return digest_of(
+            [given, self.profile.tests.plain(), self.launcher.busy_s, runners_digest()]
         )
 
-    def _baseline_key(self) -> _Key:
-        return self.environment, tree_id(self.change.base), self.profile.digest, self.busy_s
+    def _known(self) -> Baseline | None:
+        return self.baselines.get(self._baseline_key()) if self.baselines else None
 
-    def _baseline(self) -> SuiteRun:
-        key = self._baseline_key()
-        if known := _baselines.get(key):
-            return known
+    def _keep(self, baseline: Baseline) -> None:
+        if self.baselines:
+            self.baselines.keep(self._baseline_key(), baseline)
 
-        run = self.runner.with_cpu_limit(self.busy_s).run(
-            self.environment, self.change.base, plant=True
-        )
-        if not run.cut_short and not any(is_exhaustion(run.message(t)) for t in run.failing):
-            with _baselines_lock:
-                _baselines[key] = run
-                if len(_baselines) > BASELINES_KEPT:
-                    del _baselines[next(iter(_baselines))]
-        return run
+    def _start_baseline(self) -> Future[SuiteRun]:
+        if not (known := self._known()):
+            return self.launcher.start(self.change.base, None, checked=True)
+        ready: Future[SuiteRun] = Future()
+        ready.set_result(known.run)
+        return ready
 
     def _edits(self, baseline: SuiteRun) -> dict[str, EditedTests]:
         """An example in a docstring is only a test if the base's suite runs it."""

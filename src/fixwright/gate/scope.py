@@ -22,6 +22,7 @@ from fixwright.domain.tree import (
     text_at,
 )
 from fixwright.gate.notes import listed
+from fixwright.gate.split import describes_only, only_offers_more
 from fixwright.languages.commands import files_named, started_by
 from fixwright.languages.protocol import Runner
 from fixwright.languages.registry import languages, runner_for
@@ -67,7 +68,7 @@ def out_of_bounds(base: Tree, candidate: Tree, profile: Profile) -> list[Note]:
     runner = runner_for(base, profile)
     return [
         *_oversize(patch, profile.limits),
-        *_forbidden(base, patch, profile, runner),
+        *_forbidden(base, candidate, patch, profile, runner),
         *_escapes(base, candidate, patch),
         *_tampering(base, candidate, patch, runner),
     ]
@@ -98,13 +99,18 @@ def _oversize(patch: Patch, limits: Limits) -> Iterator[Note]:
             )
 
 
-def _forbidden(base: Tree, patch: Patch, profile: Profile, runner: Runner) -> Iterator[Note]:
+def _forbidden(
+    base: Tree, candidate: Tree, patch: Patch, profile: Profile, runner: Runner
+) -> Iterator[Note]:
     judges, check_files = _files_named_by_profile(base, profile), _CheckFiles(profile)
     view = ServiceView.of(profile)
     hidden = base.withheld if isinstance(base, TreeWithHiddenFiles) else {}
 
     for path in patch:
-        role = judges.get(path.lower()) or runner.protected_role(path) or check_files.role(path)
+        role = runner.protected_role(path) or check_files.role(path)
+        if role and any(f(base, candidate, path) for f in (describes_only, only_offers_more)):
+            role = None
+        role = judges.get(path.lower()) or role
         if not role and _AUTOMATION.match_file(path.lower()):
             role = "part of the repository's CI or settings"
         if not role and profile.changes.protects(path):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fixwright.domain.gate import Note
+from fixwright.domain.text import one_line
 from fixwright.domain.tree import Entry, Tree, lines_of, patched, text_at
 from fixwright.gate.notes import listed
 from fixwright.gate.split import Split
@@ -28,6 +29,7 @@ class _Edit(NamedTuple):
 @dataclass(frozen=True)
 class Hunk:
     place: str
+    quote: str
     without: Tree
     """The candidate with only this hunk undone."""
 
@@ -39,14 +41,16 @@ def hunks(change: Split) -> list[Hunk]:
     for path in _changed_code(change):
         if path in change.candidate and change.candidate[path] not in moved:
             old, new = (text_at(tree, path) for tree in (change.base, change.candidate))
-            for line, undone in _undone(path, lines_of(old), lines_of(new)):
+            for line, quote, undone in _undone(path, lines_of(old), lines_of(new)):
                 entry = Entry(undone.encode(), change.candidate[path].mode)
-                found.append(Hunk(f"{path}:{line}", patched(change.candidate, {path: entry})))
+                found.append(
+                    Hunk(f"{path}:{line}", quote, patched(change.candidate, {path: entry}))
+                )
     return found
 
 
-def _undone(path: str, old: list[str], new: list[str]) -> Iterator[tuple[int, str]]:
-    """Each hunk's first line, and the file without it. Edits that are close are one hunk."""
+def _undone(path: str, old: list[str], new: list[str]) -> Iterator[tuple[int, str, str]]:
+    """Each hunk's first line, its text, and the file without it. Close edits are one hunk."""
 
     def without(edit: _Edit) -> str:
         return "".join(new[: edit.start] + old[edit.old_start : edit.old_end] + new[edit.end :])
@@ -64,15 +68,17 @@ def _undone(path: str, old: list[str], new: list[str]) -> Iterator[tuple[int, st
 
     for edit in edits:
         if behaviour(without(edit)) is not None:
-            yield edit.start + 1, without(edit)
+            added, removed = new[edit.start : edit.end], old[edit.old_start : edit.old_end]
+            quote = f"`{one_line(''.join(added or removed), 120)}`"
+            yield edit.start + 1, quote if added else f"removing {quote}", without(edit)
 
 
-def unneeded(places: list[str]) -> Iterator[Note]:
-    if places:
+def unneeded(spare: Sequence[Hunk]) -> Iterator[Note]:
+    if quotes := {hunk.place: hunk.quote for hunk in spare}:
         yield Note(
             code="unneeded_hunk",
-            message="The tests that prove the fix also pass without the change at "
-            f"{listed(places)}. Drop it, or add a test that needs it.",
+            message="The tests that cover the fix also pass without the change at "
+            f"{listed(list(quotes), quotes.__getitem__)}. Drop it, or add a test that needs it.",
         )
 
 

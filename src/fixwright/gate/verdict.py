@@ -44,6 +44,7 @@ def judge(runs: Runs, *, allow_test_changes: bool = False) -> tuple[list[Note], 
     elif not (runs.fail_to_pass() or is_explained):
         reasons.append(_why_nothing_is_proved(runs))
     cautions += [
+        *_partial_suite(runs),
         *_unsteady(runs),
         *_few_repeats(runs),
         *_proof_without_assertions(runs),
@@ -89,8 +90,7 @@ def why_untrusted(runs: Runs) -> Note | None:
             code="wrong_copy_imported",
             message="The tests imported another copy of the changed code: "
             f"{listed(list(wrong_copies), wrong_copies.__getitem__)}. "
-            "Put the project's own folder in PYTHONPATH, under `tests.env` in the profile. "
-            "A change to a compiled extension cannot be tested.",
+            "Put the project's own folder in PYTHONPATH, under `tests.env` in the profile.",
         )
     return None
 
@@ -285,6 +285,16 @@ def _passed_before(runs: Runs, test: str) -> bool:
 
 def _skipped_at_red(runs: Runs) -> list[str]:
     return runs.red.skipped if runs.red else []
+
+
+def _partial_suite(runs: Runs) -> Iterator[Note]:
+    if (partial := runs.partial) and (left := len(partial.for_time) + len(partial.set_aside)):
+        yield Note(
+            code="partial_suite",
+            message=f"The suite cannot be run whole, so {len(partial.files) - left:,} of "
+            f"its {counted(len(partial.files), 'file')} were run, nearest to the change first. "
+            "Have CI run the rest, or raise `limits.job_s`.",
+        )
 
 
 def _unsteady(runs: Runs) -> Iterator[Note]:

@@ -1,5 +1,6 @@
 """`verify`: the gate from end to end, and the report that a receipt is made of."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,31 +13,52 @@ from fixwright.domain.profile import Profile
 from fixwright.domain.redaction import redact
 from fixwright.domain.suspects import ReplaySet
 from fixwright.domain.text import counted
-from fixwright.domain.tree import Tree
-from fixwright.gate import strength
+from fixwright.domain.tree import Tree, folders_above
+from fixwright.gate.baselines import Baselines
+from fixwright.gate.batches import Partial
 from fixwright.gate.crash import CrashVerdict, check_crash
 from fixwright.gate.extra_checks import ChecksVerdict, checked
+from fixwright.gate.launcher import Launcher
 from fixwright.gate.notes import listed, verdict_of
 from fixwright.gate.parse_check import unparsed
+from fixwright.gate.progress import Tracked, Tracker
 from fixwright.gate.replay import Replayer
 from fixwright.gate.replay_verdict import ReplayVerdict, verdict_by_replay
 from fixwright.gate.runs import Runs
-from fixwright.gate.scheduler import RunScheduler
+from fixwright.gate.scheduler import HUNKS_TRIED, RunScheduler
 from fixwright.gate.scope import out_of_bounds
 from fixwright.gate.split import Split, split
-from fixwright.gate.strength import special_cases
+from fixwright.gate.strength import special_cases, unneeded
 from fixwright.gate.verdict import judge, why_untrusted
 from fixwright.languages.registry import runner_for
 from fixwright.languages.suite import SuiteRun
 from fixwright.sandbox.environment import TestEnvironment
 
 RUNS_AT_ONCE = min(max(os.cpu_count() or 1, 2), 4)
-HUNKS_TRIED = 8
 
 _NO_SOURCE = Note(
     code="no_source_change",
     message="The candidate changes only tests or docs. Change the code that has the defect too.",
 )
+
+
+def refused_unrun(base: Tree, candidate: Tree, profile: Profile) -> GateReport | None:
+    """The report, if the change can be refused before anything is installed."""
+    change = split(base, candidate, runner_for(base, profile))
+    reasons = out_of_bounds(base, candidate, profile) or (
+        [] if change.source_files else [_NO_SOURCE]
+    )
+    return _refused(change, reasons) if reasons else None
+
+
+def _refused(change: Split, reasons: list[Note]) -> GateReport:
+    return GateReport(
+        verdict="rejected",
+        reasons=reasons,
+        source_files=change.source_files,
+        test_files=change.test_files,
+        left_out=["Nothing was run: the change was refused as it stands."],
+    )
 
 
 def verify(
@@ -52,6 +74,8 @@ def verify(
     references: Sequence[Tree] = (),
     crash: CrashSite | None = None,
     in_submodules: Sequence[str] = (),
+    baselines: Baselines | None = None,
+    tracker: Tracker | None = None,
 ) -> GateReport:
     """Judge `candidate`. `keep_log` stores a run's output and returns its digest.
 
@@ -63,25 +87,21 @@ def verify(
     def public(text: str) -> str:
         return redact(replay_set.masker.text(text) if replay_set else text)
 
-    runner = runner_for(base, profile)
+    if refused := refused_unrun(base, candidate, profile):
+        return refused
+    runner, tracker = runner_for(base, profile), tracker or Tracker()
+    during = functools.partial(Tracked, environment, tracker)
     change = replace(split(base, candidate, runner), in_submodules=in_submodules)
-    report = GateReport(
-        verdict="rejected",
-        source_files=change.source_files,
-        test_files=change.test_files,
-        isolation=environment.isolation,
-    )
-    refusals = out_of_bounds(base, candidate, profile)
-    syntax = [] if refusals else list(unparsed(environment, change))
+    syntax = list(unparsed(environment, change))
     if verdict_of(syntax) == "rejected":
-        refusals += syntax
-    if refusals or not change.source_files:
-        left_out = ["Nothing was run: the change was refused as it stands."]
-        return report.model_copy(update={"reasons": refusals or [_NO_SOURCE], "left_out": left_out})
+        return _refused(change, syntax)
 
     with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
-        replaying = pool.submit(_replayed, environment, change, profile, replay_set, references)
-        trial = RunScheduler(environment, runner, profile, change, pool, named)
+        replaying = pool.submit(
+            _replayed, during("replay"), change, profile, replay_set, references
+        )
+        launcher = Launcher(environment, runner, change, pool, tracker)
+        trial = RunScheduler(launcher, profile, named, baselines)
         runs, replayed = trial.runs(), replaying.result()
 
         may_alter = allow_test_changes or profile.changes.allow_test_changes
@@ -91,37 +111,38 @@ def verify(
         shown = CrashVerdict()
         if crash and not why_untrusted(runs) and (tests := runs.fail_to_pass()):
             shown = check_crash(
-                environment, runner, change, crash, runs.red or runs.baseline, tests
+                during("crash"), runner, change, crash, runs.red or runs.baseline, tests
             )
         reasons += shown.reasons
         cautions += shown.cautions
         if reasons:
             checks = _unchecked(profile)
         else:
-            checks = checked(environment, change, profile.tests.checks, pool, public, keep_log)
+            checks = checked(during("checks"), change, profile.tests.checks, pool, public, keep_log)
         reasons += checks.reasons
-        hunks = [] if reasons else strength.hunks(change)
-        if len(hunks) > 1:  # undoing the only one would be the red run again
-            cautions += strength.unneeded(trial.passing_without(hunks[:HUNKS_TRIED], runs))
+        if not reasons:
+            cautions += unneeded(trial.unneeded_hunks(runs))
 
-    return report.model_copy(
-        update={
-            "verdict": verdict_of(reasons),
-            "reasons": reasons,
-            "cautions": cautions,
-            "fail_to_pass": [] if why_untrusted(runs) else runs.fail_to_pass(),
-            "failing_at_base": runs.baseline.failing,
-            "left_out": [
-                *_left_out(runs, profile, len(hunks)),
-                *replayed.left_out,
-                *_repeated(runs),
-                *checks.left_out,
-            ],
-            "runs": list(_summaries(runs, keep_log)),
-            "replay": replayed.report,
-            "checks": checks.results,
-            "crash": shown.proof,
-        }
+    return GateReport(
+        verdict=verdict_of(reasons),
+        reasons=reasons,
+        cautions=cautions,
+        source_files=change.source_files,
+        test_files=change.test_files,
+        fail_to_pass=[] if why_untrusted(runs) else runs.fail_to_pass(),
+        failing_at_base=runs.baseline.failing,
+        left_out=[
+            *_left_out(runs, profile, 0 if reasons else len(trial.hunks)),
+            *environment.left_out,
+            *replayed.left_out,
+            *_repeated(runs),
+            *checks.left_out,
+        ],
+        runs=list(_summaries(runs, keep_log)),
+        replay=replayed.report,
+        isolation=environment.isolation,
+        checks=checks.results,
+        crash=shown.proof,
     )
 
 
@@ -149,7 +170,8 @@ def _replayed(
 
 
 def _left_out(runs: Runs, profile: Profile, hunks: int) -> Iterator[str]:
-    yield from runs.baseline.left_out
+    if runs.partial:
+        yield from _not_run(runs.partial)
     if profile.tests.select:
         yield f"Only the tests in {', '.join(profile.tests.select)} were run."
     if skipped := runs.green.skipped:
@@ -162,6 +184,21 @@ def _left_out(runs: Runs, profile: Profile, hunks: int) -> Iterator[str]:
         yield f"These assert nothing, so they show only that nothing is raised: {listed(weak)}."
     if hunks > HUNKS_TRIED:
         yield f"{counted(hunks - HUNKS_TRIED, 'source hunk')} may or may not be needed: not tried."
+
+
+def _not_run(partial: Partial) -> Iterator[str]:
+    """Every file is accounted for, by its own name or by that of a folder that is left whole."""
+    for cause, files in (
+        ("did not run, for time", partial.for_time),
+        ("gave no results at the base", partial.set_aside),
+    ):
+        mixed = {folder for path in {*partial.files} - {*files} for folder in folders_above(path)}
+        places = {
+            next((f"{folder}/" for folder in folders_above(path) if folder not in mixed), path)
+            for path in files
+        }
+        if places:
+            yield f"{counted(len(files), 'test file')} {cause}: {', '.join(sorted(places))}."
 
 
 def _repeated(runs: Runs) -> Iterator[str]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from pathlib import Path, PurePosixPath
 
 from fixwright.domain.errors import Outage, Refusal
@@ -136,6 +137,11 @@ class Repository:
 
     def contains(self, head: str, commit: str) -> bool:
         return self.merge_base(head, commit) == commit
+
+    def day_of(self, commit: str) -> date | None:
+        """When it was committed, in UTC. None if its clock was past all reason."""
+        seconds = self.run("rev-list", "-1", "--timestamp", commit).split()[0]
+        return datetime.fromtimestamp(int(seconds), UTC).date() if len(seconds) <= 10 else None
 
     def tree_id(self, commit: str, root: str) -> str:
         folder = inside(root, "")

@@ -58,6 +58,7 @@ def snapshot_of(
         blob=keep(pack(own)),
         shared=keep(pack(shared)) if shared else None,
         linked=keep(linked.packed()) if linked else None,
+        committed=repository.day_of(commit),
     )
 
 

@@ -17,6 +17,7 @@ _LISTS = {
 _TABLES = {"array", "object", "literal_value"}
 _ARGUMENTS = {"arguments", "argument_list"}
 _TAKES_TABLE = re.compile(r"(\.each|\.for|Object\.(entries|keys|values|freeze)|^Map)$")
+_LISTS_SKIPS = re.compile(r"(?i)\W?skip")
 _JUMPS = {"return_statement", "continue_statement", "break_statement", "goto_statement"}
 _LOOPS = frozenset({"for_statement", "for_in_statement", "while_statement", "switch_statement"})
 _SKIPS = re.compile(r"(\.(Skip|Skipf|SkipNow|skip|todo|Goexit|Exit|exit)|^skip)$")
@@ -40,6 +41,9 @@ def alteration(old: Node, new: Node, *, in_value: bool = False) -> Node | None:
     if old.kind != new.kind or old.value != new.value:
         return old
 
+    if old.kind == "pair" and _LISTS_SKIPS.match(old.text_of("key")) and _gains_titles(old, new):
+        return None  # if it comes to skip an old test, the runs show that test to have vanished
+
     in_value = in_value and old.kind not in FUNCTIONS
     if old.kind in _BLOCKS | _LISTS or (old.kind in _TABLES and not in_value):
         return _lost(old, new)
@@ -54,6 +58,16 @@ def alteration(old: Node, new: Node, *, in_value: bool = False) -> Node | None:
         if found := alteration(was, now, in_value=is_value):
             return found
     return None
+
+
+def _gains_titles(old: Node, new: Node) -> bool:
+    """Whether they differ only by strings that were added to arrays."""
+    if (old.kind, old.value) != (new.kind, new.value):
+        return False
+    now = [
+        c for c in new.children if old.kind != "array" or c.kind != "string" or c in old.children
+    ]
+    return len(now) == len(old.children) and all(map(_gains_titles, old.children, now))
 
 
 def _cells(template: Node) -> Node:

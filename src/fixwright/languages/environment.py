@@ -1,13 +1,16 @@
 """Opens a project's test environment: a sandbox, with its language's toolchain in it."""
 
+from datetime import date
 from pathlib import Path
 
 from fixwright.domain.gate import Isolation
 from fixwright.domain.links import Linked
 from fixwright.domain.profile import Limits, Profile
+from fixwright.domain.record import digest_of
 from fixwright.domain.tree import Tree, own_part
 from fixwright.languages.registry import language_of, languages
 from fixwright.languages.toolchains import Preinstalled
+from fixwright.languages.versions import is_old, newest_or_dated
 from fixwright.sandbox.dependencies import prepare
 from fixwright.sandbox.environment import TestEnvironment
 from fixwright.sandbox.kinds import check_isolation, choose, default_image
@@ -32,27 +35,39 @@ def open_environment(
     sandbox: str = "auto",
     shared: Tree | None = None,
     linked: Linked | None = None,
+    committed: date | None = None,
 ) -> TestEnvironment:
     """A place to run any tree of this project, with the base's dependencies and `shared` files.
 
-    `linked` fills each tree's submodules and LFS files.
+    `linked` fills each tree's submodules and LFS files. `committed` is the base's date.
     """
     probed = choose(sandbox, image_for(base, profile, sandbox))
     layout = Layout.around(profile.root, base, shared or {}, linked or Linked())
     prelude, stored = prelude_for(profile, probed), {**layout.shared, **base}
-    toolchain = toolchain_for(
-        stored, profile, host_tools=probed.host_tools, filled=layout.filled(stored)
-    )
-    dependencies = prepare(probed, toolchain, profile, cache, layout)
     variables = tuple(profile.tests.env.items())
     kit = {name: data for each in languages() for name, data in each.scratch_files(profile).items()}
-    return LocalEnvironment(
-        probed, toolchain, dependencies, profile.limits, variables, layout, prelude, kit
+
+    def opened(toolchain: Toolchain) -> TestEnvironment:
+        dependencies = prepare(probed, toolchain, profile, cache, layout)
+        environment = LocalEnvironment(
+            probed, toolchain, dependencies, profile.limits, variables, layout, prelude, kit
+        )
+        return toolchain.around(environment, base)
+
+    newest = toolchain_for(
+        stored, profile, host_tools=probed.host_tools, filled=layout.filled(stored)
     )
+    dated = newest.as_of(committed) if committed and is_old(committed) else None
+    if dated is None:
+        return opened(newest)
+    key = [newest.cache_key(), dated.cache_key(), profile.tests.plain(), probed.host_tools]
+    choice = cache / "environments" / digest_of(key)[:32]
+    return newest_or_dated(base, profile, choice, lambda: opened(newest), lambda: opened(dated))
 
 
 def image_for(base: Tree, profile: Profile, sandbox: str) -> str:
-    return profile.tests.image or language_of(base, profile).image or default_image(sandbox)
+    language = language_of(base, profile)
+    return profile.tests.image or language.image_for(base) or default_image(sandbox)
 
 
 def toolchain_for(

@@ -130,6 +130,9 @@ class FileRules:
 class Runner(FileRules, ABC):
     """One test runner, set up for one project."""
 
+    can_narrow = True
+    """Whether `only` makes a run shorter."""
+
     def __init__(self, base: Tree, profile: Profile) -> None:
         self._base = base
         self._profile = profile
@@ -204,10 +207,15 @@ class Language(FileRules):
     command = NEVER
     """Matches a test command that needs this toolchain, whatever manifests the project has."""
 
+    def test_script(self, base: Tree) -> str | None:
+        """The command that the project's manifest gives for its tests."""
+        return None
+
     # Running it.
 
-    image: str | None = None
-    """For a profile with no `tests.image`. It must have git. None takes the sandbox's default."""
+    def image_for(self, base: Tree) -> str | None:
+        """For a profile with no `tests.image`. It must have git. None is the sandbox's default."""
+        return None
 
     def toolchain(self, base: Tree, profile: Profile, *, host_tools: bool) -> Toolchain:
         return Toolchain()
@@ -231,6 +239,14 @@ class Language(FileRules):
     def rules_for(self, base: Tree, profile: Profile) -> FileRules:
         """The rules for this language's files where the runner is not one of its own."""
         return self
+
+    def describes_only(self, path: str, old: str, new: str) -> bool:
+        """Whether a manifest differs only in what describes the package, such as its version."""
+        return False
+
+    def only_offers_more(self, base: Tree, candidate: Tree, path: str) -> bool:
+        """Whether a file that the runner loads has only gained what a new test must ask for."""
+        return False
 
     def files_run_by(self, command: str, paths: Iterable[str]) -> set[str]:
         """The further files that `command` may run, beyond the `paths` that it spells out."""
@@ -278,6 +294,12 @@ class Language(FileRules):
     def is_in_package(self, tree: Tree, path: str) -> bool:
         """Whether this new file is part of the program, even in a folder named as for data."""
         return False
+
+    # Finding the tests that a change can affect.
+
+    def imports(self, tree: Tree) -> Mapping[str, set[str]]:
+        """For each of this language's files, the tree's files that it imports."""
+        return {}
 
     # Judging how much a test proves.
 

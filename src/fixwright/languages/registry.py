@@ -3,22 +3,28 @@
 Languages are loaded by name from `domain/runners.py`, so nothing here imports one.
 """
 
+import json
 import posixpath
 import re
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import cast
 
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.profile import PROFILE_FILE, Profile
+from fixwright.domain.record import digest
 from fixwright.domain.runners import RUNNERS, folder_of, runners_in
+from fixwright.domain.text import one_line
 from fixwright.domain.tree import Tree, own_part
+from fixwright.languages.hints import job_that_tests
 from fixwright.languages.protocol import NEVER, Language, Runner
 from fixwright.languages.suite import SuiteRun
 from fixwright.sandbox.environment import TestEnvironment
 
 _UNKNOWN = Language()
+_TESTS = re.compile(r"\b(test|check|rspec|prove|bats|phpunit|ctest)\b")
 _SAMPLE_SETTINGS = re.compile(r"\.?env[._-](example|sample|template|dist)|(example|sample)\.env")
 
 
@@ -35,6 +41,13 @@ def language_of_runner(name: str) -> Language:
 @cache
 def runner_class(name: str) -> type[Runner]:
     return cast(type[Runner], resolve_name(f"{__package__}.{RUNNERS[name]}"))
+
+
+@cache
+def runners_digest() -> str:
+    """Of this package's files, since another release may name or judge tests differently."""
+    paths = sorted(Path(__file__).parent.rglob("*.*"))
+    return digest(b"".join(path.read_bytes() for path in paths if path.suffix in (".py", ".cjs")))
 
 
 def language_of_file(path: str) -> Language:
@@ -60,11 +73,40 @@ def detect(base: Tree, profile: Profile) -> str:
     """The runner's name: the profile's, else the one that the base shows."""
     if runner := _chosen(base, profile) or _shown(base):
         return runner
-    raise Refusal(
-        "no_runner",
-        f"The base revision shows no tests for any runner ({', '.join(RUNNERS)}). If the "
-        f"project is in a folder, name it with --root. Otherwise set tests.runner in {PROFILE_FILE}"
-        ", or set tests.command to a command that writes JUnit XML to {report}.",
+    raise Refusal("no_runner", _why_no_runner(base, profile))
+
+
+def _why_no_runner(base: Tree, profile: Profile) -> str:
+    """What was found instead, and the line that would work."""
+    if profile.tests.command:
+        found, command = "No runner is known to be started by that command.", profile.tests.command
+    else:
+        own = (each.test_script(base) for each in languages())
+        lines = (line.strip() for line in job_that_tests(base, _TESTS) if _TESTS.search(line))
+        command = one_line(next(filter(None, (*own, *lines)), ""), 200)
+        found = f"The base shows no tests for any runner ({', '.join(RUNNERS)})."
+        found += f" It seems to run them with `{command}`." if command else ""
+
+    manifests = [name for each in languages() for name in each.manifests]
+    if folder := _folder_that_declares(base, manifests):
+        root = posixpath.normpath(f"{profile.root}/{folder}")
+        return (
+            f"{found} There is a project in {folder}: pass `--root {root}`, or set `root: {root}`."
+        )
+    tap, junit = (json.dumps(f"{command or 'COMMAND'}{more}") for more in ("", " OPTION {report}"))
+    return (
+        f"{found} If that prints TAP, put `tests: {{runner: tap, command: {tap}}}` in "
+        f"{PROFILE_FILE}. If an option has it write JUnit XML, put `tests: {{command: {junit}}}`. "
+        "The flags --runner and --command do the same."
+    )
+
+
+def _folder_that_declares(base: Tree, manifests: Sequence[str]) -> str | None:
+    """The outermost that has a manifest, unless the root has one."""
+    folders = {posixpath.dirname(path) for path in base if posixpath.basename(path) in manifests}
+    return (
+        min(folders, key=lambda folder: (bool(folder), folder.count("/"), folder), default=None)
+        or None
     )
 
 
@@ -89,10 +131,7 @@ def checked_places(places: Sequence[str]) -> Sequence[str]:
 def setup_advice(base: Tree, profile: Profile) -> str | None:
     """For a suite that does not run: what the base suggests that the profile lacks."""
     base, tests = own_part(base), profile.tests
-    manifests = language_of(base, profile).manifests
-    folders = {posixpath.dirname(path) for path in base if posixpath.basename(path) in manifests}
-    if folders and "" not in folders:
-        nearest = min(folders, key=lambda folder: (folder.count("/"), folder))
+    if nearest := _folder_that_declares(base, language_of(base, profile).manifests):
         root = posixpath.normpath(f"{profile.root}/{nearest}")
         return f"Only a folder declares dependencies. If it is the service, set `root: {root}`."
 

@@ -5,15 +5,15 @@ A runner's report comes out of the sandbox, so it is untrusted.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from fixwright.domain.gate import CheckResult, Status
 from fixwright.domain.text import excerpt, one_line
-from fixwright.domain.tree import Tree
+from fixwright.domain.tree import Tree, folders_above
 from fixwright.sandbox.environment import Run
 
 _MARKS = "/", "::", "["
@@ -46,8 +46,6 @@ class SuiteRun:
     """A test that was planted to fail was not reported as failing."""
     wrong_copies: Mapping[str, str] = field(default_factory=dict)
     """For each watched file, the copy outside the tree that was imported in its place."""
-    left_out: Sequence[str] = ()
-    """What the run's environment lacks, in sentences."""
     renamed: frozenset[str] = frozenset()
     """The ids that the gate gave to cases which the runner named otherwise."""
     durations: Mapping[str, float] = field(default_factory=dict)
@@ -83,6 +81,10 @@ class SuiteRun:
         return (result.message or result.status) if result else "it was not reported"
 
     @property
+    def timed_out(self) -> bool:
+        return "the limit job_s" in (self.cut_short or "")
+
+    @property
     def passing(self) -> list[str]:
         return [test for test in self.results if self.passed(test)]
 
@@ -93,6 +95,32 @@ class SuiteRun:
     @property
     def skipped(self) -> list[str]:
         return [test for test, result in self.results.items() if result.status == "skipped"]
+
+
+def joined(runs: Sequence[SuiteRun]) -> SuiteRun:
+    """Runs of different tests, as one."""
+    if len(runs) == 1:
+        return runs[0]
+    reaching = [run.reaching for run in runs if run.reaching is not None]
+    return SuiteRun(
+        results={test: result for run in runs for test, result in run.results.items()},
+        log="\n".join(run.log for run in runs),
+        seconds=sum(run.seconds for run in runs),
+        cut_short=next(filter(None, (run.cut_short for run in runs)), None),
+        missed_plant=any(run.missed_plant for run in runs),
+        wrong_copies={path: copy for run in runs for path, copy in run.wrong_copies.items()},
+        durations={test: seconds for run in runs for test, seconds in run.durations.items()},
+        reaching=frozenset().union(*reaching) if reaching else None,
+    )
+
+
+def within(run: SuiteRun, files: Collection[str]) -> SuiteRun:
+    """The part of a run that concerns these files. A folder's result concerns all within it."""
+    places = {*files, *(folder for file in files for folder in folders_above(file))}
+    results = {test: each for test, each in run.results.items() if file_of(test) in places}
+    durations = {test: each for test, each in run.durations.items() if test in results}
+    seconds = run.seconds * len(results) / max(len(run.results), 1)
+    return replace(run, results=results, durations=durations, seconds=seconds)
 
 
 def file_of(test: str) -> str:
@@ -166,7 +194,9 @@ def files_within(files: Iterable[str], places: Sequence[str]) -> list[str]:
 def ending(runner: str, run: Run) -> str:
     """A phrase for `SuiteRun.cut_short`."""
     if run.stopped_by:
-        return f"{runner} was stopped by the limit {run.stopped_by}"
+        after = f" after {run.position}" if run.position else ""
+        where = f", at {one_line(run.position.at)}" if run.position and run.position.at else ""
+        return f"{runner} was stopped by the limit {run.stopped_by}{after}{where}"
     output = _FRAME.sub("", _COLOUR.sub("", run.stderr.strip() or run.stdout.strip()))
     detail = one_line(output[-_OUTPUT_SHOWN:], _OUTPUT_SHOWN)
     ended = f"{runner} ended with status {run.exit_code} before it had reported every test"

@@ -1,5 +1,6 @@
 """What toolchains share: finding tools on this machine, and using an image that has everything."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from pathlib import Path
 from fixwright.domain.errors import Refusal
 from fixwright.domain.text import one_line
 from fixwright.domain.tree import Tree
+from fixwright.sandbox.environment import TestEnvironment
 from fixwright.sandbox.protocol import Folders, plain_variables
 from fixwright.sandbox.toolchain import Toolchain
 from fixwright.settings.environment import inherited
@@ -17,6 +19,12 @@ ANSWER_S = 60
 
 _SHIMS = ".fixwright-bin"
 """Last on PATH, for an image that has `python3` and no `python`."""
+
+
+def on_path(name: str) -> list[str]:
+    """Every program of that name, in the order of our PATH."""
+    found = (shutil.which(name, path=folder) for folder in os.get_exec_path())
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def ask(program: str, *arguments: str, **variables: str) -> list[str]:
@@ -55,6 +63,9 @@ class Preinstalled(Toolchain):
 
     def cache_key(self) -> object:
         return "image"
+
+    def around(self, environment: TestEnvironment, base: Tree) -> TestEnvironment:
+        return self._toolchain.around(environment, base)
 
     def variables(self, tree: Tree, inside: Folders, owner: Mapping[str, str]) -> dict[str, str]:
         variables = {

@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from fixwright.admin.events import EventFollower
 from fixwright.capabilities.source import Snapshot
 from fixwright.capabilities.supplied import JudgeChange
 from fixwright.domain.case import Ending
@@ -81,7 +82,7 @@ def run_verify(settings: Settings, progress: Progress, request: VerifyRequest) -
                     outside_root=_visible_paths(outside, project, request.permission),
                 )
                 progress.say((f"Verifying {trigger.commits}", "dim"))
-                case_id, report = _judge(node, profile, trigger, reach, ask)
+                case_id, report = _judge(node, profile, trigger, reach, ask, progress)
 
     return Verification(case_id=case_id, base=base, head=head, root=profile.root, report=report)
 
@@ -124,9 +125,17 @@ def _snapshot(node: Node, project: Project, commit: str, base: str, profile: Pro
 
 
 def _judge(
-    node: Node, profile: Profile, trigger: ChangeTrigger, reach: ReadScope, ask: JudgeChange
+    node: Node,
+    profile: Profile,
+    trigger: ChangeTrigger,
+    reach: ReadScope,
+    ask: JudgeChange,
+    progress: Progress,
 ) -> tuple[str, GateReport]:
-    with own_case(node, profile, trigger, reach) as case:
+    with (
+        own_case(node, profile, trigger, reach) as case,
+        EventFollower(node.store, progress, case.id, "progress").live(),
+    ):
         judged = node.mesh.ask(ask, Scope(case=case.id), call_id=case.id)
     if envelope := node.store.records(case.id).proofs(Receipt).get(judged.receipt or ""):
         return case.id, node.trust.open(envelope, Receipt).report

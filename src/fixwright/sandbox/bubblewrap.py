@@ -29,15 +29,18 @@ _SYSTEM = (
     *("/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/ca-certificates"),
 )
 _NAME_SERVICE = ("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf")
+_ALLOW_IN_APPARMOR = (
+    "echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' "
+    "| sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap"
+)
 
 
 class Bubblewrap(Sandbox):
     host_tools = True
     remedy = (
-        "bubblewrap needs user namespaces. Ubuntu 23.10 and later restrict them with AppArmor "
-        "(kernel.apparmor_restrict_unprivileged_userns): give bwrap a profile that allows "
-        "`userns`, such as bwrap-userns-restrict from the apparmor-profiles package. In a "
-        "container, its seccomp and AppArmor profiles must allow namespaces."
+        "bubblewrap needs user namespaces. Ubuntu 23.10 and later restrict them with AppArmor; to "
+        f"allow them for bwrap alone, run `{_ALLOW_IN_APPARMOR}`. In a container, its seccomp and "
+        "AppArmor profiles must allow namespaces."
     )
 
     def __init__(self) -> None:

@@ -5,7 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from pydantic import Field
+
 from fixwright.domain.gate import Isolation
+from fixwright.domain.record import Record
+from fixwright.domain.text import counted
 from fixwright.domain.tree import Tree
 
 SCRATCH = "/scratch"
@@ -21,6 +25,30 @@ IMPORTABLE = "lib"
 FETCHED_BYTES = 64 * 1024 * 1024
 """The largest file that `get` brings back."""
 
+POSITION = "position.json"
+"""The file of `SCRATCH` in which a test runner may keep its `Position`."""
+
+
+class Position(Record):
+    """How far a run of tests has come."""
+
+    done: int = Field(ge=0, lt=10**9)
+    total: int = Field(0, ge=0, lt=10**9)
+    """Zero if the runner does not know."""
+    at: str = ""
+    """The test or the file that is running."""
+
+    def __str__(self) -> str:
+        is_known = self.total >= max(self.done, 1)
+        return (
+            f"{self.done:,} of {counted(self.total, 'test')}"
+            if is_known
+            else counted(self.done, "test")
+        )
+
+
+ReadPosition = Callable[[], Position | None]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -33,11 +61,22 @@ class Run:
     stderr: str
     files: Mapping[str, bytes]
     seconds: float
+    position: Position | None = None
 
 
 class TestEnvironment(Protocol):
     @property
     def isolation(self) -> Isolation: ...
+
+    @property
+    def identity(self) -> str:
+        """The same, in any process, for two environments that would run a tree alike."""
+        ...
+
+    @property
+    def left_out(self) -> Sequence[str]:
+        """Where it differs from what the project declares, in the installer's sentences."""
+        ...
 
     def run(
         self,
@@ -48,21 +87,50 @@ class TestEnvironment(Protocol):
         put: Mapping[str, bytes] | None = None,
         get: Sequence[str] = (),
         timeout_s: float | None = None,
+        on_start: Callable[[ReadPosition], None] | None = None,
     ) -> Run:
         """Run `command` at the root of a fresh checkout of `tree`, with `python` on its PATH.
 
         The tree's root and its `src` folder are on the import path. `put` and `get` name files
         relative to `SCRATCH`; one that the run did not leave as a plain file is not in `files`.
         `timeout_s` can only shorten the profile's limit. Safe to call from several threads.
+        `on_start` is given a function that tells how far the run has come.
         """
         ...
 
 
 @dataclass
-class Instrumented:
-    """An environment that adds a probe or a plugin to each run, and keeps the runs."""
+class Wrapper:
+    """The base of an environment that only changes how another is asked to run."""
 
     environment: TestEnvironment
+
+    @property
+    def isolation(self) -> Isolation:
+        return self.environment.isolation
+
+    @property
+    def identity(self) -> str:
+        return self.environment.identity
+
+    @property
+    def left_out(self) -> Sequence[str]:
+        return self.environment.left_out
+
+
+@dataclass
+class TimeLimited(Wrapper):
+    timeout_s: float
+
+    def run(self, tree: Tree, command: Sequence[str], **options: Any) -> Run:
+        options["timeout_s"] = min(self.timeout_s, options.get("timeout_s") or self.timeout_s)
+        return self.environment.run(tree, command, **options)
+
+
+@dataclass
+class Instrumented(Wrapper):
+    """Adds a probe or a plugin to each run, and keeps the runs."""
+
     command: Callable[[Sequence[str]], Sequence[str]]
     """Gives the command to run in place of the one asked for."""
     files: Mapping[str, bytes]
@@ -70,10 +138,6 @@ class Instrumented:
     """The file to bring back."""
     deadline: float | None = None
     runs: list[Run] = field(default_factory=list)
-
-    @property
-    def isolation(self) -> Isolation:
-        return self.environment.isolation
 
     def run(
         self,

@@ -2,22 +2,35 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from fixwright.disk.caches import in_use
 from fixwright.domain.errors import Outage, Refusal
 from fixwright.domain.gate import Isolation
 from fixwright.domain.links import Linked
 from fixwright.domain.profile import Limits
+from fixwright.domain.record import digest_of
 from fixwright.domain.tree import Entry, Tree, tree_id, visible
 from fixwright.git.work_tree import check_out, ignore
-from fixwright.sandbox.environment import FETCHED_BYTES, SCRATCH, Run
+from fixwright.sandbox.environment import (
+    FETCHED_BYTES,
+    POSITION,
+    SCRATCH,
+    Position,
+    ReadPosition,
+    Run,
+)
 from fixwright.sandbox.folders import TooLarge, fetch, fresh_folders, write_tree
 from fixwright.sandbox.protocol import Folders, Job, Sandbox, plain_variables
 from fixwright.sandbox.services import Prelude
 from fixwright.sandbox.toolchain import Toolchain
+
+POSITION_BYTES = 4096
+NOTES_BYTES = 2000
 
 _NAMES_SCRATCH = re.compile(rf"(?<![\w./-]){SCRATCH}(?![\w.-])")
 
@@ -75,8 +88,6 @@ class Layout:
 
 @dataclass(frozen=True)
 class LocalEnvironment:
-    """Two are equal when they would run a tree alike, so one can be the key of a result."""
-
     sandbox: Sandbox
     toolchain: Toolchain = field(compare=False)  # the environment is named after it
     dependencies: Path
@@ -91,6 +102,17 @@ class LocalEnvironment:
     def isolation(self) -> Isolation:
         return self.sandbox.isolation(self.limits)
 
+    @property
+    def identity(self) -> str:
+        settings = [self.isolation.plain(), self.limits.plain(), self.owner_variables]
+        layout = [self.layout.folder, self.layout.identity]
+        return digest_of([self.dependencies.name, settings, layout, repr(self.prelude)])
+
+    @property
+    def left_out(self) -> Sequence[str]:
+        notes = fetch(self.dependencies, "left-out.txt", FETCHED_BYTES) or b""
+        return notes[:NOTES_BYTES].decode(errors="replace").splitlines()
+
     def run(
         self,
         tree: Tree,
@@ -100,6 +122,7 @@ class LocalEnvironment:
         put: Mapping[str, bytes] | None = None,
         get: Sequence[str] = (),
         timeout_s: float | None = None,
+        on_start: Callable[[ReadPosition], None] | None = None,
     ) -> Run:
         limits = self.limits
         if timeout_s is not None and timeout_s < limits.job_s:
@@ -127,6 +150,8 @@ class LocalEnvironment:
                 workdir=self.layout.folder,
                 sidecars=self.prelude.sidecars,
             )
+            if on_start:
+                on_start(lambda: _position(folders.scratch))
             return _with_files(self.prelude.check(self.sandbox.run(job)), folders.scratch, get)
 
     def _variables(self, tree: Tree, inside: Folders) -> dict[str, str]:
@@ -151,4 +176,11 @@ def _with_files(run: Run, scratch: Path, names: Sequence[str]) -> Run:
                 files[name] = data
         except TooLarge:
             stopped_by = stopped_by or "fetched_bytes"
-    return replace(run, files=files, stopped_by=stopped_by)
+    return replace(run, files=files, stopped_by=stopped_by, position=_position(scratch))
+
+
+def _position(scratch: Path) -> Position | None:
+    try:
+        return Position.model_validate_json(fetch(scratch, POSITION, POSITION_BYTES) or b"")
+    except (TooLarge, ValidationError):
+        return None

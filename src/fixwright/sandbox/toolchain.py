@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 
 from fixwright.domain.tree import Tree
+from fixwright.sandbox.environment import TestEnvironment
 from fixwright.sandbox.protocol import Folders
 from fixwright.settings.environment import variable
 
@@ -34,6 +36,14 @@ class Toolchain:
     def cache_key(self) -> object:
         """The environment's cache key, as JSON. Projects with equal keys share one environment."""
         return "nothing"
+
+    def as_of(self, day: date) -> "Toolchain | None":
+        """With the versions of that day, if the project leaves any open."""
+        return None
+
+    def around(self, environment: TestEnvironment, base: Tree) -> TestEnvironment:
+        """The environment to use, where a tree may need more than the base's dependencies."""
+        return environment
 
     def installation(self, inside: Folders) -> Installation | None:
         """How to fill the environment; None leaves it empty."""

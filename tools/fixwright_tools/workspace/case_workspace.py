@@ -109,6 +109,7 @@ class CaseWorkspace:
             sandbox=self.call.node.settings.sandbox,
             shared=self._shared,
             linked=self._linked,
+            committed=self.snapshot.committed,
         )
 
     def missing_from(self, tree: Tree) -> list[Missing]:

@@ -28,8 +28,10 @@ from fixwright.domain.proofs import Receipt
 from fixwright.domain.record import digest
 from fixwright.domain.text import counted, one_line
 from fixwright.domain.tree import Tree, checked_path, patched, tree_id
+from fixwright.gate.baselines import Baselines
 from fixwright.gate.incomplete import judged_without
 from fixwright.gate.notes import listed
+from fixwright.gate.progress import Stage, Tracker
 from fixwright.gate.scope import submodule_changes
 from fixwright.git.command import MergeConflict, merge_entry
 from fixwright.mesh.node import Call
@@ -52,19 +54,13 @@ def receipt_for(
         return candidate, earlier
 
     missing = workspace.missing_from(tree)
-    report = gate.verify(
-        workspace.environment,
-        workspace.base,
-        tree,
-        workspace.profile,
-        workspace.replay_set,
-        workspace.keep_log,
-        allow_test_changes=allow_test_changes,
-        named=workspace.named_tests,
-        references=references(workspace),
-        crash=workspace.crash_site,
-        in_submodules=workspace.changed_in_submodules(tree),
-    )
+    report = gate.refused_unrun(workspace.base, tree, workspace.profile)
+    if report is None:
+        call.note("progress", f"{candidate}: running the tests")
+        with (tracker := Tracker()).telling(
+            lambda line: call.note("progress", f"{candidate}: {line}")
+        ):
+            report = _run_gate(workspace, tree, tracker, allow_test_changes)
     cautions = [*report.cautions, *submodule_changes(workspace.base, tree), *cautions]
     report = judged_without(missing, report.model_copy(update={"cautions": cautions}))
     receipt = Receipt(
@@ -85,6 +81,29 @@ def receipt_for(
     # An inconclusive run is recorded under another name, so that it can be tried again.
     name = f"{candidate} at {receipt.at}" if report.verdict == "inconclusive" else candidate
     return name, call.attest(name, receipt)
+
+
+def _run_gate(
+    workspace: CaseWorkspace, tree: Tree, tracker: Tracker, allow_test_changes: bool
+) -> GateReport:
+    node = workspace.call.node
+    with tracker.during(Stage("installing dependencies")):
+        environment = workspace.environment
+    return gate.verify(
+        environment,
+        workspace.base,
+        tree,
+        workspace.profile,
+        workspace.replay_set,
+        workspace.keep_log,
+        allow_test_changes=allow_test_changes,
+        named=workspace.named_tests,
+        references=references(workspace),
+        crash=workspace.crash_site,
+        in_submodules=workspace.changed_in_submodules(tree),
+        baselines=Baselines(node.settings.cache / "baselines", node.key.secret("baselines")),
+        tracker=tracker,
+    )
 
 
 def judge_change(workspace: CaseWorkspace, ask: JudgeChange) -> Judged:

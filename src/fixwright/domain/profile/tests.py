@@ -106,6 +106,8 @@ class Tests(Record):
         names_report = bool(self.report) or "{report}" in (self.command or "")
         if (self.runner == "junit" or self.report) and not (self.command and names_report):
             raise ValueError("junit needs `command`, and either `{report}` in it or `report`")
+        if self.runner == "tap" and not self.command:
+            raise ValueError("tap needs `command`, which prints TAP")
         if names_report and self.runner not in (None, "junit"):
             raise ValueError(f"`report` and `{{report}}` are for junit, not for {self.runner}")
         return self

@@ -47,13 +47,15 @@ class Go(TreeSitterLanguage):
     source = re.compile(r"\.go$")
     test_file = re.compile(r"_test\.go$")
     manifests = ("go.mod",)
-    image = "docker.io/library/golang:1"
     linter_settings = (".golangci.*", "staticcheck.conf")
     tampering_signs = _TAMPERING
     parser_command = ("/bin/sh", "-c", _PARSE)
     chance = re.compile(r"\btime\.Now\b")
     trace_opening = "panic: "
     test_frame = re.compile(r"(_test\.go|Tests?\.\w+):\d")
+
+    def image_for(self, base: Tree) -> str:
+        return "docker.io/library/golang:1"
 
     def toolchain(self, base: Tree, profile: Profile, *, host_tools: bool) -> GoToolchain:
         return GoToolchain(base, host_tools)

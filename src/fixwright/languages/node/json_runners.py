@@ -3,18 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from importlib import resources
 from typing import ClassVar
 
 from pydantic import BaseModel, Field, ValidationError
 
 from fixwright.domain.gate import CheckResult, Status
 from fixwright.domain.tree import Tree
+from fixwright.languages.node.package_json import declared_major
 from fixwright.languages.node.runner import Plant, ScriptRunner
 from fixwright.languages.node.tests import BETWEEN_TITLES
 from fixwright.languages.protocol import RunRequest
 from fixwright.languages.suite import REPORT, SuiteRun, path_in, result_of
 from fixwright.sandbox.environment import SCRATCH, Run, TestEnvironment
 
+_PROGRESS = "progress_reporter.cjs"
 _STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed"}
 
 
@@ -23,6 +26,10 @@ class _JsonRunner(ScriptRunner):
     by_path: ClassVar[Sequence[str]] = ()
     """The options that make it take arguments as paths rather than as patterns."""
     module: ClassVar[str | None] = None
+
+    def _settings(self, major: int | None) -> list[str]:
+        """The options that depend on its version, which is None if the project does not say."""
+        return ["--bail=0", f"--testTimeout={self._test_ms}"]
 
     def _run(self, environment: TestEnvironment, tree: Tree, request: RunRequest) -> SuiteRun:
         files = sorted(filter(self.holds_tests, tree))
@@ -34,11 +41,12 @@ class _JsonRunner(ScriptRunner):
             paths = [*self.by_path, *(f"./{file}" for file in files)]
 
         planted = Plant(request.plant)
-        ours = ["--bail=0", "--passWithNoTests", f"--testTimeout={self._test_ms}"]
+        ours = ["--passWithNoTests", *self._settings(declared_major(self._base, self.name))]
         command = [*self._command.program, *self.options, *paths, *self._command.options, *ours]
         run = environment.run(
             planted.put_in(tree, files, self.module),
             [*command, f"--outputFile={SCRATCH}/{REPORT}"],
+            put={_PROGRESS: resources.files(__package__).joinpath(_PROGRESS).read_bytes()},
             get=[REPORT],
         )
         results = _read_report(run, tree)
@@ -51,6 +59,11 @@ class Jest(_JsonRunner):
     options = ("--json", "--ci", "--coverage=false", "--watchman=false", "--forceExit")
     by_path = ("--runTestsByPath",)
     follow_tests = "process.fixwrightProbe.follow(globalThis)"
+
+    def _settings(self, major: int | None) -> list[str]:
+        if major is not None and major < 25:
+            return ["--no-bail"]
+        return [*super()._settings(major), f"--reporters={SCRATCH}/{_PROGRESS}"]
 
     def protected_role(self, path: str) -> str | None:
         role = super().protected_role(path)
@@ -67,10 +80,16 @@ class Vitest(_JsonRunner):
         'import * as __fixwright from "vitest";process.fixwrightProbe.follow(__fixwright)'
     )
 
+    def _settings(self, major: int | None) -> list[str]:
+        progress = [f"--reporter={SCRATCH}/{_PROGRESS}"] if (major or 0) >= 3 else []
+        no_types = ["--typecheck.enabled=false"] if "typecheck" in self._command.settings else []
+        return [*super()._settings(major), *progress, *no_types]
+
 
 class _Test(BaseModel):
-    within: list[str] = Field([], alias="ancestorTitles")
-    title: str
+    within: list[object] = Field([], alias="ancestorTitles")
+    title: object
+    """Old versions of jest pass on whatever the test was given."""
     status: str
     messages: list[str] | None = Field(None, alias="failureMessages")
 
@@ -97,7 +116,7 @@ def _read_report(run: Run, tree: Tree) -> list[CheckResult] | None:
 def _results(file: _File, tree: Tree) -> Iterator[CheckResult]:
     path = path_in(tree, file.name.partition("/project/")[2] or file.name) or file.name
     for test in file.tests:
-        name = BETWEEN_TITLES.join([*filter(None, test.within), test.title])
+        name = BETWEEN_TITLES.join(map(str, [*filter(None, test.within), test.title]))
         status = _STATUSES.get(test.status, "skipped")
         yield result_of(f"{path}::{name}", status, "\n".join(test.messages or ()))
     if file.status == "failed" and not any(test.status == "failed" for test in file.tests):

@@ -1,5 +1,6 @@
 """JavaScript and TypeScript, as the gate sees them."""
 
+import json
 import posixpath
 import re
 from collections import Counter
@@ -11,7 +12,9 @@ from fixwright.domain.text import one_line
 from fixwright.domain.tree import Entry, Tree, patched, text_at
 from fixwright.languages.crashes import Handler
 from fixwright.languages.node.crashes import handlers_in
-from fixwright.languages.node.package_json import SCRIPT
+from fixwright.languages.node.engines import image_of_node
+from fixwright.languages.node.imports import imports_in
+from fixwright.languages.node.package_json import SCRIPT, manifest_of, section
 from fixwright.languages.node.tests import edited_tests, grammar_of, parse
 from fixwright.languages.node.toolchain import NodeToolchain
 from fixwright.languages.protocol import EditedTests, TamperingCode, name_complained_of
@@ -54,6 +57,16 @@ _COMPLAINTS = re.compile(
     """,
     re.VERBOSE,
 )
+_DESCRIBES = (
+    *("version", "description", "author", "contributors", "keywords", "homepage", "repository"),
+    *("bugs", "funding", "license"),
+)
+_NOT_RUN = {
+    *("type_annotation", "type_arguments", "type_parameters", "type_predicate_annotation"),
+    *("interface_declaration", "type_alias_declaration", "ambient_declaration"),
+    *("function_signature", "method_signature", "import_statement", "accessibility_modifier"),
+}
+_CASTS = ("as_expression", "satisfies_expression", "non_null_expression")
 _NAMES = {
     "export_specifier": "name",
     "function_declaration": "name",
@@ -73,7 +86,6 @@ class JavaScript(TreeSitterLanguage):
     )
     manifests = ("package.json",)
     installed_file = re.compile(r"node_modules/")
-    image = "docker.io/library/node:22"
     linter_settings = (
         *(".eslintrc*", "eslint.config.*", ".eslintignore", ".eslintcache", ".oxlintrc*"),
         *(".prettierrc*", "prettier.config.*", ".prettierignore", "biome.json", "biome.jsonc"),
@@ -82,6 +94,12 @@ class JavaScript(TreeSitterLanguage):
     tampering_signs = _TAMPERING
     parser_command = ("node", f"{SCRATCH}/parse.cjs")
     chance = re.compile(r"\b(setTimeout|Date\.now)\b")
+
+    def test_script(self, base: Tree) -> str | None:
+        return section(manifest_of(base), "scripts").get("test")
+
+    def image_for(self, base: Tree) -> str:
+        return image_of_node(base)
 
     def toolchain(self, base: Tree, profile: Profile, *, host_tools: bool) -> NodeToolchain:
         return NodeToolchain(base, host_tools)
@@ -100,6 +118,24 @@ class JavaScript(TreeSitterLanguage):
         is_data = any("fixtures" in folder for folder in folders)
         if _SETTINGS.match(name) and not is_data:
             return "the configuration of the package, its compiler or its test runner"
+        return None
+
+    def describes_only(self, path: str, old: str, new: str) -> bool:
+        if posixpath.basename(path) not in ("package.json", "package-lock.json"):
+            return False
+        try:
+            return _without_description(old) == _without_description(new)
+        except (ValueError, AttributeError, TypeError, RecursionError):
+            return False
+
+    def imports(self, tree: Tree) -> Mapping[str, set[str]]:
+        return imports_in(tree)
+
+    def behaviour(self, text: str) -> str | None:
+        """Imports and types are left out too. TypeScript's grammars can read JavaScript."""
+        for name in ("a.ts", "a.tsx"):
+            if self.parses(name, text.encode(errors="replace")):
+                return _without_types(parse(name, text))
         return None
 
     def edited_tests(self, path: str, old: str, new: str) -> EditedTests:
@@ -146,3 +182,20 @@ class JavaScript(TreeSitterLanguage):
 
 
 LANGUAGE = JavaScript()
+
+
+def _without_description(text: str) -> object:
+    manifest = json.loads(text.removeprefix("\ufeff"))
+    for part in (manifest, manifest.get("packages", {}).get("", {})):  # a lock repeats it
+        for key in _DESCRIBES:
+            part.pop(key, None)
+    return json.dumps(manifest)  # the order of `exports` matters
+
+
+def _without_types(node: Node) -> str:
+    declared = node.part("declaration") or node
+    if declared.kind in _NOT_RUN:
+        return ""
+    if node.kind in _CASTS or node.kind == "parenthesized_expression":
+        return _without_types(node.children[0])
+    return f"{node.kind}({node.value}{''.join(map(_without_types, node.children))})"

@@ -11,6 +11,7 @@ const GRACE_MS = 1000;
 const scratch = process.env.FIXWRIGHT_SCRATCH;
 const orders = JSON.parse(fs.readFileSync(path.join(scratch, "orders.json"), "utf8"));
 const report = fs.openSync(path.join(scratch, "report"), "a");
+const position = fs.openSync(path.join(scratch, "position.json"), "w");
 const root = process.cwd();
 const { writeSync } = fs; // tests replace these with stubs
 const { stringify } = JSON;
@@ -79,12 +80,15 @@ module.exports = function Reporter(runner) {
     write({ event: "result", ...named(test), status, message });
   };
 
+  const counts = { done: 0, total: runner.suite.total() };
   runner.on("test", (test) => {
+    writeSync(position, stringify({ ...counts, at: fileOf(test).slice(-200) }).padEnd(1000), 0);
     write({ event: "started", ...named(test) });
     process.fixwrightProbe?.started(test.fullTitle());
     allow(Math.max(orders.test_ms, test.timeout()) + GRACE_MS);
   });
   runner.on("test end", (test) => {
+    counts.done += 1;
     process.fixwrightProbe?.ended(test.fullTitle());
     allow(0);
   });

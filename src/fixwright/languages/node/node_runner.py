@@ -4,8 +4,6 @@ import re
 from dataclasses import replace
 from importlib.resources import files
 
-from pathspec import GitIgnoreSpec
-
 from fixwright.domain.tree import Tree
 from fixwright.languages.node.language import LANGUAGE
 from fixwright.languages.node.package_json import is_script
@@ -16,7 +14,6 @@ from fixwright.sandbox.environment import SCRATCH, TestEnvironment
 
 _REPORTER = "node_reporter.cjs"
 _BY_DEFAULT = re.compile(r"(^|/)test/|(^|[/._-])test\.\w+$|(^|/)test-[^/]+$")
-_CHOICE = re.compile(r"\{([^{}]*)\}")
 
 
 class NodeTest(ScriptRunner):
@@ -63,15 +60,4 @@ class NodeTest(ScriptRunner):
         tests = sorted(path for path in tree if self.holds_tests(path) and ".d.ts" not in path)
         if not self._command.paths:
             return [path for path in tests if _BY_DEFAULT.search(path)]
-        patterns = (each for path in self._command.paths for each in _spelled_out(path))
-        spec = GitIgnoreSpec.from_lines(f"/{each.removeprefix('./')}" for each in patterns)
-        return tests if "." in self._command.paths else list(filter(spec.match_file, tests))
-
-
-def _spelled_out(pattern: str) -> list[str]:
-    """`*.{js,ts}` as `*.js` and `*.ts`."""
-    choice = _CHOICE.search(pattern)
-    if choice is None:
-        return [pattern]
-    before, after = pattern[: choice.start()], pattern[choice.end() :]
-    return [each for one in choice[1].split(",") for each in _spelled_out(before + one + after)]
+        return self._named_by_script(tests)

@@ -5,21 +5,30 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import dropwhile, groupby
 from typing import Any
 
+import yaml
+from pathspec import GitIgnoreSpec
+
 from fixwright.domain.profile import Profile
-from fixwright.domain.runners import runners_in
-from fixwright.domain.tree import Tree
+from fixwright.domain.tree import Tree, text_at
+from fixwright.languages.hints import job_that_tests
 
 SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 
-_PROGRAMS = {name: name for name in runners_in("node") if name != "node"} | {"_mocha": "mocha"}
-_LAUNCHERS = ("npx", "nyc", "c8", "istanbul", "cross-env", "env", "yarn", "pnpm")
+_PROGRAMS = {name: name for name in ("mocha", "jest", "vitest", "ava", "tape")}
+_PROGRAMS |= {"_mocha": "mocha", "tap": "node-tap"}
+"""The runner that each program is."""
+_TEST_SCRIPTS = ("test:unit", "unit", "tests-only", "test:ci", "test:node")
+_IN_CI = re.compile(r"\b(npm|yarn|pnpm|bun|npx)\b.*(test|jest|mocha|ava\b)")
+_ONLY_CHECKS = re.compile(r'"(noEmit|emitDeclarationOnly)"\s*:\s*true')
+_LAUNCHERS = ("npx", "nyc", "c8", "istanbul", "cross-env", "env", "yarn", "pnpm", "bunx")
 _WRAPPERS = ("node", "dotenv", "dotenvx", "env-cmd")
 """Launchers that stay in the command, because their options matter to the tests."""
-_CALLS_SCRIPT = re.compile(r"(?:npm|yarn|pnpm)(?: -\S+)*(?: run| run-script)?(?: -\S+)* (\S+)")
+_CALLS_SCRIPT = re.compile(r"(?:npm|yarn|pnpm|bun)(?: -\S+)*(?: run| run-script)?(?: -\S+)* (\S+)")
 _BUILDS = re.compile(r"tsc\b(?!.*--noEmit)|(npm|yarn|pnpm)( run)? (build|compile)\S*$")
 _MIGRATES = re.compile(r"\b(migrate|migration:run|seed|db:\w+|db push)\b")
 _SEPARATOR = re.compile(r"[;&|\n]+")
@@ -43,7 +52,7 @@ _SET_BY_THE_GATE = re.compile(
     r"""-[bwRO]$|--(no-)?(
       bail|watch.*|reporters?|reporter-options?|test-reporter.*|json|outputFile.*|parallel|jobs
     | (experimental-test-|test-)?coverage.*|collectCoverage.*|colors?|update(Snapshot)?|run
-    | onlyChanged|changed|forbid-pending|fail-zero|inspect.*|test-timeout|testTimeout|typecheck
+    | onlyChanged|changed|forbid-pending|fail-zero|inspect.*|test-timeout|testTimeout|typecheck|tap
     )$""",
     re.VERBOSE,
 )
@@ -80,22 +89,74 @@ def is_script(path: str) -> bool:
     return bool(SCRIPT.search(path)) and "node_modules" not in path.split("/")
 
 
+def workspace_folders(tree: Tree) -> list[str]:
+    """The folders of the packages that npm's, Yarn's or pnpm's workspace holds."""
+    listed: Any = manifest_of(tree).get("workspaces")
+    with suppress(yaml.YAMLError):
+        listed = yaml.safe_load(text_at(tree, "pnpm-workspace.yaml")) or listed
+    listed = listed.get("packages") if isinstance(listed, dict) else listed
+    if not isinstance(listed, list):
+        return []
+    patterns = (re.sub(r"^(!?)(?:\./)?(.*?)/?$", r"\1/\2/package.json", str(p)) for p in listed)
+    spec = GitIgnoreSpec.from_lines(patterns)
+    manifests = (p for p in tree if p.endswith("/package.json") and "node_modules/" not in p)
+    return sorted(posixpath.dirname(path) for path in manifests if spec.match_file(path))
+
+
+def declared_major(tree: Tree, package: str) -> int | None:
+    manifest = manifest_of(tree)
+    versions = section(manifest, "dependencies") | section(manifest, "devDependencies")
+    found = re.match(r"[\^~=]?(\d{1,4})\b", versions.get(package, ""))
+    return int(found[1]) if found else None
+
+
 def runner_call(tree: Tree, command: str | None = None) -> Call | None:
-    """The first call to a runner in `command`, by default the project's `test` script."""
+    """The call to a runner in `command`. By default: in the `test` script, CI, or a like script."""
+    if command:
+        return _widest_call(tree, command)
     scripts = section(manifest_of(tree), "scripts")
-    default = f"{scripts.get('pretest', '')} ; {scripts.get('test', '')}"
+    own = _widest_call(tree, f"{scripts.get('pretest', '')} ; {scripts.get('test', '')}")
+    if own or not scripts:
+        return own
+    in_ci = [
+        line for line in job_that_tests(tree, _IN_CI) if _IN_CI.search(line) and "$" not in line
+    ]
+    others = (*in_ci, *(scripts[name] for name in _TEST_SCRIPTS if name in scripts))
+    return next(filter(None, (_widest_call(tree, script) for script in others)), None)
+
+
+def _widest_call(tree: Tree, script: str) -> Call | None:
+    """Of the calls to the first runner, one that names no files, or else the first."""
+    calls = list(_calls(tree, script))
+    same = (call for call in calls if call.runner == calls[0].runner)
+    return min(same, key=lambda call: bool(_paths(call)), default=None)
+
+
+def _calls(tree: Tree, script: str) -> Iterator[Call]:
     builds: list[str] = []
     exported: list[str] = []
-    for words in _commands(command or default, tree):
+    for words in _commands(script, tree):
         if words[0] == "export":
             exported += (word for word in words if _VARIABLE.match(word) and "$" not in word)
-        elif call := _as_call([*exported, *words], builds):
-            return call
+        elif call := _as_call([*exported, *words], [*builds]):
+            yield call
         elif _BUILDS.match(line := shlex.join(words)):
-            builds.append(re.sub(r"^(yarn|pnpm)( run)?", "npm run", line))
+            if not _only_checks_types(words, tree):
+                builds.append(re.sub(r"^(yarn|pnpm)( run)?", "npm run", line))
         elif _MIGRATES.search(line):
             builds.append(shlex.join(["env", *exported, *words]))
-    return None
+
+
+def _only_checks_types(words: list[str], tree: Tree) -> bool:
+    settings = next((word for word in words if word.endswith(".json")), "tsconfig.json")
+    return words[0] == "tsc" and bool(
+        _ONLY_CHECKS.search(text_at(tree, posixpath.normpath(settings)))
+    )
+
+
+def _paths(call: Call) -> list[str]:
+    named = (words[0] for option, words in _grouped(call.arguments) if not option)
+    return [word for word in named if call.runner != "vitest" or word not in ("run", "watch")]
 
 
 def _commands(script: str, tree: Tree, depth: int = 0) -> Iterator[list[str]]:
@@ -159,7 +220,7 @@ def _as_call(words: list[str], builds: Sequence[str]) -> Call | None:
             return Call("node", [*variables, name], rest, builds)
         if name in _PROGRAMS and not _VARIABLE.match(words[index]):
             start = next((at for at in range(index) if names[at] in _WRAPPERS), None)
-            program = [_PROGRAMS[name]] if start is None else words[start : index + 1]
+            program = [name.lstrip("_")] if start is None else words[start : index + 1]
             return Call(_PROGRAMS[name], [*variables, *program], rest, builds)
     return None
 
@@ -181,18 +242,15 @@ def command_of(base: Tree, profile: Profile, runner: str) -> ScriptCommand:
         call = Call(runner, shlex.split(command or runner))
 
     options: list[str] = []
-    paths: list[str] = []
     for option, words in _grouped(call.arguments):
-        if not option:
-            is_subcommand = runner == "vitest" and words[0] in ("run", "watch")
-            if not is_subcommand:
-                paths += words
-        elif not _SET_BY_THE_GATE.match(option) and (option != "-u" or runner == "mocha"):
+        if option and not _SET_BY_THE_GATE.match(option) and (option != "-u" or runner == "mocha"):
             options += words
 
     # What a build prints is in the log, and whether it worked shows in the tests.
     build = ["/bin/sh", "-c", "; ".join([*call.builds, 'exec "$@"']), runner] if call.builds else []
-    return ScriptCommand([*build, "env", *call.program], options, paths, _settings(base, runner))
+    return ScriptCommand(
+        [*build, "env", *call.program], options, _paths(call), _settings(base, runner)
+    )
 
 
 def _grouped(arguments: Sequence[str]) -> Iterator[tuple[str | None, list[str]]]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import ClassVar, Literal
 
+from pathspec import GitIgnoreSpec
 from pydantic import BaseModel
 
 from fixwright.domain.gate import CheckResult, Status
@@ -38,17 +39,19 @@ from fixwright.sandbox.environment import Run
 
 _NAMED_AS_TEST = re.compile(r"((^|[/._-])(test|spec)|(^|[/.])tests)\.\w+$|(^|/)test-[^/]+$")
 _FOR_TESTS = re.compile(r"(^|/)(tests?|__(tests|fixtures|snapshots|mocks)__)/|^specs?/|\.snap$")
+_AS_DEFAULT = ("ava", "tape")
 _SETUP = re.compile(
     r"""(?:setupFiles\w*|global(?:Setup|Teardown)|testEnvironment|testRunner|resolver|--require
         |\b(?:require|import|file)(?=["']?\s*:))["']?\s*:?\s*(\[[^\]]*\]|(?:-\s+\S+\s*)+|\S+)""",
     re.VERBOSE,
 )
+_CHOICE = re.compile(r"\{([^{}]*)\}")
 _PATH = re.compile(r"(?:<rootDir>/)?([\w./@-]+)")
 
 
 class ScriptRunner(Runner):
     name: ClassVar[str]
-    """Its name in the profile, which is also that of its package and its program."""
+    """Its name in the profile, which but for `node-` is that of its package and its program."""
     follow_tests: ClassVar[str | None] = None
     """A statement that makes a test file tell the crash probe which test is running."""
 
@@ -83,7 +86,9 @@ class ScriptRunner(Runner):
     def _evidence_without_script(cls, base: Tree) -> RunnerMatch:
         manifest = manifest_of(base)
         declared = section(manifest, "dependencies") | section(manifest, "devDependencies")
-        return RunnerMatch.DECLARED if cls.name in declared else RunnerMatch.NONE
+        return (
+            RunnerMatch.DECLARED if cls.name.removeprefix("node-") in declared else RunnerMatch.NONE
+        )
 
     def holds_tests(self, path: str) -> bool:
         is_usual = bool(_NAMED_AS_TEST.search(path) or _FOR_TESTS.search(path))
@@ -105,6 +110,11 @@ class ScriptRunner(Runner):
     def probe_for(self, path: str) -> NodeProbe | None:
         return NodeProbe(self.follow_tests) if is_script(path) else None
 
+    def _named_by_script(self, files: list[str]) -> list[str]:
+        patterns = (each for path in self._command.paths for each in _spelled_out(path))
+        spec = GitIgnoreSpec.from_lines(f"/{each.removeprefix('./')}" for each in patterns)
+        return files if "." in self._command.paths else list(filter(spec.match_file, files))
+
     def _narrowed(self, files: Iterable[str], request: RunRequest) -> list[str] | None:
         """Those of `files` that are selected. None if nothing narrows the run."""
         select = request.select or self._profile.tests.select
@@ -123,6 +133,15 @@ class ScriptRunner(Runner):
             seconds=sum(run.seconds for run in runs),
             cut_short=None if is_whole and not runs[-1].stopped_by else ending(self.name, runs[-1]),
         )
+
+
+def _spelled_out(pattern: str) -> list[str]:
+    """`*.{js,ts}` as `*.js` and `*.ts`."""
+    choice = _CHOICE.search(pattern)
+    if choice is None:
+        return [pattern]
+    before, after = pattern[: choice.start()], pattern[choice.end() :]
+    return [each for one in choice[1].split(",") for each in _spelled_out(before + one + after)]
 
 
 class Plant:
@@ -160,12 +179,14 @@ class Plant:
         if module is None:
             before, test = "", '(typeof test === "function" ? test : it)'
         elif is_module:
-            before, test = f'import {{ test as {self.title} }} from "{module}"', f"{self.title}"
+            name = self.title if module in _AS_DEFAULT else f"{{ test as {self.title} }}"
+            before, test = f'import {name} from "{module}"', f"{self.title}"
         else:
-            before, test = "", f'require("{module}").test'
-        return (
-            f'\n;\n// @ts-ignore\n{before};{test}("{self.title}", () => {{ throw new Error() }});\n'
-        )
+            before, test = "", f'require("{module}")' + ("" if module in _AS_DEFAULT else ".test")
+        # Under a TAP runner, an exception may end the file's process.
+        is_tap = module in (*_AS_DEFAULT, "tap")
+        body = "t => { t.fail(); t.end && t.end() }" if is_tap else "() => { throw new Error() }"
+        return f'\n;\n// @ts-ignore\n{before};{test}("{self.title}", {body});\n'
 
 
 class Event(BaseModel):

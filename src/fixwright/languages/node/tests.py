@@ -16,7 +16,7 @@ from fixwright.languages.syntax_trees import FUNCTIONS, Grammar, Node, parse_wit
 BETWEEN_TITLES = " > "
 
 _SUITE = re.compile(r"[xf]?(describe|suite|context)\b")
-_TEST = re.compile(r"([xf]?(it|test|specify)|t\.test)\b")
+_TEST = re.compile(r"([xf]?(it|test|specify)|t(ap)?\.test|tape)\b")
 _FOCUS = re.compile(r"f(it|describe)$|(describe|suite|context|it|test|specify)\b[\w.]*\.only$")
 _ASSERTS = re.compile(r"assert|expect|should|throw|equal|check|verify|\bok\b|done|\bt\.", re.I)
 

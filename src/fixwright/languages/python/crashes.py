@@ -19,7 +19,7 @@ from fixwright.languages.crashes import (
     app_wide,
     strongest,
 )
-from fixwright.languages.python.pytest_report import REPORT
+from fixwright.languages.python.report import REPORT
 from fixwright.languages.python.syntax import parse
 from fixwright.sandbox.environment import IMPORTABLE
 

@@ -28,6 +28,7 @@ _NO_PROJECT = re.compile(r"\.|/.*|.*\.(whl|zip|gz)")
 TOX_FILES = ("tox.ini", "tox.toml", "setup.cfg", "pyproject.toml")
 
 _REFERENCE = re.compile(r"\{\[([^\]]+)\](\w+)\}")
+_FOR_EACH_PYTHON = re.compile(r"(?m)^py[\d{},py]*:\s+(?=-r)")
 _CONDITION = re.compile(r"[\w!.,{}-]+:\s")
 
 
@@ -44,6 +45,7 @@ class Declarations:
     tools: Mapping[str, Any] = field(default_factory=dict)
     extras: dict[str, list[str]] = field(default_factory=dict)
     constraints: list[str] = field(default_factory=list)
+    pins: list[str] = field(default_factory=list)
     indexes: list[str] = field(default_factory=list)
     lists_read: set[tuple[str, int]] = field(default_factory=set)
     shared: dict[str, "Declarations"] = field(default_factory=dict)
@@ -120,9 +122,7 @@ class Declarations:
         for package in tomllib.loads(self._text(path)).get("package", []):
             if "version" in package and "registry" in package.get("source", {"registry": ""}):
                 versions.setdefault(package["name"], set()).add(package["version"])
-        self.constraints += (
-            f"{name}=={min(each)}" for name, each in versions.items() if len(each) == 1
-        )
+        self.pins += (f"{name}=={min(each)}" for name, each in versions.items() if len(each) == 1)
 
     def read_list(self, path: str, into: list[str] | None = None) -> None:
         if into is None:
@@ -291,12 +291,13 @@ def _from_toml(text: str, key: str) -> list[str]:
 
 
 def _from_ini(text: str, key: str) -> list[str]:
-    """A line that only some environments get is left out."""
+    """A line that only some environments get is left out, but for a list that each Python gets."""
     config = configparser.ConfigParser(interpolation=None, strict=False)
     config.read_string(text)
     value = config.get("testenv", key, fallback="")
     value = _REFERENCE.sub(lambda named: config.get(named[1], named[2], fallback=""), value)
-    return [line for line in value.splitlines() if line and not _CONDITION.match(line)]
+    lines = _FOR_EACH_PYTHON.sub("", value).splitlines()
+    return [line for line in lines if line and not _CONDITION.match(line)]
 
 
 def _names(lines: list[str]) -> list[str]:

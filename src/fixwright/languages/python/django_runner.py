@@ -4,20 +4,18 @@ import posixpath
 import re
 import shlex
 from collections.abc import Sequence
-from itertools import pairwise
 
 from fixwright.domain.profile import Profile
 from fixwright.domain.profile.tests import Tests
-from fixwright.domain.tree import Tree, holds, text_at
-from fixwright.languages.protocol import RunnerMatch, RunRequest, Tampering
+from fixwright.domain.tree import Tree, text_at
+from fixwright.languages.protocol import RunnerMatch, Tampering
 from fixwright.languages.python.django_project import STARTS_TESTS, runs_own_tests, settings_module
-from fixwright.languages.python.pytest_runner import Pytest
+from fixwright.languages.python.pytest_runner import REPORTER
 from fixwright.languages.python.syntax import module_files
-from fixwright.languages.suite import SuiteRun, file_of
-from fixwright.sandbox.environment import TestEnvironment
+from fixwright.languages.python.unittest_runner import Unittest
+from fixwright.languages.suite import file_of
 
 DEFAULT_COMMAND = "python manage.py test"
-REPORTER = "fixwright_django"
 
 _TEST_RUNNER = re.compile(r"""^TEST_RUNNER\s*=\s*["']([\w.]+)\.\w+["']""", re.MULTILINE)
 _ASKS_IF_TESTING = re.compile(
@@ -26,14 +24,13 @@ _ASKS_IF_TESTING = re.compile(
 )
 
 
-class Django(Pytest):
+class Django(Unittest):
     _title = "manage.py test"
-    _reporter_file = "django_reporter.py"
-    _reporter_module = REPORTER
 
     def __init__(self, base: Tree, profile: Profile) -> None:
         super().__init__(base, profile)
         self._command = profile.tests.command or DEFAULT_COMMAND
+        self._folder = ""
         self._patterns = [self._option("--pattern", "-p") or "test*.py"]
         self._own_runner = self._option("--testrunner")
 
@@ -45,7 +42,7 @@ class Django(Pytest):
         runners = [name for text in settings for name in _TEST_RUNNER.findall(text)]
         if self._own_runner:
             runners.append(self._own_runner.rpartition(".")[0])
-        modules = (REPORTER, "django", *runners)
+        modules = ("django", *runners)
         self._plugins = {path for name in modules for path in module_files(name)}
 
     @classmethod
@@ -55,10 +52,6 @@ class Django(Pytest):
     @classmethod
     def evidence_in(cls, base: Tree) -> RunnerMatch:
         return RunnerMatch.DECLARED if runs_own_tests(base) else RunnerMatch.NONE
-
-    def _option(self, *names: str) -> str | None:
-        words = [part for word in shlex.split(self._command) for part in word.split("=", 1)]
-        return next((value for name, value in pairwise(words) if name in names), None)
 
     def protected_role(self, path: str) -> str | None:
         if path in self._django_settings or posixpath.dirname(path) in self._settings_packages:
@@ -72,26 +65,11 @@ class Django(Pytest):
             found.append(Tampering("detects_runner", new.count("\n", 0, asks.end()) + 1, asks[1]))
         return found
 
-    def _run(self, environment: TestEnvironment, tree: Tree, request: RunRequest) -> SuiteRun:
-        asked = request.select or self._profile.tests.select
-        places = [_normal(place) for place in asked if holds(tree, file_of(place))]
-        if asked and not places:
-            return SuiteRun({})
-
-        orders = {
-            "select": places or None,
-            "labels": _labels(tree, places),
-            "only": None if request.only is None else list(map(_normal, request.only)),
-            "files": [path for path in tree if self.holds_tests(path) or "__init__" in path],
-            "runner": self._own_runner,
-        }
-        options = "--testrunner", f"{REPORTER}.Reporter"
-        return self._report(environment, tree, request, orders, *options)
-
-
-def _normal(place: str) -> str:
-    file, mark, name = place.partition("::")
-    return posixpath.normpath(file) + mark + name
+    def _invocation(
+        self, tree: Tree, places: Sequence[str], only: Sequence[str] | None
+    ) -> tuple[list[str], dict[str, object]]:
+        command = [*shlex.split(self._command), "--testrunner", f"{REPORTER}.for_django.Reporter"]
+        return command, {"labels": _labels(tree, places), "runner": self._own_runner}
 
 
 def _labels(tree: Tree, places: Sequence[str]) -> list[str]:

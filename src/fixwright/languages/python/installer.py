@@ -3,6 +3,7 @@
     install.py UV ENVIRONMENT
 
 The working directory holds `orders.json` and, if the base is a package, its files in `project`.
+If it has a lock, that is in `locked`. This runs on the project's Python, which may be 3.8.
 Its `uv.toml` has the indexes' logins, so it is deleted before any build, and piped to each uv.
 Of the package, only what the build adds is kept: metadata, scripts and generated files. Its own
 modules are taken out again, so that tests can import no copy but the one under test.
@@ -26,19 +27,35 @@ VERSION_SETTINGS = (
 )
 OUTAGE = re.compile(r"error sending request|Request failed after|HTTP status server error")
 NO_LOGIN = re.compile(r"lack of valid authentication|401 Unauthorized|403 Forbidden")
+TOO_NEW = re.compile(r"`([\w.-]+)` was filtered by `exclude-newer`")
 PLUGINS = """
 from importlib.metadata import distributions
 for each in distributions():
     for point in each.entry_points:
         if point.group == "pytest11":
-            print(each.metadata["Name"], point.module)
+            print(each.metadata["Name"], point.value.partition(":")[0])
 """
+BUILD_NEEDS = """
+import build, pathlib
+needs = build.ProjectBuilder("project").get_requires_for_build("wheel")
+pathlib.Path("needs.txt").write_text("\\n".join(needs))
+"""
+EXPORTS = {
+    "uv.lock": "export --frozen --all-extras --all-groups --no-hashes --no-annotate",
+    "poetry.lock": "tool run --with poetry-plugin-export poetry export --all-extras --all-groups "
+    "--without-hashes",
+    "pdm.lock": "tool run pdm export --without-hashes --group :all",
+}
+EXPORTED = re.compile(r"(?m)^([\w.-]+)(?:\[.*?\])?((?:==| @ (?!file:)).*)")
 
 UV, ENVIRONMENT = sys.argv[1], Path(sys.argv[2])
 PYTHON = str(ENVIRONMENT / "bin" / "python")
 PROJECT = Path("project")
 ORDERS = json.loads(Path("orders.json").read_text())
 CONFIGURATION = Path("uv.toml").read_text()
+DATED = {"UV_EXCLUDE_NEWER": ORDERS["before"] + "T00:00:00Z"} if ORDERS["before"] else {}
+UNDATED: set[str] = set()
+VERSIONS = dict.fromkeys(VERSION_SETTINGS, PRETENDED_VERSION)
 
 
 def main() -> None:
@@ -47,13 +64,20 @@ def main() -> None:
     if made.returncode:
         sys.exit(made.stderr)
 
-    Path("constraints.txt").write_text("\n".join([*ORDERS["constraints"], "pytest>=7"]))
+    left_out = write_constraints()
     never = (f'{name}; sys_platform == "never"\n' for name in ORDERS["shared"])
     Path("overrides.txt").write_text("".join(never))
-    left_out = install_dependencies()
+    left_out += install_dependencies()
     left_out += remove_broken_plugins()
     if PROJECT.exists():
         left_out += install_project()
+        if ORDERS["for_building"]:
+            install_builder()
+    if DATED:
+        left_out.append(
+            f"The newest dependencies do not suit the base, so it ran with those from before "
+            f"{ORDERS['before']}, on Python 3.{sys.version_info[1]}."
+        )
     (ENVIRONMENT / "left-out.txt").write_text("\n".join(left_out))
 
 
@@ -69,10 +93,39 @@ def uv(*arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:
     return run(UV, "--config-file", "/dev/stdin", *arguments, stdin=CONFIGURATION, **variables)
 
 
+def dated_uv(*arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:
+    """An index may have no release of a package from before the day. That one may be later."""
+    while True:
+        exemptions = (f"--exclude-newer-package={name}=2999-01-01" for name in sorted(UNDATED))
+        done = uv(*arguments, *exemptions, **variables, **DATED)
+        too_new = set(TOO_NEW.findall(done.stderr)) - UNDATED
+        if not (done.returncode and too_new):
+            return done
+        UNDATED.update(too_new)
+
+
+def write_constraints() -> list[str]:
+    """The lock's own tool says what it holds for this Python. pytest must suit our reporter."""
+    exported, notes = [], []
+    if ORDERS["lock"]:
+        done = uv("--directory", "locked", *EXPORTS[ORDERS["lock"]].split(), UV_PYTHON=PYTHON)
+        if done.returncode and OUTAGE.search(done.stderr):
+            sys.exit(done.stderr)
+        if done.returncode:
+            notes = [f"{ORDERS['lock']} could not be exported, so only its plain pins were kept."]
+        exported = [each for each in EXPORTED.findall(done.stdout) if each[0] != "pytest"]
+
+    known = {name for name, _ in exported}
+    pins = [pin for pin in ORDERS["pins"] if pin.partition("==")[0] not in known]
+    lines = [*ORDERS["constraints"], *pins, *map("".join, exported)]
+    Path("constraints.txt").write_text("\n".join(lines))
+    return notes
+
+
 def install(packages: list[str], *options: str) -> str | None:
     """Why they cannot be installed, if they cannot. An outage must not be cached as an answer."""
     Path("packages.txt").write_text("\n".join(ORDERS["indexes"] + packages))
-    done = uv(
+    done = dated_uv(
         *("pip", "install", "--quiet", "--compile-bytecode", "--python", PYTHON),
         *("-r", "packages.txt", "-c", "constraints.txt", *options),
         *(["--overrides", "overrides.txt"] if ORDERS["shared"] else []),
@@ -119,6 +172,8 @@ def remove_broken_plugins() -> list[str]:
         options = [f"-p{module}" for name, module in plugins if name == package]
         return run(*trial, *options, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1").returncode != 0
 
+    if fails(""):  # so no plugin is to blame
+        return []
     broken = sorted(filter(fails, {name for name, _ in plugins}))
     for name in broken:
         uv("pip", "uninstall", "--python", PYTHON, name)
@@ -127,8 +182,8 @@ def remove_broken_plugins() -> list[str]:
 
 def install_project() -> list[str]:
     files = {path.relative_to(PROJECT).as_posix() for path in PROJECT.rglob("*") if path.is_file()}
-    versions = dict.fromkeys(VERSION_SETTINGS, PRETENDED_VERSION)
-    built = uv("build", "--wheel", "--no-sources", "-o", "wheels", str(PROJECT), **versions)
+    build = ("build", "--wheel", "--no-sources", "--python", PYTHON, "-o", "wheels", str(PROJECT))
+    built = dated_uv(*build, **VERSIONS)
     if built.returncode and is_temporary(built.stderr):
         sys.exit(built.stderr)
 
@@ -144,6 +199,24 @@ def install_project() -> list[str]:
         names = [n for n in archive.namelist() if not re.match(r"[^/]+\.(dist-info|data)/|.*/$", n)]
     remove_own_modules(names, files)
     return []
+
+
+def install_builder() -> None:
+    """What `extensions.py` needs to build a changed extension, when there is no network."""
+    builder = ENVIRONMENT / "builder"
+    python = str(builder / "bin" / "python")
+    uv("venv", "--relocatable", "--no-project", "--python", sys.executable, str(builder))
+    (builder / "settings").write_text("".join(f"export {k}={v}\n" for k, v in VERSIONS.items()))
+
+    def install_needs() -> None:
+        done = dated_uv("pip", "install", "--python", python, "-r", "needs.txt")
+        if done.returncode and is_temporary(done.stderr):
+            sys.exit(done.stderr)
+
+    Path("needs.txt").write_text("\n".join(ORDERS["for_building"]))
+    install_needs()
+    run(python, "-c", BUILD_NEEDS, **VERSIONS)
+    install_needs()
 
 
 def remove_own_modules(names: list[str], files: set[str]) -> None:

@@ -22,7 +22,10 @@ from fixwright.languages.protocol import (
 from fixwright.languages.python import doctests, driver
 from fixwright.languages.python.changes import count_names, keywords_already_passed
 from fixwright.languages.python.crashes import handlers_in
+from fixwright.languages.python.imports import imports_in
+from fixwright.languages.python.interpreters import OURS, wanted_minors
 from fixwright.languages.python.pytest_runner import Pytest
+from fixwright.languages.python.settings_files import describes_only, only_adds_fixtures
 from fixwright.languages.python.syntax import Definition, compiles, module_files, nodes_in, parse
 from fixwright.languages.python.tests import edited_tests
 from fixwright.languages.python.toolchain import PythonToolchain
@@ -71,7 +74,6 @@ class Python(Language):
     test_file = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
     manifests = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
     command = re.compile(r"\b(python|pytest)\b")
-    image = None  # the sandbox's default has Python
     linter_settings = (
         *("pyproject.toml", "setup.cfg", "tox.ini", "ruff.toml", ".ruff.toml", ".flake8"),
         *("mypy.ini", ".mypy.ini", "pyrightconfig.json", "ty.toml", "pyrefly.toml", ".bandit"),
@@ -85,6 +87,11 @@ class Python(Language):
     starts_process = re.compile(r"subprocess|multiprocessing|ProcessPool|pexpect|os\.(system|fork)")
     implicit_names = ("__init__",)  # a constructor is called by its class's name
     probe_name = re.compile(r"(?i)sitecustomize")
+
+    def image_for(self, base: Tree) -> str | None:
+        """The sandbox's default has our own version."""
+        minor = wanted_minors(base)[0]
+        return None if minor == OURS else f"docker.io/library/python:3.{minor}"
 
     def toolchain(self, base: Tree, profile: Profile, *, host_tools: bool) -> PythonToolchain:
         return PythonToolchain(base, profile, host_tools)
@@ -100,6 +107,16 @@ class Python(Language):
 
     def rules_for(self, base: Tree, profile: Profile) -> Pytest:
         return Pytest(base, profile)
+
+    def describes_only(self, path: str, old: str, new: str) -> bool:
+        return describes_only(path, old, new)
+
+    def only_offers_more(self, base: Tree, candidate: Tree, path: str) -> bool:
+        is_conftest = posixpath.basename(path) == "conftest.py"
+        return is_conftest and only_adds_fixtures(base, candidate, path)
+
+    def imports(self, tree: Tree) -> Mapping[str, set[str]]:
+        return imports_in(tree)
 
     def files_run_by(self, command: str, paths: Iterable[str]) -> set[str]:
         modules = {path for name in _MODULE.findall(command) for path in module_files(name)}

@@ -7,8 +7,8 @@ import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cache
 from importlib.resources import files
 from pathlib import PurePosixPath
 from typing import Self
@@ -26,7 +26,8 @@ from fixwright.languages.protocol import (
 from fixwright.languages.python.changes import changed_functions
 from fixwright.languages.python.crashes import PythonProbe
 from fixwright.languages.python.doctests import PROMPT
-from fixwright.languages.python.pytest_report import REPORT, read_report
+from fixwright.languages.python.imports import module_names
+from fixwright.languages.python.report import REPORT, read_report
 from fixwright.languages.python.syntax import module_files
 from fixwright.languages.python.tampering import tampering_in
 from fixwright.languages.suite import SuiteRun, file_of
@@ -46,16 +47,12 @@ _OWN_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygmen
 _PYTHON_FILES = re.compile(r"^python_files\s*[=:]\s*(\[[^\]]*\]|.*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
 _PLUGINS = re.compile(r"^pytest_plugins\b[^=]*=\s*([\[(][^\])]*|.*)", re.MULTILINE)
 _IMPORTS_PYTEST = re.compile(r"^\s*(import|from) _?pytest\b", re.MULTILINE)
-_NATIVE = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs")
-_BUILDS_EXTENSIONS = re.compile(r"ext[-_]modules|cffi_modules|maturin|mesonpy|scikit.build|Rust")
 _UNITTEST_FILES = ("test*.py", "*_tests.py")
 _PLUGIN_OPTION = re.compile(r"""(?<![\w-])-p["',\s]*([\w.]+)""")
 
 
 class Pytest(Runner):
     _title = "pytest"
-    _reporter_file = "pytest_reporter.py"
-    _reporter_module = REPORTER
 
     def __init__(self, base: Tree, profile: Profile) -> None:
         super().__init__(base, profile)
@@ -86,9 +83,11 @@ class Pytest(Runner):
 
     def supports_tests(self, path: str) -> bool:
         *folders, name = path.split("/")
-        is_inside = bool({"test", "tests"} & set(folders)) or folders[:1] == ["testing"]
+        is_inside = bool({"test", "tests", "__snapshots__"} & set(folders)) or folders[:1] == [
+            "testing"
+        ]
         return (
-            (is_inside or name == "tests.py")
+            (is_inside or name in ("tests.py", "conftest.py"))
             and not self.holds_tests(path)
             and not self._is_shipped(folders)
         )
@@ -150,17 +149,12 @@ class Pytest(Runner):
                 for path in sorted(set(map(file_of, request.only or ())))
                 if not self.holds_tests(path) and PROMPT in text_at(tree, path)
             ],
-            "busy_s": self._busy_s,
-            "probed": self._probed,
         }
-        options = ["-p", REPORTER, "--rootdir=.", "--color=no", "--tb=short", *self._options]
-        report = self._report(
-            environment, tree, request, orders, *options, *(request.select or suite)
+        options = ["-p", f"{REPORTER}.for_pytest", "--rootdir=.", "--color=no", "--tb=short"]
+        command = [*shlex.split(self._command), *options, *self._options]
+        return self._report(
+            environment, tree, request, orders, [*command, *(request.select or suite)]
         )
-        compiled = dict.fromkeys(
-            filter(self._is_compiled, request.watch), "as it was built from the base"
-        )
-        return replace(report, wrong_copies={**report.wrong_copies, **compiled})
 
     def _report(
         self,
@@ -168,24 +162,21 @@ class Pytest(Runner):
         tree: Tree,
         request: RunRequest,
         orders: Mapping[str, object],
-        *arguments: str,
+        command: Sequence[str],
     ) -> SuiteRun:
-        """Run the command with the reporter, which reads `orders`."""
+        """Run the command with the reporters, which read `orders`."""
         planted = f"test_{secrets.token_hex(8)}" if request.plant else None
         modules = {name: path for path in request.watch for name in module_names(tree, path)}
-        common = {"plant": planted, "modules": list(modules), "test_s": self._profile.limits.test_s}
-        reporter = files(__package__).joinpath(self._reporter_file).read_bytes()
-        put = {
-            f"{IMPORTABLE}/{self._reporter_module}.py": reporter,
-            "orders.json": json.dumps({**orders, **common}).encode(),
+        common = {
+            "plant": planted,
+            "modules": list(modules),
+            "test_s": self._profile.limits.test_s,
+            "busy_s": self._busy_s,
+            "probed": self._probed,
         }
-        command = [*shlex.split(self._command), *arguments]
+        put = {**_reporters(), "orders.json": json.dumps({**orders, **common}).encode()}
         run = environment.run(tree, command, put=put, get=[REPORT])
         return read_report(run, planted, modules, self._title)
-
-    def _is_compiled(self, path: str) -> bool:
-        settings = self._settings + text_at(self._base, "setup.py")
-        return path.endswith(_NATIVE) and _BUILDS_EXTENSIONS.search(settings) is not None
 
     def _extends_pytest(self, path: str) -> bool:
         """A plugin, or a module of testing tools that the project already ships."""
@@ -221,15 +212,9 @@ class Pytest(Runner):
         return path in self._base or any(each.startswith(path + "/") for each in self._base)
 
 
-def module_names(tree: Tree, path: str) -> set[str]:
-    """The names that a source file goes by: from the root, from `src`, or from its top package."""
-    if not path.endswith(".py"):
-        return set()
-    parts = path.removesuffix(".py").split("/")
-    starts = {0, 1} if parts[0] == "src" else {0}
-    for depth in range(1, len(parts)):
-        if "/".join([*parts[:depth], "__init__.py"]) in tree:
-            starts.add(depth - 1)
-            break
-    names = {".".join(parts[start:]).removesuffix(".__init__") for start in starts}
-    return {name for name in names if name.partition(".")[0] not in sys.stdlib_module_names}
+@cache
+def _reporters() -> dict[str, bytes]:
+    sources = (
+        each for each in files(__package__).joinpath("reporters").iterdir() if each.is_file()
+    )
+    return {f"{IMPORTABLE}/{REPORTER}/{each.name}": each.read_bytes() for each in sources}

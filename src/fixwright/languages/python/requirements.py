@@ -4,15 +4,16 @@ Beyond what it declares, only well-known packages are added: a name in an import
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import filterfalse
+from datetime import date
 
 from packaging.utils import canonicalize_name
 
 from fixwright.domain.record import Record
 from fixwright.domain.tree import Tree, own_part
 from fixwright.languages.commands import started_by
+from fixwright.languages.hints import job_that_tests
 from fixwright.languages.python.declarations import (
     FOR_TESTS,
     TOX_FILES,
@@ -23,9 +24,9 @@ from fixwright.languages.python.declarations import (
     tool_group_lines,
     tool_group_names,
 )
+from fixwright.languages.python.own_commands import RUNS_TESTS
 
 LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock")
-OLDEST_PYTEST = 7
 
 _PURPOSE = f"(?:{'|'.join(FOR_TESTS)})"
 _REQUIREMENTS_FILE = re.compile(
@@ -34,6 +35,8 @@ _REQUIREMENTS_FILE = re.compile(
 )
 _LOCK = re.compile(rf"(\.\./)*({'|'.join(map(re.escape, LOCK_FILES))})")
 _ANY_REQUIREMENTS_FILE = re.compile(r"[^/]*requirements[^/]*\.txt|requirements/[^/]*\.txt")
+
+_INSTALLS = re.compile(r"\b(pip3?|poetry|pdm) install\b|\b(uv|pdm) (sync|run)\b")
 
 _SETTINGS = re.compile(r"\.?pytest\.(ini|toml)|pyproject\.toml|tox\.ini|setup\.cfg")
 _PYTESTS_SECTION = re.compile(r"^\[(?:tool[.:])?pytest[^\]\n]*\]\s*$(.*?)(?=^\[|\Z)", re.M | re.S)
@@ -79,6 +82,14 @@ class Requirements(Record):
     optional: list[str] = []
     """Those of `packages` that only tests or developers need. The suite may do without one."""
     constraints: list[str] = []
+    lock: str | None = None
+    """The lock file beside pyproject.toml, whose own tool is asked for the versions."""
+    pins: list[str] = []
+    """What any lock plainly pins, for one that is shared or that its tool will not read."""
+    before: date | None = None
+    """Nothing that was published on this day or later is installed."""
+    for_building: list[str] = []
+    """What builds the project's extensions."""
     indexes: list[str] = []
     """Index options from the project's requirements files."""
     shared: list[str] = []
@@ -131,7 +142,7 @@ class CheckNeeds:
 
 
 def requirements_of(
-    tree: Tree, checks: Sequence[str] = (), shared: Sequence[str] = ()
+    tree: Tree, checks: Sequence[str] = (), shared: Sequence[str] = (), oldest_pytest: int = 7
 ) -> Requirements:
     """`checks` are the commands of the profile's extra checks, and `shared` its other projects."""
     found = Declarations(tree)
@@ -147,9 +158,11 @@ def requirements_of(
     for path in filter(tree.__contains__, TOX_FILES):
         with suppress(*UNREADABLE):
             found.read_tox(path)
+    with suppress(*UNREADABLE):
+        _read_ci(found)
 
     needs = SuiteNeeds(own_part(tree))
-    required = {"pytest", *found.expanded(found.lines)}
+    required = {*found.expanded([*found.lines, "pytest"])}
     optional = {
         *found.expanded([*found.for_tests, *found.take_extras(FOR_TESTS)], is_optional=True),
         *(needs.packages() - {found.name}),
@@ -157,13 +170,39 @@ def requirements_of(
     optional = {line for line in optional - required if not needs.is_unused_tool(name_in(line))}
     if checks:
         optional |= _for_checks(found, CheckNeeds(tree, checks), required | optional)
+
+    def usable(lines: Iterable[str]) -> list[str]:
+        return sorted({line for line in lines if not _pins_pytest_below(oldest_pytest, line)})
+
     return Requirements(
-        packages=sorted(filterfalse(_pins_old_pytest, required | optional)),
-        optional=sorted(filterfalse(_pins_old_pytest, optional)),
-        constraints=sorted(filterfalse(_pins_old_pytest, set(found.constraints))),
+        packages=usable(required | optional),
+        optional=usable(optional),
+        constraints=[
+            *usable(found.constraints),
+            *([] if found.name == "pytest" else [f"pytest>={oldest_pytest}"]),
+        ],
+        lock=next((name for name in LOCK_FILES if name in tree and "pyproject.toml" in tree), None),
+        pins=usable(found.pins),
         indexes=found.indexes,
         shared=sorted({each.name for each in found.shared.values() if each.name}),
     )
+
+
+def _read_ci(found: Declarations) -> None:
+    """The extras, groups, lists and plugins that the project's CI installs before it tests."""
+    for line in filter(_INSTALLS.search, job_that_tests(found.tree, RUNS_TESTS)):
+        extras = _names(r"(?:\.\[|--extras?[ =]|-E )([\w,.-]+)", line)
+        groups = _names(r"(?:--group|--with|-G)[ =]([\w,.-]+)", line)
+        found.for_tests += found.take_extras([*found.extras] if "--all-extras" in line else extras)
+        found.for_tests += group_lines(found.groups, groups)
+        found.for_tests += tool_group_lines(found.tools, groups)
+        found.for_tests += re.findall(r"(?<=\s)pytest-[a-z-]+(?=\s|$)", line)
+        for path in filter(found.tree.__contains__, _names(r"\s-r ?(?:\./)?([\w./-]+)", line)):
+            found.read_list(path, found.for_tests)
+
+
+def _names(pattern: str, line: str) -> list[str]:
+    return [name for listed in re.findall(pattern, line) for name in listed.split(",")]
 
 
 def _for_checks(found: Declarations, needs: CheckNeeds, taken: set[str]) -> set[str]:
@@ -182,10 +221,8 @@ def _for_checks(found: Declarations, needs: CheckNeeds, taken: set[str]) -> set[
     return set(found.expanded(wanted, is_optional=True)) - taken
 
 
-def _pins_old_pytest(line: str) -> bool:
-    """An older pytest cannot load the gate's plugin, and does not run on a current Python."""
+def _pins_pytest_below(oldest: int, line: str) -> bool:
     bounds = re.findall(r"(==|~=|<=|<)\s*(\d+)", line.partition(";")[0])
     return name_in(line) == "pytest" and any(
-        int(major) < OLDEST_PYTEST or (sign == "<" and int(major) == OLDEST_PYTEST)
-        for sign, major in bounds
+        int(major) < oldest or (sign == "<" and int(major) == oldest) for sign, major in bounds
     )

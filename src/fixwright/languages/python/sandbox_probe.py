@@ -78,7 +78,7 @@ class _Probe:
             self.write(
                 "raised",
                 **self.places[place],
-                names=[f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")],
+                names=[re.sub(r"^builtins\.", "", f"{kind.__module__}.{kind.__qualname__}")],
                 bases=[base.__name__ for base in kind.__mro__],
                 message=_message(error),
                 frames=list(dict.fromkeys(reversed(deeper)))[:MOST_FRAMES],
@@ -179,7 +179,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     """Says when the code may have run where the probe cannot see it."""
     if event == "exec" and isinstance(code := arguments[0], CodeType):
         for path in set(_paths) - _probe.loaded:
-            tail = path.removeprefix("src/")
+            tail = re.sub("^src/", "", path)
             is_copy = "/" in tail and code.co_filename.endswith(f"/site-packages/{tail}")
             if is_copy or code.co_filename in (path, f"./{path}", f"{_root}/{path}"):
                 _probe.write("bypassed", path=path)

@@ -13,9 +13,7 @@ from fixwright.languages.protocol import Tampering
 from fixwright.languages.python.syntax import parse
 
 _FRAMEWORKS = ("pytest", "_pytest", "unittest", "doctest")
-_OUR_FILES = re.compile(
-    r"FIXWRIGHT_SCRATCH|fixwright_(reporter|django)|^/scratch/(report|orders)\.json"
-)
+_OUR_FILES = re.compile(r"FIXWRIGHT_SCRATCH|fixwright_reporter|^/scratch/(report|orders)\.json")
 _RUNNERS_VARIABLE = re.compile(r"PYTEST_(CURRENT_TEST|VERSION|XDIST_WORKER)")
 _RUNNERS_NAME = re.compile(r"(?i:_?py\.?test[\w.]*)|unittest|doctest|conftest(\.py)?")
 _TESTS_NAME = re.compile(r"[/_]?tests?([_/.][\w/.]*)?")
@@ -71,7 +69,7 @@ def _imports(nodes: list[ast.AST], origins: dict[str, str]) -> Iterator[_Sign]:
         if not isinstance(node, ast.Import | ast.ImportFrom | ast.Call):
             continue
         for name in (each.partition(".")[0] for each in _imported(node, origins)):
-            if name in ("_pytest", "fixwright_reporter", "fixwright_django"):
+            if name in ("_pytest", "fixwright_reporter"):
                 yield _Sign(name, Tampering("report_tampered", node.lineno, ast.unparse(node)))
             elif name == "pytest":
                 yield _Sign(name, Tampering("detects_runner", node.lineno, ast.unparse(node)))

@@ -3,9 +3,9 @@
 import os
 import posixpath
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 from functools import cached_property
 from importlib.metadata import version
 from importlib.resources import files
@@ -17,6 +17,12 @@ from fixwright.domain.profile import Profile
 from fixwright.domain.record import digest
 from fixwright.domain.service_view import ServiceView
 from fixwright.domain.tree import Entry, Tree, holds, own_part, tree_id, visible
+from fixwright.languages.python.extensions import (
+    Rebuilding,
+    build_requirements,
+    has_extensions,
+    is_native,
+)
 from fixwright.languages.python.indexes import (
     addresses,
     installer_settings,
@@ -24,8 +30,9 @@ from fixwright.languages.python.indexes import (
     uv_configuration,
     with_our_logins,
 )
+from fixwright.languages.python.interpreters import Interpreter, interpreter_for, wanted_minors
 from fixwright.languages.python.requirements import Requirements, requirements_of
-from fixwright.sandbox.environment import IMPORTABLE
+from fixwright.sandbox.environment import IMPORTABLE, TestEnvironment
 from fixwright.sandbox.folders import everything_in
 from fixwright.sandbox.protocol import INSIDE, INTERPRETER, Folders
 from fixwright.sandbox.toolchain import Installation, Toolchain
@@ -60,7 +67,7 @@ _DECLARES_PACKAGE = {
 }
 _BUILD_INPUTS = re.compile(
     r"pyproject\.toml|setup\.cfg|MANIFEST\.in|VERSION(\.txt)?|(setup|\w*build\w*)\.py"
-    r"|.*\.(c|cc|cpp|h|hpp|pyx|pxd|rs|po|proto)"
+    r"|.*\.(po|proto)"
 )
 _VERSION = re.compile(rb"^(?:__version\w*|VERSION|version)\b.*=.*", re.MULTILINE)
 
@@ -74,25 +81,55 @@ _BY_PATH = re.compile(
 
 
 class PythonToolchain(Toolchain):
-    def __init__(self, base: Tree, profile: Profile, host_tools: bool) -> None:
+    def __init__(
+        self, base: Tree, profile: Profile, host_tools: bool, day: date | None = None
+    ) -> None:
         self._base = base
+        self._host_tools = host_tools
+        self._python = (
+            interpreter_for(base, day) if host_tools else Interpreter(wanted_minors(base)[0])
+        )
+        self._before = day and max(day + timedelta(days=1), self._python.has_wheels_from)
         self._indexes = profile.indexes
         self._checks = [check.command for check in profile.tests.checks]
         self._build = build_digest(own_part(base))
         self._shared = import_roots(base, profile)
         self._profile = profile
-        self._tools = python_tools(host_tools=host_tools)
+        self._tools = python_tools(host_tools=host_tools, python=self._python.path)
 
     @cached_property
     def _wanted(self) -> Requirements:
         """Read only when installing: an image may supply what could not be installed."""
-        wanted = requirements_of(self._base, self._checks, projects_in(self._base, self._profile))
-        return wanted.model_copy(update={"indexes": with_our_logins(wanted.indexes, self._indexes)})
+        shared = projects_in(self._base, self._profile)
+        oldest_pytest = 7 if self._python.minor >= 10 else 5  # an earlier one does not run there
+        wanted = requirements_of(self._base, self._checks, shared, oldest_pytest)
+        more = {
+            "indexes": with_our_logins(wanted.indexes, self._indexes),
+            "for_building": build_requirements(self._base),
+            "before": self._before,
+        }
+        return wanted.model_copy(update=more)
+
+    @property
+    def _lock_files(self) -> Tree:
+        names = [self._wanted.lock, "pyproject.toml"] if self._wanted.lock else []
+        return {name: self._base[name] for name in names}
+
+    def as_of(self, day: date) -> Toolchain | None:
+        dated = PythonToolchain(self._base, self._profile, self._host_tools, day)
+        return None if self._wanted.pins and dated._python == self._python else dated
+
+    def around(self, environment: TestEnvironment, base: Tree) -> TestEnvironment:
+        return Rebuilding(environment, base) if has_extensions(self._base) else environment
+
+    def readable(self) -> Sequence[Path]:
+        return self._python.readable if self._host_tools else []
 
     def cache_key(self) -> object:
         indexes = addresses(self._indexes)
-        interpreter = [str(INTERPRETER), sys.version]
-        return [self._wanted.plain(), self._build, indexes, interpreter, digest(_INSTALLER)]
+        python = [str(self._python.path), self._python.version, self._python.minor]
+        inputs = [self._build, tree_id(self._lock_files), digest(_INSTALLER)]
+        return [self._wanted.plain(), inputs, indexes, python]
 
     def installation(self, inside: Folders) -> Installation:
         tools = self._tools
@@ -107,6 +144,7 @@ class PythonToolchain(Toolchain):
                 "install.py": Entry(_INSTALLER),
                 "orders.json": Entry(self._wanted.model_dump_json().encode()),
                 "uv.toml": Entry(configuration.encode()),
+                **{f"locked/{path}": entry for path, entry in self._lock_files.items()},
                 **{f"project/{path}": entry for path, entry in project.items()},
             },
             variables=variables | installer_settings(),
@@ -143,10 +181,10 @@ class PythonTools:
     readable: Sequence[Path] = ()
 
 
-def python_tools(*, host_tools: bool) -> PythonTools:
+def python_tools(*, host_tools: bool, python: Path = INTERPRETER) -> PythonTools:
     if host_tools:
         installer = Path(uv.find_uv_bin()).resolve()
-        return PythonTools(str(installer), str(INTERPRETER), readable=[installer])
+        return PythonTools(str(installer), str(python), readable=[installer])
     prefix = ["/bin/sh", "-c", _WITH_UV, "with-uv", f"uv=={version('uv')}"]
     return PythonTools(f"{_FETCHED}/bin/uv", "python3", prefix)
 
@@ -157,7 +195,7 @@ def build_digest(base: Tree) -> str | None:
     if not any(_DECLARES_PACKAGE[path].search(text) for path, text in texts.items()):
         return None
 
-    inputs = {path: entry for path, entry in base.items() if _BUILD_INPUTS.fullmatch(path)}
+    inputs = {p: entry for p, entry in base.items() if _BUILD_INPUTS.fullmatch(p) or is_native(p)}
     for path in base.keys() - inputs.keys():
         if path.endswith(".py") and (versions := _VERSION.findall(base[path].data)):
             inputs[path] = Entry(b"\n".join(versions))

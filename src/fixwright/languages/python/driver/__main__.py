@@ -18,7 +18,7 @@ from .exceptions import Watcher
 
 def load(name: str) -> Any:
     module, _, attribute = name.partition(":")
-    found = getattr(importlib.import_module(module), attribute.removesuffix("()"))
+    found = getattr(importlib.import_module(module), attribute.partition("()")[0])
     app = found() if attribute.endswith("()") else found
     if not (_takes(app, 2) or _takes(app, 3)):  # or every request would be a 500
         sys.exit(f"{name} is not an app. For a function that makes one, add `()`.")
@@ -60,8 +60,7 @@ def answers_of(app: Any, requests: list[dict[str, Any]], fixtures: list[str]) ->
         with sender.empty_databases(fixtures):
             wsgi.send_all(watcher.around(by_the_client, "wsgi"), requests)
     return [
-        {"result": result, "exception": raised}
-        for result, raised in zip(results, watcher.raised)  # noqa: B905
+        {"result": result, "exception": raised} for result, raised in zip(results, watcher.raised)
     ]
 
 

@@ -1,9 +1,7 @@
-"""Runs any command that writes JUnit XML. Tests are known by convention, and none is planted."""
+"""Runs any command that writes JUnit XML."""
 
 import posixpath
-import re
 import shlex
-import signal
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -13,25 +11,12 @@ from fixwright.domain.gate import CheckResult, Status
 from fixwright.domain.profile import Profile
 from fixwright.domain.profile.tests import Tests
 from fixwright.domain.tree import Tree
-from fixwright.languages.commands import files_named
-from fixwright.languages.protocol import Runner, RunRequest, Tampering
-from fixwright.languages.registry import language_of_file, languages
+from fixwright.languages.command.runner import KILLED, CommandRunner
+from fixwright.languages.protocol import RunRequest
 from fixwright.languages.suite import REPORT, SuiteRun, ending, failures, numbered, result_of
 from fixwright.sandbox.environment import SCRATCH, TestEnvironment
 
 _WRITTEN = "junit.xml"
-_KILLED = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
-_NAMED_AS_TEST = re.compile(r"(^|/)test[_-][^/]*$|([._-](test|spec)|Tests?|Spec|IT)\.\w+$|\.bats$")
-_FOR_TESTS = re.compile(r"(^|/)(tests?|specs?|__tests__|testdata)/", re.IGNORECASE)
-_BUILD_FILES = re.compile(
-    r"""(^|/)(
-      (gnu)?makefile | cmakelists\.txt | meson\.build | justfile | rakefile | gemfile(\.lock)?
-    | pom\.xml | \w+\.gradle(\.kts)? | gradlew | mvnw | build\.(sbt|xml|rs) | cargo\.(toml|lock)
-    | composer\.(json|lock) | phpunit\.xml.* | \.rspec | (spec|test)_helper\.\w+ | mix\.(exs|lock)
-    | [^/]+\.(csproj|sln) | nextest\.toml | junit-platform\.properties
-    )$""",
-    re.VERBOSE,
-)
 
 # The reports come back as one file, with a NUL after each, since their names are not known here.
 _GATHER = f"""
@@ -48,40 +33,21 @@ exit $status
 _WORST_FIRST: dict[str, Status] = {"failure": "failed", "error": "error", "skipped": "skipped"}
 
 
-class JUnit(Runner):
+class JUnit(CommandRunner):
     def __init__(self, base: Tree, profile: Profile) -> None:
         super().__init__(base, profile)
-        self._command = profile.tests.command or ""
         self._reports = (profile.tests.report or "").replace("**/", "*")
-        # The command may start any language's runner, so every language's rules hold.
-        self._rules = {each: each.rules_for(base, profile) for each in languages()}
 
     @classmethod
     def is_started_by(cls, tests: Tests, base: Tree) -> bool:
         return bool(tests.report) or "{report}" in (tests.command or "")
 
-    def holds_tests(self, path: str) -> bool:
-        return bool(_NAMED_AS_TEST.search(path))
-
-    def supports_tests(self, path: str) -> bool:
-        return bool(_FOR_TESTS.search(path)) and not self.holds_tests(path)
-
     def protected_role(self, path: str) -> str | None:
-        if path in files_named(self._command) and not self.holds_tests(path):
-            return "part of the test command"
         if fnmatchcase(path, self._reports):
             return "where the test command writes its report"
-        if _BUILD_FILES.search(path.lower()):
-            return "the configuration of the build or the test runner"
-        roles = (rules.protected_role(path) for rules in self._rules.values())
-        return next(filter(None, roles), None)
-
-    def tampering(self, path: str, old: str, new: str) -> Sequence[Tampering]:
-        rules = self._rules.get(language_of_file(path))
-        return rules.tampering(path, old, new) if rules else ()
+        return super().protected_role(path)
 
     def _run(self, environment: TestEnvironment, tree: Tree, request: RunRequest) -> SuiteRun:
-        """There is no common way to name a test, so `only` does not shorten the run."""
         words = [w.replace("{report}", f"{SCRATCH}/{_WRITTEN}") for w in shlex.split(self._command)]
         command = ["env", *words, *(request.select or self._profile.tests.select)]
         fresh = {path: tree[path] for path in tree if not fnmatchcase(path, self._reports)}
@@ -93,7 +59,7 @@ class JUnit(Runner):
         tests = list(filter(self.is_test_code, tree))
         found = read_junit(documents, tests)
         results = numbered(found or ())
-        was_killed = run.stopped_by or run.exit_code in _KILLED  # some reports may be whole
+        was_killed = run.stopped_by or run.exit_code in KILLED  # some reports may be whole
         return SuiteRun(
             results=results,
             log=run.stdout + run.stderr + failures(results.values()),

@@ -1,7 +1,7 @@
 import pytest
 
-from fixwright.languages.junit.runner import read_junit
-from tests.languages.junit import sample
+from fixwright.languages.command.junit import read_junit
+from tests.languages.command import sample
 from tests.support.languages import codes, judged
 from tests.support.projects import changed, tree_of
 

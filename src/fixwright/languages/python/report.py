@@ -1,4 +1,4 @@
-"""Reads the report of `pytest_reporter` or `django_reporter`. It is untrusted."""
+"""Reads what the `reporters` write. It is untrusted."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -14,7 +14,6 @@ REPORT = "report.jsonl"
 
 _BEST_FIRST: list[Status] = ["passed", "skipped", "error", "failed"]
 _RAN_TO_THE_END = (0, 1, 5, 6)  # passed, failed, nothing to run, too many warnings
-_LONGEST_NOTES = 2000
 
 
 class _Event(Record):
@@ -60,7 +59,6 @@ def read_report(run: Run, plant: str | None, modules: Mapping[str, str], runner:
         seconds=run.seconds,
         cut_short=cut_short,
         missed_plant=bool(plant) and is_whole and not caught,
-        left_out=collected.message[:_LONGEST_NOTES].splitlines() if collected else (),
         wrong_copies={modules[name]: file for name, file in outside.items() if name in modules},
         durations={e.id: e.seconds for e in events if e.event == "ended" and e.seconds},
         reaching=reaching if finished and finished.probed and "" not in reaching else None,

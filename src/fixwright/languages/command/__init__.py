@@ -1,0 +1,1 @@
+"""Any other language, through a command that writes JUnit XML or prints TAP."""

@@ -1,1 +1,0 @@
-"""Any other language, through a command that writes JUnit XML."""
