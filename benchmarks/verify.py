@@ -1,25 +1,26 @@
-"""How long `fixwright verify` takes, with dependencies cached, beside one plain run of the suite.
+"""How long `fixwright verify` takes, with its cache filled, beside one plain run of the suite.
 
     python benchmarks/verify.py [--seconds N]
-    python benchmarks/verify.py REPO --base REV --head REV [--allow-test-changes]
+    python benchmarks/verify.py REPO --base REV --head REV [--allow-test-changes] [--large]
 
 With no repository, it generates one whose suite computes for about N seconds. Times are wall
 time, start-up included, so run it on a quiet machine. The plain run is of the head, in the same
-sandbox and environment. A first `verify`, which is not timed, fills the cache.
+sandbox and environment. A first `verify`, which is not timed, fills the cache with the
+dependencies and the baseline. `--large` leaves out the plain run.
 """
 
 import argparse
-import io
-import json
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 from fixwright.domain.profile import Profile
-from fixwright.domain.tree import EXECUTABLE, FILE, SYMLINK, Entry, Tree
+from fixwright.domain.service_view import ServiceView
+from fixwright.git.repository import Repository
 from fixwright.languages.environment import open_environment
 from fixwright.languages.registry import run_suite
 
@@ -72,34 +73,32 @@ def generate(repository: Path, seconds: float) -> None:
     commit(repository, {"sums.py": fixed, "test_0.py": tests + NEW_TEST})
 
 
-def tree_at(repository: Path, revision: str) -> Tree:
-    tree = {}
-    with tarfile.open(fileobj=io.BytesIO(git(repository, "archive", revision))) as archive:
-        for member in archive:
-            if member.issym():
-                tree[member.name] = Entry(member.linkname.encode(), SYMLINK)
-            elif file := archive.extractfile(member):
-                tree[member.name] = Entry(file.read(), EXECUTABLE if member.mode & 0o100 else FILE)
-    return tree
-
-
-def time_plain_run(repository: Path, base: str, head: str, cache: Path) -> tuple[float, int]:
-    profile = Profile(version=1, service="benchmark")
-    environment = open_environment(tree_at(repository, base), profile, cache=cache)
-    run = run_suite(environment, tree_at(repository, head), profile)
+def time_plain_run(folder: Path, base: str, head: str, cache: Path) -> tuple[float, int]:
+    repository, profile = Repository(folder), Profile(version=1, service="benchmark")
+    before, after = (
+        repository.own_files(repository.commit_of(revision) or revision, ServiceView())
+        for revision in (base, head)
+    )
+    environment = open_environment(before, profile, cache=cache, committed=repository.day_of(base))
+    run = run_suite(environment, after, profile)
     if run.cut_short:
         sys.exit(f"The suite does not finish: {run.cut_short}")
     return run.seconds, len(run.results)
 
 
-def time_verify(*arguments: str | Path) -> float:
+def time_verify(*arguments: str | Path) -> tuple[float, int]:
+    """Its seconds, and the most bytes that its own process held."""
     command = [sys.executable, "-m", "fixwright", "verify", "--json", *arguments]
-    started = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    seconds = time.perf_counter() - started
-    if done.returncode or json.loads(done.stdout)["verdict"] != "verified":
-        sys.exit(f"The change was not verified:\n{done.stdout}{done.stderr}")
-    return seconds
+    started, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile("w+") as answer:
+        process = psutil.Popen(command, stdout=answer, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.05)
+        if process.returncode:
+            answer.seek(0)
+            sys.exit(f"The change was not verified:\n{answer.read()}")
+    return time.perf_counter() - started, peak
 
 
 def main() -> None:
@@ -108,7 +107,8 @@ def main() -> None:
     parser.add_argument("--base", default="HEAD~1", metavar="REV")
     parser.add_argument("--head", default="HEAD", metavar="REV")
     parser.add_argument("--allow-test-changes", action="store_true")
-    parser.add_argument("--seconds", type=float, default=6, metavar="N")
+    parser.add_argument("--large", action="store_true")
+    parser.add_argument("--seconds", type=float, default=20, metavar="N")
     asked = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -119,11 +119,12 @@ def main() -> None:
         arguments = [repository, "--base", asked.base, "--head", asked.head, "--home", home]
         arguments += ["--allow-test-changes"] if asked.allow_test_changes else []
         time_verify(*arguments)
-        verify_s = time_verify(*arguments)
-        plain_s, tests = time_plain_run(repository, asked.base, asked.head, home / "cache")
-
-    print(f"one plain run    {plain_s:6.1f} s, {tests:,} tests")
-    print(f"fixwright verify {verify_s:6.1f} s, {verify_s / plain_s:.1f} times as long")
+        verify_s, peak = time_verify(*arguments)
+        print(f"fixwright verify {verify_s:6.1f} s, in {peak / 2**20:.0f} MiB")
+        if not asked.large:
+            plain_s, tests = time_plain_run(repository, asked.base, asked.head, home / "cache")
+            print(f"one plain run    {plain_s:6.1f} s, {tests:,} tests")
+            print(f"verify takes {verify_s / plain_s:.2f} times as long")
 
 
 if __name__ == "__main__":

@@ -57,6 +57,8 @@ def test_conftest_may_gain_what_a_new_test_must_ask_for(added):
         "from helper import pytest_configure",
         "from helper import everywhere",
         "import helper",
+        "def contextmanager(f): print('runs')\n@contextmanager\ndef three(): pass",
+        "@pytest.fixture\ndef three(): return 2\nshelf = three",
         "import shop\nshop.double = abs",
         "class Three:\n    print('runs')",
     ],

@@ -79,8 +79,11 @@ def test_files_are_ranked_by_what_they_import_and_mention():
 
     selection = select(change, runner, list(filter(runner.holds_tests, change.candidate)), [])
 
-    assert selection.closest == {"tests/test_new.py", "tests/test_tax.py"}
-    assert selection.needed - selection.closest == {"tests/calls/test_invoice.py"}
+    assert selection.needed == {
+        "tests/test_new.py",
+        "tests/test_tax.py",
+        "tests/calls/test_invoice.py",
+    }
     ranks = [
         selection.ranks[path]
         for path in ("tests/imports/test_other.py", "tests/through/test_cart.py", FAR[0])

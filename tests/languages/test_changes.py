@@ -170,8 +170,8 @@ def test_the_runner_is_detected(files, runner):
 
 
 def test_a_project_with_no_known_runner_is_told_what_to_set():
-    with pytest.raises(Refusal, match=r"set tests\.runner") as refusal:
-        detect(tree_of({"package.json": package_json("ava", "ava")}), profile_of())
+    with pytest.raises(Refusal, match=r"runner: tap") as refusal:
+        detect(tree_of({"package.json": package_json("lab", "lab")}), profile_of())
     assert refusal.value.code == "no_runner"
 
 

@@ -60,7 +60,9 @@ class Batches:
 
     def run(self) -> Partial:
         ranks, needed = self.selection.ranks, self.selection.needed
-        waiting = [path for path in ranks if path not in self.known.set_aside]
+        aside = {path: why for path, why in self.known.set_aside.items() if path not in needed}
+        self.known = Baseline(self.known.run, self.known.files, aside)
+        waiting = [path for path in ranks if path not in aside]
         while waiting and not any(run.cut_short for run in self.greens):
             self._sort(waiting)
             if self._spent_s >= self.job_s * (1 if waiting[0] in needed else SHARE_OF_JOB):
@@ -72,10 +74,8 @@ class Batches:
                 self._finish(batch)
 
         aside = {path: why for path, why in self.known.set_aside.items() if path in ranks}
-        lost = [
-            p for p in aside if p in (needed if aside[p] == TOO_SLOW else self.selection.closest)
-        ]
-        return Partial(list(ranks), waiting, aside, [*lost, *filter(needed.__contains__, waiting)])
+        lost = [path for path in (*aside, *waiting) if path in needed]
+        return Partial(list(ranks), waiting, aside, lost)
 
     @property
     def baseline(self) -> SuiteRun:
@@ -128,8 +128,6 @@ class Batches:
         at_base = self.launcher.change.base.keys() & batch.files
         files = sorted(at_base.union(known.files or ()))
         self.known = Baseline(joined([known.run, base]), files, known.set_aside)
-        if green.cut_short:  # only this batch is then run again, to see whether the change did it
-            self.files, self.greens = [], []
         self.files.append(batch.files)
         self.greens.append(green)
 
@@ -141,9 +139,7 @@ class Batches:
 
     def _set_aside(self, files: list[str], base: SuiteRun) -> None:
         """Look by halves for what ends the run: a file, or a folder that cannot start."""
-        is_together = "/" in posixpath.commonpath(files) and self.selection.closest.isdisjoint(
-            files
-        )
+        is_together = "/" in posixpath.commonpath(files) and self.selection.needed.isdisjoint(files)
         is_found = not files[1:] or (is_together and not base.results)
         if base.timed_out or is_found:
             why = TOO_SLOW if base.timed_out else str(base.cut_short)

@@ -19,8 +19,8 @@ from fixwright.languages.suite import SuiteRun, file_of, function_of
 from fixwright.sandbox.environment import Run, TestEnvironment, Wrapper
 
 SMALL_SUITE_S = 1
-GUESSED_S, GUESSED_SHARE = 4, 0.1
-"""For tests that were not seen to run the change: so long, or that share of the suite's time."""
+FAR_S, FAR_SHARE = 4, 0.1
+"""Tests that nothing ties to the change fill only so long, or that share of the suite's time."""
 
 _CHANCE = re.compile(r"\b(u?rand(om)?|uuid\d?|shuffle|getpid|sleep)\b")
 
@@ -93,14 +93,11 @@ def covering(
 
     units = set(map(unit, deciding))
     spent = sum(costs[each] for each in units)
-    guessed_s = (
-        seconds
-        if involves_chance(change)
-        else min(seconds, max(GUESSED_S, green.seconds * GUESSED_SHARE))
-    )
+    far_s = seconds if involves_chance(change) else max(FAR_S, green.seconds * FAR_SHARE)
     for wanted, limit in (
-        (list(filter(green.reached, tests)), at_most_s or seconds),
-        (tests, guessed_s),
+        (list(filter(green.reached, tests)), max(at_most_s, seconds)),
+        ([test for test in tests if distances[file_of(test)] < 2], seconds),
+        (tests, min(far_s, seconds)),
     ):
         for each in map(unit, wanted):
             if each not in units and spent + costs[each] <= limit:

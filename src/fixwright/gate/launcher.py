@@ -5,11 +5,13 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from fixwright.domain.tree import Tree
 from fixwright.gate.covering import repeated
 from fixwright.gate.progress import Tracked, Tracker
+from fixwright.gate.selection import changed_tests
 from fixwright.gate.split import Split
 from fixwright.languages.protocol import Runner
 from fixwright.languages.suite import SuiteRun, file_of, is_under, joined
@@ -37,6 +39,10 @@ class Launcher:
     _is_rehearsal: bool = False
     _spare: dict[Hashable, list[Future[Any]]] = field(default_factory=lambda: defaultdict(list))
 
+    @cached_property
+    def changed_tests(self) -> list[str]:
+        return changed_tests(self.change, self.runner)
+
     def start(
         self, tree: Tree, only: Only, *, checked: bool = False, timeout_s: float | None = None
     ) -> Future[SuiteRun]:
@@ -54,7 +60,9 @@ class Launcher:
         environment: TestEnvironment = Tracked(self.environment, self.tracker, stage, expected)
         if timeout_s:
             environment = TimeLimited(environment, timeout_s)
-        parts: Sequence[Only] = self.batches if only is None and self.batches else [only]
+        parts: Sequence[Only] = (
+            self.batches if only is None and self.batches else [self._with_importers(only)]
+        )
 
         def run() -> SuiteRun:
             return joined(
@@ -71,7 +79,14 @@ class Launcher:
         if only is None and self.batches:
             only = [file for batch in self.batches for file in batch]
         environment = Tracked(self.environment, self.tracker, "repeats")
-        arguments = self.runner, environment, self.change.candidate, only, times, seconds
+        arguments = (
+            self.runner,
+            environment,
+            self.change.candidate,
+            self._with_importers(only),
+            times,
+            seconds,
+        )
         return self._submit(times, only, lambda: repeated(*arguments))
 
     def around(self, tests: Sequence[str]) -> Only:
@@ -87,6 +102,12 @@ class Launcher:
             yield
         finally:
             self._is_rehearsal = False
+
+    def _with_importers(self, only: Only) -> Only:
+        """A helper's tests may be named after it, and yet run only through another file."""
+        if only and any("::" in each and file_of(each) in self.change.edits for each in only):
+            return [*only, *(path for path in self.changed_tests if path not in self.change.edits)]
+        return only
 
     def _submit(self, what: Hashable, only: Only, run: Callable[[], Result]) -> Future[Result]:
         spare = self._spare[what, None if only is None else frozenset(only)]

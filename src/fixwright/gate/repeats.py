@@ -51,10 +51,14 @@ class Repeats:
         always_failing = {
             t for t in alone if outcomes[t] == "fails_at_base" and runs.baseline.failed(t)
         }
-        # A slow suite cannot be run twenty times, so one pass in it must do for any test.
+        # A slow suite cannot be run twenty times for a test that is not seen to run the change.
         is_slow = runs.green.seconds > COVERING_S
         steady = (test for test in alone if outcomes[test] == "no_worse")
-        flaky = {test for test in steady if is_slow or alone[test].tally.base_failures}
+        flaky = {
+            test
+            for test in steady
+            if alone[test].tally.base_failures or (is_slow and not runs.green.reached(test))
+        }
         rest = {test: doubt for test, doubt in doubts.items() if test not in always_failing}
         whole = self._compared(runs, rest, self.launcher.around(list(rest)), until_passed=flaky)
 

@@ -14,7 +14,7 @@ from fixwright.gate.comparison import ENDING, RepeatedTest, aligned
 from fixwright.gate.launcher import Launcher, Only
 from fixwright.gate.repeats import Repeats
 from fixwright.gate.runs import Runs
-from fixwright.gate.selection import changed_tests, select
+from fixwright.gate.selection import select
 from fixwright.gate.split import Split, new_names
 from fixwright.gate.strength import Hunk, hunks
 from fixwright.gate.verdict import why_untrusted
@@ -62,7 +62,7 @@ class RunScheduler:
     def unneeded_hunks(self, runs: Runs) -> list[Hunk]:
         """Those that no test needs: neither the deciding ones, nor others that cover the change."""
         covering = runs.covering.only if runs.covering else None
-        wider = None if covering is None else sorted({*covering, *self._changed_tests})
+        wider = None if covering is None else sorted({*covering, *self.launcher.changed_tests})
 
         def is_missed(run: SuiteRun) -> bool:
             run = aligned(run, runs.green)
@@ -128,7 +128,9 @@ class RunScheduler:
 
     def _rehearse(self, baseline: SuiteRun) -> None:
         """While the whole suite runs, learn from the changed tests alone what else will be run."""
-        files = [path for path in self._changed_tests if self.launcher.runner.holds_tests(path)]
+        files = [
+            path for path in self.launcher.changed_tests if self.launcher.runner.holds_tests(path)
+        ]
         part = within(baseline, files)
         is_worth_it = files and 2 * len(part.results) < len(baseline.results)
         if not (is_worth_it and self.launcher.runner.can_narrow):
@@ -206,13 +208,7 @@ class RunScheduler:
 
     def _affected(self) -> Only:
         """The files whose tests the change to the tests may reach."""
-        if not self.change.reaches_all:
-            return self._changed_tests
-        return self.launcher.around(self._changed_tests)
-
-    @cached_property
-    def _changed_tests(self) -> list[str]:
-        return changed_tests(self.change, self.launcher.runner)
+        return None if self.change.reaches_all else self.launcher.changed_tests
 
     @cached_property
     def _suite_files(self) -> list[str]:

@@ -22,7 +22,7 @@ from fixwright.domain.tree import (
     text_at,
 )
 from fixwright.gate.notes import listed
-from fixwright.gate.split import describes_only, only_offers_more
+from fixwright.gate.split import describes_only
 from fixwright.languages.commands import files_named, started_by
 from fixwright.languages.protocol import Runner
 from fixwright.languages.registry import languages, runner_for
@@ -108,7 +108,7 @@ def _forbidden(
 
     for path in patch:
         role = runner.protected_role(path) or check_files.role(path)
-        if role and any(f(base, candidate, path) for f in (describes_only, only_offers_more)):
+        if role and _is_harmless(base, candidate, path):
             role = None
         role = judges.get(path.lower()) or role
         if not role and _AUTOMATION.match_file(path.lower()):
@@ -126,6 +126,11 @@ def _forbidden(
             where = ", ".join(profile.changes.allow) or "nothing"
             message = f"{path} is outside changes.allow ({where}). Change only files inside it."
             yield Note(code="outside_scope", message=message)
+
+
+def _is_harmless(base: Tree, candidate: Tree, path: str) -> bool:
+    offers_more = (language.only_offers_more(base, candidate, path) for language in languages())
+    return describes_only(base, candidate, path) or any(offers_more)
 
 
 def _tampering(base: Tree, candidate: Tree, patch: Patch, runner: Runner) -> Iterator[Note]:

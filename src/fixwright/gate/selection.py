@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from fixwright.domain.tree import Tree, lines_of, text_at
@@ -21,10 +22,11 @@ FAR = 1_000
 class Selection:
     ranks: dict[str, int]
     """Of every test file. The lower, the likelier that it runs the change."""
-    closest: frozenset[str]
-    """Those that changed, or that load a changed file and are named after it."""
-    needed: frozenset[str]
-    """Those, and the ones that import a changed file and mention a changed function."""
+
+    @cached_property
+    def needed(self) -> frozenset[str]:
+        """Those that changed, or that load a changed file and are named after it or its change."""
+        return frozenset(path for path, rank in self.ranks.items() if rank <= 1)
 
 
 def is_named_after(test_file: str, sources: Iterable[str]) -> bool:
@@ -60,9 +62,7 @@ def select(change: Split, runner: Runner, files: list[str], named: Iterable[str]
             return 1 if distance == 1 else 2
         return 3 if is_beside or is_named or distance == 1 else 3 + distance
 
-    ranks = {path: rank(path) for path in files}
-    closest, needed = (frozenset(p for p in files if ranks[p] <= most) for most in (0, 1))
-    return Selection(ranks, closest, needed)
+    return Selection({path: rank(path) for path in files})
 
 
 def _distances(tree: Tree, sources: Iterable[str]) -> dict[str, int]:

@@ -49,8 +49,7 @@ def split(base: Tree, candidate: Tree, runner: Runner) -> Split:
         if runner.is_test_code(path):
             to_red[path], to_guard[path] = new, old
             edits[path] = _edited_tests(runner, path, old, new)
-            is_shared = not runner.holds_tests(path) and any(e and e.data for e in (old, new))
-            reaches_all |= is_shared and not only_offers_more(base, candidate, path)
+            reaches_all |= not runner.holds_tests(path) and any(e and e.data for e in (old, new))
             reaches_all |= edits[path].patches
             continue
 
@@ -74,10 +73,6 @@ def describes_only(base: Tree, candidate: Tree, path: str) -> bool:
     """Whether a manifest differs only in what describes the package, such as its version."""
     was, now = text_at(base, path), text_at(candidate, path)
     return any(language.describes_only(path, was, now) for language in languages())
-
-
-def only_offers_more(base: Tree, candidate: Tree, path: str) -> bool:
-    return any(language.only_offers_more(base, candidate, path) for language in languages())
 
 
 def _edited_tests(runner: Runner, path: str, old: Entry | None, new: Entry | None) -> EditedTests:

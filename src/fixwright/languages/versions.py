@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from fixwright.disk.caches import in_use
+from fixwright.disk.files import write_whole
 from fixwright.domain.errors import Outage, Refusal
 from fixwright.domain.profile import Profile
 from fixwright.domain.tree import Tree
@@ -18,6 +19,7 @@ from fixwright.sandbox.environment import TestEnvironment, TimeLimited
 RECENT = timedelta(days=30)
 SAMPLE_FILES = 8
 SAMPLE_S = 40
+FEW = 5
 
 Open = Callable[[], TestEnvironment]
 
@@ -36,12 +38,15 @@ def newest_or_dated(
             is_better = failing > 0 and _share_failing(base, profile, dated) < failing
             if failing > 1 and not is_better:
                 return newest()  # which says why it cannot be installed
-            choice.write_text("dated" if is_better else "newest")
+            write_whole(choice, "dated" if is_better else "newest")
         return dated() if choice.read_text() == "dated" else newest()
 
 
 def _share_failing(base: Tree, profile: Profile, opened: Open) -> float:
-    """More than all, where nothing can be run."""
+    """More than all, where nothing can be installed.
+
+    A few failures among files that load count as none: they may be the very defect.
+    """
     try:
         runner, environment = runner_for(base, profile), TimeLimited(opened(), SAMPLE_S)
         files = files_within(filter(runner.holds_tests, base), profile.tests.select or ["."])
@@ -54,4 +59,6 @@ def _share_failing(base: Tree, profile: Profile, opened: Open) -> float:
     if run.cut_short and not run.timed_out:
         return 1
     failing = [test for test in run.failing if "the limit job_s" not in run.message(test)]
+    if len(failing) < FEW and all("::" in test for test in failing):
+        return 0
     return len(failing) / max(len(run.results), 1)

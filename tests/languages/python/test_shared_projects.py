@@ -78,7 +78,7 @@ def test_a_project_within_the_service_is_used_if_it_is_named_by_its_path(files):
 def test_a_lock_above_the_service_pins_its_versions():
     lock = 'package = [{name = "babel", version = "2.1", source = {registry = "index"}}]'
 
-    assert needs_of({"../../uv.lock": lock}).constraints == ["babel==2.1"]
+    assert needs_of({"../../uv.lock": lock}).pins == ["babel==2.1"]
 
 
 def test_a_folder_that_is_not_included_is_refused_with_the_remedy():

@@ -20,7 +20,10 @@ with_npm() {
     --ignore-scripts --no-audit --no-fund --include=dev --loglevel=error "$@"
 }
 
-if [ $# -eq 0 ] || ! with_its_own "$@" >&2; then
+if [ $# -eq 0 ] || ! with_its_own "$@" >"$TMPDIR/said" 2>&1; then
+  # An outage must not be kept as the answer.
+  outage='ETIMEDOUT|ECONNRESET|FETCH_5[0-9]{2}|50[234] (Bad|Service|Gateway)'
+  grep -sE "$outage" "$TMPDIR/said" >&2 && exit 1
   with_npm full || with_npm full --legacy-peer-deps || with_npm least --legacy-peer-deps || exit
   [ $# -eq 0 ] || echo "$1 could not install the lock, so npm chose the versions." >left-out.txt
 fi

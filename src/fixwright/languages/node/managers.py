@@ -46,9 +46,14 @@ def own_manager(base: Tree) -> list[str]:
     found = re.match(r"\d[\w.-]*", version)
     version = found[0] if found else ""
 
+    # The others would copy such a folder, where npm links to the one under test.
+    has_folders = any(
+        '"file:' in text_at(base, posixpath.join(f, "package.json")) for f in package_folders(base)
+    )
+
     def uses(manager: str, *locks: str) -> bool:
         is_chosen = name == manager or not (name or "package-lock.json" in base)
-        return is_chosen and bool(base.keys() & locks)
+        return is_chosen and not has_folders and bool(base.keys() & locks)
 
     frozen = "install", "--frozen-lockfile", "--ignore-scripts"
     if uses("pnpm", "pnpm-lock.yaml"):

@@ -11,7 +11,7 @@ STARTS_UNITTEST = re.compile(r"-m +unittest\b|\brun_?tests\.py\b")
 
 _SCRIPT = re.compile(r"(tests?/)?run_?tests\.py")
 _WITH_UNITTEST = re.compile(r"django|unittest")
-_DISCOVERY = re.compile(r"-m +unittest((?: +(?:discover|-[stp] +[\w./*'\"-]+|[\w./]+(?!\S)))*)")
+_DISCOVERY = re.compile(r"""(?m)-m +unittest((?: +[\w./*='"-]+(?!\S))*)""")
 _ON_PYTEST = re.compile(r"(?im)pytest[-_]django|^\[(tool[.:])?pytest|^(import|from) pytest\b")
 _MAY_NAME_PYTEST = re.compile(
     r"[^/]*\.(toml|ini|cfg)|.*requirements.*\.txt|(.*/)?(conf)?test[^/]*\.py"

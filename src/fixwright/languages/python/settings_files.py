@@ -18,10 +18,12 @@ _DESCRIBES = (
 _HARMLESS_DECORATOR = re.compile(
     r"(pytest(_asyncio)?\.)?fixture|(contextlib\.)?(async)?contextmanager"
 )
+_USUAL_MODULES = {*sys.stdlib_module_names, "pytest", "pytest_asyncio"}
 _FIXTURE_OPTIONS = ("scope", "params", "ids")
 _PYTESTS_OWN = re.compile(
     r"pytest.*|collect_ignore.*|__.*|tmp_?(path|dir).*|cap(sys|fd|log).*|monkeypatch|request|cache"
     r"|recwarn|doctest_namespace|event_loop.*|anyio_backend.*|_?django_.*|base_url"
+    r"|fixture|contextlib|(async)?contextmanager"
 )
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -69,7 +71,11 @@ def only_adds_fixtures(base: Tree, candidate: Tree, path: str) -> bool:
             added.append(node)
     if kept or not all(_is_inert(node, candidate) for node in added):
         return False
-    written = {PurePosixPath(p).stem for p in patch_between(base, candidate) if "test" in p}
+    written = {
+        PurePosixPath(p.removesuffix("/__init__.py")).stem
+        for p in patch_between(base, candidate)
+        if "test" in p
+    }
     imports = (node for node in added if isinstance(node, ast.Import | ast.ImportFrom))
     if any(written & set(re.findall(r"\w+", ast.unparse(node))) for node in imports):
         return False  # new test code would then run before every test
@@ -78,13 +84,19 @@ def only_adds_fixtures(base: Tree, candidate: Tree, path: str) -> bool:
     tests = (base[p].text or "" for p in base if p.endswith(".py") and "test" in p)
     asked_for = {name for text in tests for name in _parameters_and_strings(text)}
     own = set(re.findall(r"\w+", text_at(base, path)))
-    for node in added:
-        name = _name_bound_by(node)
-        if _PYTESTS_OWN.fullmatch(name) and name != "pytest":
-            return False
-        if name in own or (isinstance(node, _Function) and name in asked_for):
-            return False
-    return True
+    names = {_name_bound_by(node) for node in added if not _is_usual_import(node)}
+    return not (names & (own | asked_for) or any(map(_PYTESTS_OWN.fullmatch, names)))
+
+
+def _is_usual_import(node: ast.stmt) -> bool:
+    """Of pytest or the standard library, under its own name."""
+    if isinstance(node, ast.Import):
+        module = node.names[0].name
+    elif isinstance(node, ast.ImportFrom) and not node.level:
+        module = node.module or ""
+    else:
+        return False
+    return not node.names[0].asname and module.partition(".")[0] in _USUAL_MODULES
 
 
 def _statements(module: ast.Module) -> list[ast.stmt]:
@@ -105,7 +117,9 @@ def _is_inert(node: ast.stmt, candidate: Tree) -> bool:
     if isinstance(node, ast.Import):
         return True
     if isinstance(node, ast.ImportFrom):
-        return node.names[0].name != "*" and not _may_be_fixture(node, candidate)
+        return node.names[0].name != "*" and (
+            _is_usual_import(node) or not _may_be_fixture(node, candidate)
+        )
     if isinstance(node, ast.Assign):
         return (
             isinstance(node.targets[0], ast.Name) and not node.targets[1:] and _is_plain(node.value)
@@ -117,8 +131,6 @@ def _is_inert(node: ast.stmt, candidate: Tree) -> bool:
 
 
 def _may_be_fixture(node: ast.ImportFrom, candidate: Tree) -> bool:
-    if not node.level and (node.module or "").partition(".")[0] in sys.stdlib_module_names:
-        return False
     name = re.compile(rf"\b{node.names[0].name}\b")
     texts = (
         candidate[path].text or ""

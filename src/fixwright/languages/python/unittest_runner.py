@@ -51,7 +51,7 @@ class Unittest(Pytest):
         return RunnerMatch.DECLARED if is_own else RunnerMatch.NONE
 
     def holds_tests(self, path: str) -> bool:
-        return path.startswith(self._folder) and super().holds_tests(path)
+        return path.startswith(self._folder) and super().holds_tests(posixpath.basename(path))
 
     def supports_tests(self, path: str) -> bool:
         return path.startswith(self._folder) and super().supports_tests(path)
