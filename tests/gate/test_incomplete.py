@@ -1,13 +1,15 @@
 import pytest
 
+from fixwright.domain.gate import GateReport, RunSummary
 from fixwright.domain.links import Missing
 from fixwright.domain.tree import Entry
-from fixwright.gate.incomplete import may_be_used
+from fixwright.gate.incomplete import judged_without, may_be_used
 
 NAMING_ALL = b"docs/furo art/logo.psd"
 TREE = {
     ".gitmodules": Entry(NAMING_ALL),
     ".github/workflows/docs.yml": Entry(NAMING_ALL),
+    "mkdocs.yml": Entry(NAMING_ALL),
     "README.md": Entry(NAMING_ALL),
     "docs/conf.py": Entry(NAMING_ALL),
     "shop/load.py": Entry(b"open('docs/samples'); glob('*.onnx'); listdir('rates')"),
@@ -51,3 +53,15 @@ def test_only_what_nothing_but_the_docs_could_reach_is_done_without(path, is_sub
 )
 def test_whole_words_name_a_file_and_so_does_a_pattern(path, code, is_used):
     assert may_be_used(Missing(path, False, ""), {"a.py": Entry(code.encode())}) is is_used
+
+
+@pytest.mark.parametrize(("failed", "verdict"), [(0, "verified"), (1, "inconclusive")])
+def test_a_missing_lfs_file_of_the_docs_does_not_explain_a_skip(failed, verdict):
+    counts = {"passed": 5, "failed": failed, "skipped": 1, "seconds": 1}
+    runs = [RunSummary(name=name, **counts) for name in ("baseline", "green")]
+
+    report = judged_without(
+        [Missing("docs/logo.fig", False, "")], GateReport(verdict="verified", runs=runs)
+    )
+
+    assert report.verdict == verdict

@@ -137,12 +137,12 @@ def test_a_fix_that_bumps_a_submodule_is_run_with_each_sides_commit(fixwright, p
 
 
 @pytest.mark.slow
-def test_a_bump_of_code_that_was_compiled_from_the_base_is_inconclusive(fixwright, project):
+def test_a_bump_of_compiled_code_that_cannot_be_built_is_inconclusive(fixwright, project):
     library = with_submodule(project, "native", {"rate.c": "int rate = 300;"})
     project.commit({"setup.py": "ext_modules = ['native/rate.c']\n"})
     bump = {"native": Entry(library.commit({"rate.c": "int rate = 0;"}).encode(), SUBMODULE)}
 
-    assert codes(verify(fixwright, 3, project, MENDED | bump)["reasons"]) == ["wrong_copy_imported"]
+    assert codes(verify(fixwright, 3, project, MENDED | bump)["reasons"]) == ["dependencies_failed"]
 
 
 def test_a_bump_to_a_commit_that_was_never_pushed_is_inconclusive(fixwright, project):

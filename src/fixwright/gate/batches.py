@@ -19,9 +19,11 @@ LARGE_BYTES = 3_000_000
 """So much test code is not even tried whole, since finding that out would take `job_s`."""
 SHARE_OF_JOB = 1 / 4
 """The part of `job_s` after which only needed files are run."""
-BATCHES = 4
-FIRST_BATCH_BYTES = 300_000
-MOST_GROWTH = 4
+BATCHES = 6
+FIRST_BATCH_BYTES = 60_000
+MOST_GROWTH = 2
+TIMES_AS_LONG = 4
+"""A batch that is not needed is given up when it takes so much longer than was meant."""
 
 TOO_SLOW = "it does not end in time at the base"
 
@@ -96,9 +98,10 @@ class Batches:
     def _take(self, waiting: list[str]) -> list[str]:
         """Needed files have batches of their own, which are given all the time that they take."""
         sizes = self.launcher.change.candidate
-        files, room = [waiting.pop(0)], self._batch_bytes
-        is_needed = self.selection.needed.__contains__
-        while waiting and room > 0 and is_needed(waiting[0]) == is_needed(files[0]):
+        files: list[str] = []
+        room, needed = self._batch_bytes, self.selection.needed
+        is_needed = waiting[0] in needed
+        while waiting and room > 0 and (waiting[0] in needed) == is_needed:
             files.append(waiting.pop(0))
             room -= len(sizes[files[-1]].data) if files[-1] in sizes else 0
         return files
@@ -109,7 +112,7 @@ class Batches:
 
     def _start(self, files: list[str]) -> _Batch:
         change, start = self.launcher.change, self.launcher.start
-        limit = None if files[0] in self.selection.needed else 2 * self._batch_s
+        limit = None if files[0] in self.selection.needed else TIMES_AS_LONG * self._batch_s
         unknown = sorted((change.base.keys() & files).difference(self.known.files or ()))
         base = start(change.base, unknown, checked=True, timeout_s=limit) if unknown else None
         return _Batch(files, base, start(change.candidate, files, checked=True, timeout_s=limit))

@@ -24,7 +24,9 @@ _OF_TESTS = re.compile(
     r"(?![a-z])"
 )
 _CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_NOT_RUN = re.compile(r"(^|/)\.(git\w+|lfsconfig|readthedocs\.ya?ml)(/|$)|MANIFEST\.in$")
+_NOT_RUN = re.compile(
+    r"(^|/)(\.(git\w+|lfsconfig|readthedocs\.ya?ml)|mkdocs\.ya?ml)(/|$)|MANIFEST\.in$"
+)
 
 
 def may_be_used(missing: Missing, tree: Tree) -> bool:
@@ -78,7 +80,9 @@ def judged_without(missing: Sequence[Missing], report: GateReport) -> GateReport
     if not (missing and report.runs):
         return report
     runs = {run.name: run for run in report.runs}
-    if runs["green"].failed or runs["green"].skipped or runs["baseline"].skipped:
+    # An LFS file's pointer is in its place, so a test does not find it absent, and skip.
+    may_skip = any(each.is_submodule or not _IN_DOCS.search(each.path) for each in missing)
+    if runs["green"].failed or (may_skip and (runs["green"].skipped or runs["baseline"].skipped)):
         why = f"Some tests fail or are skipped, perhaps for want of this. {refusal_for(missing)}"
         reasons = [Note(code=CODE, message=why), *report.reasons]
         return report.model_copy(update={"verdict": "inconclusive", "reasons": reasons})

@@ -1,5 +1,6 @@
 import pytest
 
+from fixwright.languages.python.own_commands import own_command
 from fixwright.languages.registry import detect, runner_for
 from tests.support.languages import codes, judged
 from tests.support.projects import changed, profile_of, tree_of
@@ -51,3 +52,12 @@ def test_a_project_that_also_uses_pytest_is_run_by_pytest():
     base = changed(SOURCE, WAYS["script"] | {"tests/test_more.py": "import pytest"})
 
     assert detect(base, profile_of()) == "pytest"
+
+
+def test_a_job_that_runs_one_test_is_not_taken_for_the_suite():
+    one = "jobs: {a: {steps: [{run: python -m unittest tests.test_shop.Double.test_zero}]}}"
+    base = changed(SOURCE, {".github/workflows/version.yml": one})
+    tox = "[testenv]\r\ncommands = coverage run -m unittest discover {toxinidir}/tests\r\n"
+
+    assert own_command(base) is None
+    assert own_command(changed(base, {"tox.ini": tox})) == "python -m unittest discover ./tests"

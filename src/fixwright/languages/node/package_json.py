@@ -122,7 +122,8 @@ def runner_call(tree: Tree, command: str | None = None) -> Call | None:
         line for line in job_that_tests(tree, _IN_CI) if _IN_CI.search(line) and "$" not in line
     ]
     others = (*in_ci, *(scripts[name] for name in _TEST_SCRIPTS if name in scripts))
-    return next(filter(None, (_widest_call(tree, script) for script in others)), None)
+    calls = filter(None, (_widest_call(tree, script) for script in others))
+    return min(calls, key=lambda call: bool(_paths(call)), default=None)
 
 
 def _widest_call(tree: Tree, script: str) -> Call | None:

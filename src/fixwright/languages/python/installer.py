@@ -73,6 +73,7 @@ def main() -> None:
         left_out += install_project()
         if ORDERS["for_building"]:
             install_builder()
+    run(PYTHON, "-m", "compileall", "-q", "-j0", str(ENVIRONMENT / "lib"))
     if DATED:
         left_out.append(
             f"The newest dependencies do not suit the base, so it ran with those from before "
@@ -126,7 +127,7 @@ def install(packages: list[str], *options: str) -> str | None:
     """Why they cannot be installed, if they cannot. An outage must not be cached as an answer."""
     Path("packages.txt").write_text("\n".join(ORDERS["indexes"] + packages))
     done = dated_uv(
-        *("pip", "install", "--quiet", "--compile-bytecode", "--python", PYTHON),
+        *("pip", "install", "--quiet", "--python", PYTHON),
         *("-r", "packages.txt", "-c", "constraints.txt", *options),
         *(["--overrides", "overrides.txt"] if ORDERS["shared"] else []),
     )
@@ -140,16 +141,19 @@ def is_temporary(fault: str) -> bool:
 
 
 def install_dependencies() -> list[str]:
-    """All at once; failing that, each optional one as declared, at any version, or not at all."""
-    if install(ORDERS["packages"]) is None:
-        return []
-    kept = [line for line in ORDERS["packages"] if line not in ORDERS["optional"]]
-    if failure := install(kept):
-        sys.exit(failure)
+    """An optional one that fails with the rest is tried as declared, and then at any version."""
+    kept, doubtful = ORDERS["packages"], []
+    while failure := install(kept):
+        optional = [line for line in kept if line in ORDERS["optional"]]
+        if not optional:
+            sys.exit(failure)
+        named = set(re.findall(r"[\w-]+", failure.lower()))
+        doubtful += [line for line in optional if name_in(line).lower() in named] or optional
+        kept = [line for line in kept if line not in doubtful]
 
     left_out = []
-    for line in ORDERS["optional"]:
-        name = re.split(r"[\s<>=!~;@]", line)[0]
+    for line in doubtful:
+        name = name_in(line)
         if install([*kept, line]) is None:
             kept.append(line)
         elif name != line and "://" not in line and install([*kept, name]) is None:
@@ -157,6 +161,10 @@ def install_dependencies() -> list[str]:
         else:
             left_out.append(f"{name if '://' not in name else 'A link'} could not be installed.")
     return left_out
+
+
+def name_in(line: str) -> str:
+    return re.split(r"[\s<>=!~;@]", line)[0]
 
 
 def remove_broken_plugins() -> list[str]:
@@ -261,9 +269,6 @@ def root_of(members: list[str], files: set[str]) -> str | None:
 
 def remove_empty_folders(package: Path) -> None:
     """An empty folder would be imported as a namespace. Other packages may share this one."""
-    for compiled in package.rglob("__pycache__/*.pyc"):
-        if not (compiled.parents[1] / f"{compiled.name.partition('.')[0]}.py").exists():
-            compiled.unlink()
     for folder, _, _ in os.walk(package, topdown=False):
         if not any(Path(folder).iterdir()):
             Path(folder).rmdir()

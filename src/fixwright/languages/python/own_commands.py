@@ -11,7 +11,10 @@ STARTS_UNITTEST = re.compile(r"-m +unittest\b|\brun_?tests\.py\b")
 
 _SCRIPT = re.compile(r"(tests?/)?run_?tests\.py")
 _WITH_UNITTEST = re.compile(r"django|unittest")
-_DISCOVERY = re.compile(r"""(?m)-m +unittest((?: +[\w./*='"-]+(?!\S))*)""")
+# A call that names its tests may be only a part of the suite.
+_DISCOVERY = re.compile(
+    r"""(?m)-m +unittest((?: +-\w+)*(?: +discover(?: +[\w./*='"-]+)*)?) *(?:\{posargs\} *)?\r?$"""
+)
 _ON_PYTEST = re.compile(r"(?im)pytest[-_]django|^\[(tool[.:])?pytest|^(import|from) pytest\b")
 _MAY_NAME_PYTEST = re.compile(
     r"[^/]*\.(toml|ini|cfg)|.*requirements.*\.txt|(.*/)?(conf)?test[^/]*\.py"
@@ -32,7 +35,7 @@ def own_command(tree: Tree) -> str | None:
         text = text_at(tree, path)
         if _WITH_UNITTEST.search(text) and "pytest" not in text:
             return f"python {path}"
-    found = _DISCOVERY.search(hints)
+    found = _DISCOVERY.search(hints.replace("{toxinidir}", "."))
     return f"python -m unittest{found[1]}" if found else None
 
 

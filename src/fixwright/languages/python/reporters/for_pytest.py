@@ -54,7 +54,10 @@ def _ignore_before_pathlib(path: Any) -> bool | None:
     return _ignore(Path(path))
 
 
-pytest_ignore_collect = _ignore if _HAS_PATHLIB else _ignore_before_pathlib
+# Version 5 would answer before any plugin that is named by `-p`.
+pytest_ignore_collect = pytest.hookimpl(tryfirst=True)(
+    _ignore if _HAS_PATHLIB else _ignore_before_pathlib
+)
 
 
 def _collector(kind: Any, session: Any, path: Path) -> Any:
