@@ -40,10 +40,10 @@ _NOT_TESTED = re.compile(
 )
 
 
-def own_manager(base: Tree) -> list[str]:
+def own_manager(base: Tree, node: str = "") -> list[str]:
     """Its npm package, and then the command that installs its lock. Nothing if it is npm."""
     name, _, version = str(manifest_of(base).get("packageManager", "")).partition("@")
-    found = re.match(r"\d[\w.-]*", version)
+    found = re.match(r"\d{1,4}(\.[\w.-]*)?", version)
     version = found[0] if found else ""
 
     # The others would copy such a folder, where npm links to the one under test.
@@ -59,6 +59,8 @@ def own_manager(base: Tree) -> list[str]:
     if uses("pnpm", "pnpm-lock.yaml"):
         lock = re.search(r"lockfileVersion: \W?(\d)", text_at(base, "pnpm-lock.yaml"))
         version = version or _PNPM_FOR_LOCK.get(lock[1] if lock else "", "10")
+        if node.startswith("v20.") and int(version.partition(".")[0]) > 10:
+            version = "10"  # the last that runs there, and it reads the same locks
         return [f"pnpm@{version}", "pnpm", *frozen, "--config.engine-strict=false"]
     if uses("yarn", "yarn.lock") and (
         lock := re.search(r"__metadata:\s+version: (\d+)", text_at(base, "yarn.lock"))

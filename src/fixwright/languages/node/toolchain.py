@@ -55,7 +55,7 @@ class NodeToolchain(Toolchain):
                 self._npm = Path(npm).resolve()
 
         # The others let a project's settings send a login elsewhere, or run code beside it.
-        self._manager = [] if self._login else own_manager(base)
+        self._manager = [] if self._login else own_manager(base, self._version)
         self._files = {
             **files_for_npm(base, has_login=bool(self._login)),
             **(files_for_own_manager(base, self._registry) if self._manager else {}),
