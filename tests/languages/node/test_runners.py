@@ -169,3 +169,19 @@ def test_an_addon_with_no_prebuilt_binary_is_compiled(cache):
     run = run_suite(shop.environment(cache, profile_of()), shop.base, profile_of())
 
     assert run.passing == ["test/shop.test.js::shop > loads"]
+
+
+@pytest.mark.slow
+def test_a_test_that_several_vitest_projects_run_has_the_worst_of_its_results(cache):
+    shop = Project("vitest")
+    projects = [{"test": {"name": name, "env": {"SIDE": name}}} for name in "ab"]
+    settings = {
+        "vitest.config.mjs": f"export default {json.dumps({'test': {'projects': projects}})}"
+    }
+    one_sided = "it('a', () => { assert.equal(process.env.SIDE, 'a'); });"
+    tree = changed(shop.base, settings | shop.tests(OLD, one_sided))
+
+    run = run_suite(shop.environment(cache, profile_of()), tree, profile_of())
+
+    assert run.passing == [f"{shop.test_file}::shop > keeps zero"]
+    assert run.failing == [f"{shop.test_file}::shop > a"]

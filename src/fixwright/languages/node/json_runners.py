@@ -14,10 +14,11 @@ from fixwright.languages.node.package_json import declared_major
 from fixwright.languages.node.runner import Plant, ScriptRunner
 from fixwright.languages.node.tests import BETWEEN_TITLES
 from fixwright.languages.protocol import RunRequest
-from fixwright.languages.suite import REPORT, SuiteRun, path_in, result_of
+from fixwright.languages.suite import REPORT, SuiteRun, numbered, path_in, result_of
 from fixwright.sandbox.environment import SCRATCH, Run, TestEnvironment
 
 _PROGRESS = "progress_reporter.cjs"
+_WORST_FIRST = ("failed", "error", "passed", "skipped")
 _STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed"}
 
 
@@ -110,7 +111,15 @@ def _read_report(run: Run, tree: Tree) -> list[CheckResult] | None:
         report = _Report.model_validate_json(run.files.get(REPORT, b""))
     except ValidationError:
         return None
-    return [result for file in report.files for result in _results(file, tree)]
+
+    # A file comes once for each project that runs it, and once more if its types are checked.
+    worst: dict[str, CheckResult] = {}
+    for file in report.files:
+        for test, result in numbered(_results(file, tree)).items():
+            worst[test] = min(
+                worst.get(test, result), result, key=lambda r: _WORST_FIRST.index(r.status)
+            )
+    return list(worst.values())
 
 
 def _results(file: _File, tree: Tree) -> Iterator[CheckResult]:
