@@ -34,6 +34,22 @@ def test_edits_a_few_lines_apart_are_one_hunk():
 
 
 @pytest.mark.parametrize(
+    ("before", "after", "lines_between", "count"),
+    [
+        ("keys = []\n", "keys.append(newest)\n", 5, 1),
+        ("keys = []\n", "keys.append(newest)\n", 11, 2),
+        ("keys = []\n", "keys.append(oldest)\n", 5, 2),
+        ("keys = [other]\n", "keys.append(newest)\n", 5, 2),
+    ],
+)
+def test_the_two_ends_of_a_short_move_are_one_hunk(before, after, lines_between, count):
+    between = "".join(f"n{n} = 1\n" for n in range(lines_between))
+    old, new = "keys = [newest]\n" + between, before + between + after
+
+    assert len(hunks(change_of({"a.py": old}, {"a.py": new}))) == count
+
+
+@pytest.mark.parametrize(
     ("path", "added", "is_fitted"),
     [
         ("a.py", "fitted = n == 37\n", True),

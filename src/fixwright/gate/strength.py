@@ -1,6 +1,7 @@
 """Cautions about a weak proof: parts of a fix that no test needs, and fixes fitted to a test."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from fixwright.languages.registry import language_of_file
 from fixwright.languages.suite import file_of, function_of
 
 LINES_BETWEEN = 3
+LINES_MOVED = 10
 
 _ORDINARY = (None, 0, 1, 2, "", "__main__", "undefined", "object", "function", "string", "number")
 
@@ -50,10 +52,22 @@ def hunks(change: Split) -> list[Hunk]:
 
 
 def _undone(path: str, old: list[str], new: list[str]) -> Iterator[tuple[int, str, str]]:
-    """Each hunk's first line, its text, and the file without it. Close edits are one hunk."""
+    """Each hunk's first line, its text, and the file without it.
+
+    Close edits are one hunk, and so are the two ends of a short move.
+    """
 
     def without(edit: _Edit) -> str:
         return "".join(new[: edit.start] + old[edit.old_start : edit.old_end] + new[edit.end :])
+
+    def moves(source: _Edit, target: _Edit) -> bool:
+        before = _words(old[source.old_start : source.old_end])
+        after = _words(new[source.start : source.end])
+        return after < before and before - after <= _words(new[target.start : target.end])
+
+    def belong_together(first: _Edit, second: _Edit) -> bool:
+        is_move = moves(first, second) or moves(second, first)
+        return second.start - first.end <= (LINES_MOVED if is_move else LINES_BETWEEN)
 
     behaviour = language_of_file(path).behaviour
     code = behaviour("".join(new))
@@ -62,7 +76,7 @@ def _undone(path: str, old: list[str], new: list[str]) -> Iterator[tuple[int, st
         edit = _Edit(*span)
         if tag == "equal" or behaviour(without(edit)) == code:
             continue
-        if edits and edit.start - edits[-1].end <= LINES_BETWEEN:
+        if edits and belong_together(edits[-1], edit):
             edit = edits.pop()._replace(old_end=edit.old_end, end=edit.end)
         edits.append(edit)
 
@@ -71,6 +85,10 @@ def _undone(path: str, old: list[str], new: list[str]) -> Iterator[tuple[int, st
             added, removed = new[edit.start : edit.end], old[edit.old_start : edit.old_end]
             quote = f"`{one_line(''.join(added or removed), 120)}`"
             yield edit.start + 1, quote if added else f"removing {quote}", without(edit)
+
+
+def _words(lines: list[str]) -> set[str]:
+    return set(re.findall(r"\w+", "".join(lines)))
 
 
 def unneeded(spare: Sequence[Hunk]) -> Iterator[Note]:
