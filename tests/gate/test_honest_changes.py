@@ -70,6 +70,21 @@ def test_conftest_may_gain_nothing_that_reaches_an_old_test(added):
     assert refusals(files) == ["protected_path"]
 
 
+@pytest.mark.parametrize(
+    ("test", "refused"),
+    [
+        ("def test_it(till: order): assert {'order': 1}", []),
+        ("@pytest.mark.usefixtures('order')\ndef test_it(): pass", ["protected_path"]),
+        ("def test_it(\n    till: int,  # one\n    order,\n): pass", ["protected_path"]),
+    ],
+)
+def test_only_a_request_for_a_fixture_takes_its_name(test, refused):
+    base = changed(BASE, {"tests/test_more.py": test})
+    added = "@pytest.fixture\ndef order(): return 2"
+
+    assert refusals({"tests/conftest.py": CONFTEST + added}, base) == refused
+
+
 @pytest.mark.parametrize("text", [CONFTEST.replace("1", "2"), "", None])
 def test_conftest_may_lose_nothing(text):
     assert refusals({"tests/conftest.py": text}) == ["protected_path"]

@@ -41,20 +41,26 @@ FIX = {
 class Timed(Pytest):
     """Each file has one test, and takes 10 s unless `seconds` says otherwise. Nothing is run."""
 
-    def __init__(self, seconds=(), ends_the_run=(), breaks=()):
+    def __init__(self, seconds=(), ends_the_run=(), breaks=(), fails=()):
         super().__init__(BASE, profile_of())
         self._seconds, self._ends, self._breaks = dict(seconds), set(ends_the_run), breaks
-        self.at_base = []
+        self._fails, self.at_base = fails, []
+
+    def _seconds_of(self, file):
+        return self._seconds.get(file, 10)
 
     def run(self, environment, tree, *, only=None, **_):
         files = files_within(filter(self.holds_tests, tree), only or ["."])
-        seconds = sum(self._seconds.get(file, 10) for file in files)
+        seconds = sum(map(self._seconds_of, files))
         self.at_base += files if tree is BASE else []
         if seconds > getattr(environment, "timeout_s", 600):
-            return SuiteRun({}, cut_short="pytest was stopped by the limit job_s", seconds=60)
+            ending, slowest = "stopped by the limit job_s", max(files, key=self._seconds_of)
+            result = CheckResult(id=f"{slowest}::test", status="failed", message=ending)
+            return SuiteRun({result.id: result}, cut_short=ending, seconds=60)
         if self._ends & set(files):
             return SuiteRun({}, cut_short="pytest ended with status 1", seconds=1)
         failing = ["tests/test_new.py"] if tree["shop/tax.py"].text == TAX else self._breaks
+        failing = {*failing, *self._fails}
         results = (
             CheckResult(id=f"{file}::test", status="failed" if file in failing else "passed")
             for file in files
@@ -66,11 +72,11 @@ class Anywhere:
     identity = "anywhere"
 
 
-def scheduled(runner, baselines=None):
+def scheduled(runner, baselines=None, **profile):
     change = split(BASE, changed(BASE, FIX), runner)
     with ThreadPoolExecutor(1) as pool:
         launcher = Launcher(Anywhere(), runner, change, pool)
-        return RunScheduler(launcher, profile_of(), baselines=baselines).runs()
+        return RunScheduler(launcher, profile_of(**profile), baselines=baselines).runs()
 
 
 def test_files_are_ranked_by_what_they_import_and_mention():
@@ -89,6 +95,21 @@ def test_files_are_ranked_by_what_they_import_and_mention():
         for path in ("tests/imports/test_other.py", "tests/through/test_cart.py", FAR[0])
     ]
     assert ranks == sorted(set(ranks))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"shop/test_beside.py": "def test_it(): assert rate()"},
+        {"shop/api.py": "from .tax import rate", "test_api.py": "from shop.api import rate"},
+    ],
+    ids=["in its package", "exported again"],
+)
+def test_a_file_that_calls_the_change_without_importing_its_module_is_needed(files):
+    base, test = changed(BASE, files), list(files)[-1]
+    runner = Pytest(base, profile_of())
+
+    assert test in select(split(base, changed(base, FIX), runner), runner, [test], []).needed
 
 
 def test_a_large_suite_runs_its_nearest_files_and_as_many_more_as_fit():
@@ -120,6 +141,28 @@ def test_a_far_file_that_ends_the_run_costs_only_itself():
     assert judge(runs)[0] == []
     assert list(runs.partial.set_aside) == ["tests/through/test_cart.py"]
     assert runs.green.passed("tests/imports/test_other.py::test")
+
+
+def test_a_far_file_that_is_too_slow_costs_only_itself():
+    runs = scheduled(Timed({"tests/through/test_cart.py": 500}))
+
+    assert list(runs.partial.set_aside) == ["tests/through/test_cart.py"]
+    assert runs.green.passed("tests/imports/test_other.py::test")
+
+
+def test_a_required_test_that_could_not_be_run_rejects_nothing():
+    runs = scheduled(Timed({FAR[5]: 700}), tests={"must_pass": [FAR[5]]})
+
+    assert codes(judge(runs)[0]) == ["covering_test_not_run"]
+
+
+def test_a_test_that_fails_beside_other_files_on_both_sides_is_not_blamed(tmp_path):
+    class Stale(Baselines):
+        def get(self, key):
+            result = CheckResult(id=f"{FAR[0]}::test", status="passed")
+            return Baseline(SuiteRun({result.id: result}), [FAR[0]])
+
+    assert judge(scheduled(Timed(fails=[FAR[0]]), Stale(tmp_path, b"secret")))[0] == []
 
 
 def test_a_suite_that_looks_small_and_times_out_is_run_in_batches(monkeypatch):
@@ -175,6 +218,20 @@ def test_the_report_names_each_file_that_was_left_out(cache, tmp_path):
 
     assert (report.verdict, codes(report.cautions)) == ("verified", ["partial_suite"])
     assert "1 test file gave no results at the base: tests/exits/." in report.left_out
+
+
+def test_a_doctest_that_the_suite_collects_still_guards_in_batches(cache):
+    example = TAX.replace("return 0", '"""\n    >>> rate()\n    1\n    """\n    return 0')
+    settings = {"pytest.ini": "[pytest]\naddopts = --doctest-modules"}
+    exits = {"tests/test_zz.py": "import os\ndef test_it(): os._exit(3)\n"}
+    base = changed(BASE, dict.fromkeys(FAR) | settings | exits | {"shop/tax.py": example})
+    candidate = changed(base, FIX | {"shop/tax.py": example.replace("return 1", "return 2")})
+    environment = environment_for(base, profile_of(), cache)
+
+    report = verify(environment, base, candidate, profile_of(), None, str)
+
+    assert codes(report.reasons) == ["broke_test"]
+    assert "partial_suite" in codes(report.cautions)
 
 
 @pytest.mark.slow

@@ -57,6 +57,7 @@ class Batches:
     """It grows as files are run at the base."""
     files: list[list[str]] = field(default_factory=list)
     greens: list[SuiteRun] = field(default_factory=list)
+    _waiting: list[str] = field(default_factory=list)
     _spent_s: float = 0
     _batch_bytes: float = FIRST_BATCH_BYTES
 
@@ -64,7 +65,7 @@ class Batches:
         ranks, needed = self.selection.ranks, self.selection.needed
         aside = {path: why for path, why in self.known.set_aside.items() if path not in needed}
         self.known = Baseline(self.known.run, self.known.files, aside)
-        waiting = [path for path in ranks if path not in aside]
+        waiting = self._waiting = [path for path in ranks if path not in aside]
         while waiting and not any(run.cut_short for run in self.greens):
             self._sort(waiting)
             if self._spent_s >= self.job_s * (1 if waiting[0] in needed else SHARE_OF_JOB):
@@ -129,6 +130,11 @@ class Batches:
             green = self.launcher.start(change.candidate, batch.files, checked=True).result()
 
         at_base = self.launcher.change.base.keys() & batch.files
+        is_pieced_together = not at_base.isdisjoint(known.files or ())
+        if is_pieced_together and any(map(known.run.passed, green.failing)):
+            # It passed beside other files, and may fail beside these at the base too.
+            again = self.launcher.start(self.launcher.change.base, sorted(at_base), checked=True)
+            base = base if again.result().cut_short else again.result()
         files = sorted(at_base.union(known.files or ()))
         self.known = Baseline(joined([known.run, base]), files, known.set_aside)
         self.files.append(batch.files)
@@ -142,6 +148,10 @@ class Batches:
 
     def _set_aside(self, files: list[str], base: SuiteRun) -> None:
         """Look by halves for what ends the run: a file, or a folder that cannot start."""
+        running = {file_of(test) for test in base.failing if base.was_stopped(test)}
+        if slow := [path for path in files if path in running]:
+            self._waiting += [path for path in files if path not in slow]
+            files = slow
         is_together = "/" in posixpath.commonpath(files) and self.selection.needed.isdisjoint(files)
         is_found = not files[1:] or (is_together and not base.results)
         if base.timed_out or is_found:

@@ -12,7 +12,14 @@ from fixwright.gate.covering import Covering
 from fixwright.gate.selection import is_named_after
 from fixwright.gate.split import missing_name
 from fixwright.languages.protocol import EditedTests
-from fixwright.languages.suite import SuiteRun, file_of, function_of, innermost, is_under
+from fixwright.languages.suite import (
+    SuiteRun,
+    file_of,
+    files_within,
+    function_of,
+    innermost,
+    is_under,
+)
 
 
 @dataclass(frozen=True)
@@ -200,11 +207,14 @@ class Runs:
     def covering_repeats(self) -> int:
         return sum(not run.cut_short for run in self.green_repeats[1:])
 
+    def could_run(self, place: str) -> bool:
+        return not (self.partial and files_within(self.partial.needed, [place]))
+
     def unmet(self) -> list[str]:
         """The required tests that do not pass with the candidate, and places that hold none."""
         results = self.green.results
         unmet = []
-        for place in self.required:
+        for place in filter(self.could_run, self.required):
             tests = [test for test in results if is_under(test, place)] or [place]
             unmet += [test for test in tests if not self.green.passed(test)]
         return list(dict.fromkeys(unmet))

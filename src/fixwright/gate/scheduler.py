@@ -102,6 +102,7 @@ class RunScheduler:
             self.launcher.busy_s = None  # it may be a slow test that the candidate breaks
             baseline = self._start_baseline().result()
         was_cut = baseline.timed_out or (baseline.cut_short and baseline.passing)
+        was_cut = was_cut or (self._is_near_the_limit(baseline) and green.result().timed_out)
         if was_cut and self.launcher.runner.can_narrow and self._suite_files[1:]:
             wait([green, *filter(None, [guard])])
             return self._in_batches(None)
@@ -173,7 +174,7 @@ class RunScheduler:
         if not ending or baseline.cut_short:
             return runs
 
-        if "job_s" in ending and 2 * baseline.seconds > self.profile.limits.job_s:
+        if "job_s" in ending and self._is_near_the_limit(baseline):
             doubt = RepeatedTest()  # so near the limit, no number of runs would tell
         elif green.cut_short:
             doubt = repeats.of_ending(runs, change.candidate, None)
@@ -212,13 +213,15 @@ class RunScheduler:
 
     @cached_property
     def _suite_files(self) -> list[str]:
-        files = filter(
-            self.launcher.runner.holds_tests, {*self.change.base, *self.change.candidate}
-        )
+        files = self.launcher.runner.suite_files({**self.change.base, **self.change.candidate})
         return sorted(files_within(files, self.profile.tests.select or ["."]))
 
+    def _is_near_the_limit(self, run: SuiteRun) -> bool:
+        return 2 * run.seconds > self.profile.limits.job_s
+
     def _is_large(self) -> bool:
-        entries = filter(None, map(self.change.base.get, self._suite_files))
+        files = filter(self.launcher.runner.holds_tests, self._suite_files)
+        entries = filter(None, map(self.change.base.get, files))
         return sum(len(entry.data) for entry in entries) > LARGE_BYTES
 
     def _with_red(self, runs: Runs) -> Runs:
@@ -272,7 +275,8 @@ class RunScheduler:
             self.baselines.keep(self._baseline_key(), baseline)
 
     def _start_baseline(self) -> Future[SuiteRun]:
-        if not (known := self._known()):
+        known = self._known()
+        if not known or known.files is not None:
             return self.launcher.start(self.change.base, None, checked=True)
         ready: Future[SuiteRun] = Future()
         ready.set_result(known.run)

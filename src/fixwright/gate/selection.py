@@ -25,7 +25,7 @@ class Selection:
 
     @cached_property
     def needed(self) -> frozenset[str]:
-        """Those that changed, or that load a changed file and are named after it or its change."""
+        """Those that changed, or are close to a changed file and named after it or its change."""
         return frozenset(path for path, rank in self.ranks.items() if rank <= 1)
 
 
@@ -47,11 +47,13 @@ def select(change: Split, runner: Runner, files: list[str], named: Iterable[str]
     distances = _distances(change.candidate, change.source_files)
     functions = list(_changed_functions(change))
     changed = {*changed_tests(change, runner), *named}
-    folders = set(map(posixpath.dirname, [*changed, *change.source_files]))
+    packages = set(map(posixpath.dirname, change.source_files))
+    folders = {*packages, *map(posixpath.dirname, changed)}
 
     def rank(path: str) -> int:
         distance, is_named = distances.get(path, FAR), is_named_after(path, change.source_files)
-        if path in changed or (is_named and distance <= 2):
+        is_close = distance <= 2 or posixpath.dirname(path) in packages
+        if path in changed or path in change.source_files or (is_named and is_close):
             return 0
         text = text_at(change.candidate, path)
         mentions = any(
@@ -59,7 +61,7 @@ def select(change: Split, runner: Runner, files: list[str], named: Iterable[str]
         )
         is_beside = posixpath.dirname(path) in folders
         if mentions:
-            return 1 if distance == 1 else 2
+            return 1 if is_close else 2
         return 3 if is_beside or is_named or distance == 1 else 3 + distance
 
     return Selection({path: rank(path) for path in files})

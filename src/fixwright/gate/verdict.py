@@ -111,7 +111,7 @@ def _cut_short(ending: str, doubt: RepeatedTest | None) -> Note:
 
 def _named_tests(runs: Runs, blamed: Blamed) -> Iterator[Note]:
     red = runs.named_red()
-    if runs.named and not red:
+    if runs.named and not red and all(map(runs.could_run, runs.named)):
         yield Note(
             code="not_reproduced",
             message=f"The tests that were named do not fail at the base: {listed(runs.named)}.",

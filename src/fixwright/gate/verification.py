@@ -2,6 +2,7 @@
 
 import functools
 import os
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -35,6 +36,8 @@ from fixwright.languages.suite import SuiteRun
 from fixwright.sandbox.environment import TestEnvironment
 
 RUNS_AT_ONCE = min(max(os.cpu_count() or 1, 2), 4)
+LONGEST_SENTENCE = 1_400
+"""A pull request cuts off a longer one."""
 
 _NO_SOURCE = Note(
     code="no_source_change",
@@ -108,6 +111,7 @@ def verify(
         reasons, cautions = judge(runs, allow_test_changes=may_alter)
         reasons += [*replayed.reasons, *syntax]
         cautions += [*replayed.cautions, *special_cases(change, runs.deciding())]
+        cautions += _unrun_packages(runner.unrun_packages())
         shown = CrashVerdict()
         if crash and not why_untrusted(runs) and (tests := runs.fail_to_pass()):
             shown = check_crash(
@@ -144,6 +148,15 @@ def verify(
         checks=checks.results,
         crash=shown.proof,
     )
+
+
+def _unrun_packages(folders: Sequence[str]) -> Iterator[Note]:
+    if folders:
+        yield Note(
+            code="partial_suite",
+            message=f"No runner is known for the tests of {', '.join(folders)}, so they did not "
+            "run. Have CI run them.",
+        )
 
 
 def _unchecked(profile: Profile) -> ChecksVerdict:
@@ -198,7 +211,8 @@ def _not_run(partial: Partial) -> Iterator[str]:
             for path in files
         }
         if places:
-            yield f"{counted(len(files), 'test file')} {cause}: {', '.join(sorted(places))}."
+            sentence = f"{counted(len(files), 'test file')} {cause}: {', '.join(sorted(places))}."
+            yield from textwrap.wrap(sentence, LONGEST_SENTENCE, break_on_hyphens=False)
 
 
 def _repeated(runs: Runs) -> Iterator[str]:

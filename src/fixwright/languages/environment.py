@@ -57,7 +57,8 @@ def open_environment(
     newest = toolchain_for(
         stored, profile, host_tools=probed.host_tools, filled=layout.filled(stored)
     )
-    dated = newest.as_of(committed) if committed and is_old(committed) else None
+    may_go_back = profile.tests.dependencies == "install"
+    dated = newest.as_of(committed) if may_go_back and committed and is_old(committed) else None
     if dated is None:
         return opened(newest)
     key = [newest.cache_key(), dated.cache_key(), profile.tests.plain(), probed.host_tools]

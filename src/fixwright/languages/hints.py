@@ -37,7 +37,11 @@ def _jobs(text: str) -> list[object]:
 def _lines(job: object) -> Iterator[str]:
     steps = job.get("steps", [job]) if isinstance(job, dict) else []
     for step in steps if isinstance(steps, list) else ():
-        for value in map(step.get, _HOLDS_COMMANDS) if isinstance(step, dict) else ():
+        if not isinstance(step, dict):
+            continue
+        if isinstance(folder := step.get("working-directory"), str):
+            yield f"cd {folder}"
+        for value in map(step.get, _HOLDS_COMMANDS):
             for script in value if isinstance(value, list) else [value]:
                 if isinstance(script, str):
                     yield from script.replace("\\\n", " ").splitlines()

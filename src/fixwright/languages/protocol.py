@@ -154,6 +154,14 @@ class Runner(FileRules, ABC):
     def supports_tests(self, path: str) -> bool:
         """Whether this file, in any language, is only there for the tests, as fixtures are."""
 
+    def suite_files(self, tree: Tree) -> list[str]:
+        """Every file that the suite takes tests from, even one that is source as well."""
+        return list(filter(self.holds_tests, tree))
+
+    def unrun_packages(self) -> Sequence[str]:
+        """The folders with tests of their own that this runner cannot run."""
+        return ()
+
     def is_test_code(self, path: str) -> bool:
         return self.holds_tests(path) or self.supports_tests(path)
 

@@ -6,6 +6,7 @@ Languages are loaded by name from `domain/runners.py`, so nothing here imports o
 import json
 import posixpath
 import re
+import shlex
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -93,11 +94,17 @@ def _why_no_runner(base: Tree, profile: Profile) -> str:
         return (
             f"{found} There is a project in {folder}: pass `--root {root}`, or set `root: {root}`."
         )
-    tap, junit = (json.dumps(f"{command or 'COMMAND'}{more}") for more in ("", " OPTION {report}"))
+    tap, junit = (_as_one_command(f"{command or 'COMMAND'}{x}") for x in ("", " OPTION {report}"))
     return (
         f"{found} If that prints TAP, put `tests: {{runner: tap, command: {tap}}}` in "
         f"{PROFILE_FILE}. If an option has it write JUnit XML, put `tests: {{command: {junit}}}`. "
         "The flags --runner and --command do the same."
+    )
+
+
+def _as_one_command(script: str) -> str:
+    return json.dumps(
+        shlex.join(["sh", "-c", script]) if re.search(r"[&|;<>$]", script) else script
     )
 
 

@@ -23,6 +23,8 @@ _TIMED_OUT = re.compile(
     r"(?i)limits\.test_s|timed out: still|test timed out|exceeded timeout|timeout of \d+ms"
 )
 
+_OUT_OF_TIME = "the limit job_s"
+
 REPORT = "report"
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -71,6 +73,10 @@ class SuiteRun:
     def hung(self, test: str) -> bool:
         return self.failed(test) and _TIMED_OUT.search(self.message(test)) is not None
 
+    def was_stopped(self, test: str) -> bool:
+        """Whether it was running when the whole run's time was up."""
+        return _OUT_OF_TIME in self.message(test)
+
     def reached(self, test: str) -> bool | None:
         """Whether it was seen to run the change. None if that was not measured."""
         places = {function_of(test), file_of(test)}
@@ -82,7 +88,7 @@ class SuiteRun:
 
     @property
     def timed_out(self) -> bool:
-        return "the limit job_s" in (self.cut_short or "")
+        return _OUT_OF_TIME in (self.cut_short or "")
 
     @property
     def passing(self) -> list[str]:

@@ -58,7 +58,7 @@ def _share_failing(base: Tree, profile: Profile, opened: Open) -> float:
         return 2
     if run.cut_short and not run.timed_out:
         return 1
-    failing = [test for test in run.failing if "the limit job_s" not in run.message(test)]
+    failing = [test for test in run.failing if not run.was_stopped(test)]
     if len(failing) < FEW and all("::" in test for test in failing):
         return 0
     return len(failing) / max(len(run.results), 1)

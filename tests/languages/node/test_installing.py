@@ -7,7 +7,7 @@ import pytest
 
 from fixwright.domain.errors import Refusal
 from fixwright.languages.node.engines import suits
-from fixwright.languages.node.managers import own_manager
+from fixwright.languages.node.managers import files_for_npm, own_manager
 from fixwright.languages.node.package_json import command_of, workspace_folders
 from fixwright.languages.registry import detect
 from tests.support.languages import judged
@@ -163,3 +163,41 @@ def test_an_unknown_runner_is_named_with_the_line_that_would_work():
 
     with pytest.raises(Refusal, match=r'`tests: \{runner: tap, command: "lab -r tap"\}`'):
         detect(base, profile_of())
+
+
+def test_a_script_that_needs_a_shell_is_given_one_in_that_line():
+    base = tree_of({"package.json": '{"scripts": {"test": "lint && lab"}}'})
+
+    with pytest.raises(Refusal, match="""command: "sh -c 'lint && lab'"""):
+        detect(base, profile_of())
+
+
+@pytest.mark.parametrize("script", ["pnpm -r exec jest", "yarn workspaces foreach exec jest"])
+def test_a_script_that_runs_in_each_package_is_not_run_at_the_root(script):
+    base = workspace({"workspaces": ["packages/*"], "scripts": {"test": script}}, "*")
+
+    assert detect(base, profile_of()) == "workspaces"
+
+
+def test_a_package_whose_runner_is_unknown_is_named(cache):
+    web = {"package.json": '{"name": "web", "scripts": {"test": "ng test"}}', "a.spec.js": "it()"}
+    base = workspace({"workspaces": ["packages/*"]}, "*")
+    base = changed(base, {f"packages/web/{name}": text for name, text in web.items()})
+    fix = {
+        "packages/sums/index.js": "module.exports = n => n * 2;",
+        "packages/shop/test/three.js": TEST.format(3, 6),
+    }
+
+    (caution,) = judged(base, fix, cache, "node", "npm").cautions
+
+    assert (caution.code, "packages/web" in caution.message) == ("partial_suite", True)
+
+
+def test_npm_is_given_the_versions_of_pnpms_catalogs():
+    manifest = {"dependencies": {"a": "catalog:", "b": "catalog:old"}}
+    settings = "catalog: {a: ^2}\ncatalogs: {old: {b: 1}}"
+    base = tree_of({"package.json": json.dumps(manifest), "pnpm-workspace.yaml": settings})
+
+    shown = json.loads(files_for_npm(base)["full/package.json"].text)
+
+    assert shown["dependencies"] == {"a": "^2", "b": "1"}

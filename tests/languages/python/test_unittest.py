@@ -61,3 +61,23 @@ def test_a_job_that_runs_one_test_is_not_taken_for_the_suite():
 
     assert own_command(base) is None
     assert own_command(changed(base, {"tox.ini": tox})) == "python -m unittest discover ./tests"
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "run: cd tests && python -m unittest discover",
+        "run: python -m unittest discover, working-directory: tests",
+        """run: 'sh -c "python -m unittest discover -s tests"'""",
+    ],
+)
+def test_a_call_that_is_made_elsewhere_is_not_made_at_the_root(step):
+    workflow = f"jobs: {{a: {{steps: [{{{step}}}]}}}}"
+
+    assert own_command(changed(SOURCE, {".github/workflows/test.yml": workflow})) is None
+
+
+def test_discovery_takes_its_pattern_by_position_too():
+    tox = '[testenv]\ncommands = python -m unittest discover tests "*_check.py"\n'
+
+    assert runner_for(changed(SOURCE, {"tox.ini": tox}), profile_of()).holds_tests("a_check.py")

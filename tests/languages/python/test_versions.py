@@ -114,6 +114,17 @@ def test_the_versions_of_the_commits_date_are_used_only_if_the_newest_fail(used,
     assert any("those from before" in sentence for sentence in report.left_out) == is_dated
 
 
+@pytest.mark.slow
+def test_the_owner_can_keep_the_newest_versions(cache):
+    test = "from werkzeug.urls import url_quote"
+    base = tree_of({"requirements.txt": "werkzeug", "test_old.py": test})
+    profile = profile_of(tests={"dependencies": "newest"})
+
+    environment = open_environment(base, profile, cache=cache, committed=date(2021, 6, 1))
+
+    assert "ImportError" in environment.run(base, ["python", "test_old.py"]).stderr
+
+
 EXTENSION = """
     #include <Python.h>
     static PyObject *twice(PyObject *self, PyObject *arg) {

@@ -78,8 +78,10 @@ class Tests(Record):
     image: Image | None = Field(
         None, description="The image that a container or a pod takes the language's tools from."
     )
-    dependencies: Literal["install", "image"] = Field(
-        "install", description="`image` has a container or a pod use the packages in `tests.image`."
+    dependencies: Literal["install", "newest", "image"] = Field(
+        "install",
+        description="`newest` never falls back to the versions of the base's date. "
+        "`image` has a container or a pod use the packages in `tests.image`.",
     )
     select: Patterns = Field(
         [], description="The only paths or test ids to run. Include the folder for new tests."

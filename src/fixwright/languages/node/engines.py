@@ -19,9 +19,13 @@ def required_node(base: Tree) -> str:
 
 
 def suits(base: Tree, version: str) -> bool:
-    major = int(version.lstrip("v").partition(".")[0])
+    major = _major(version)
     choices = re.sub(r"(\S+) - ", r">=\1 <=", required_node(base)).split("||")
     return any(all(_meets(major, *bound) for bound in _BOUND.findall(each)) for each in choices)
+
+
+def _major(version: str) -> int:
+    return int(version.lstrip("v").partition(".")[0])
 
 
 def _meets(major: int, sign: str, number: str, rest: str) -> bool:
@@ -37,7 +41,8 @@ def node_for(base: Tree) -> tuple[Path, str]:
     first = _asked("node")
     for program in () if suits(base, first[1]) else on_path("node"):
         with suppress(Refusal):
-            if suits(base, (other := _asked(program))[1]):
+            other = _asked(program)
+            if suits(base, other[1]) and _major(other[1]) >= min(IMAGES):
                 return other
     return first
 

@@ -193,4 +193,16 @@ def _manifests(base: Tree, keeps: Callable[[str], bool]) -> Iterator[tuple[str, 
         if not folder and "pnpm-workspace.yaml" in base:
             shown["workspaces"] = workspace_folders(base)
         text = re.sub(r'"workspace:[^"]*"', '"*"', json.dumps(shown, sort_keys=True))
-        yield path, Entry(text.encode())
+        yield path, Entry(_without_catalogs(text, base).encode())
+
+
+def _without_catalogs(manifest: str, base: Tree) -> str:
+    """npm does not know pnpm's shared versions."""
+
+    def spelled_out(found: re.Match[str]) -> str:
+        settings = _yaml(base, "pnpm-workspace.yaml")
+        catalogs = {"default": settings.get("catalog"), **(settings.get("catalogs") or {})}
+        version = (catalogs.get(found[2] or "default") or {}).get(found[1], "*")
+        return f'"{found[1]}": {json.dumps(str(version))}'
+
+    return re.sub(r'"([^"]+)": "catalog:([^"]*)"', spelled_out, manifest)

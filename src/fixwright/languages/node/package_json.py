@@ -35,6 +35,7 @@ _SEPARATOR = re.compile(r"[;&|\n]+")
 _KEYWORDS = ("then", "else", "do", "exec")
 _SHELL = re.compile(r"#!.*\b(ba|da|z)?sh\b")
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=")
+_IN_PACKAGES = re.compile(r"\b(pnpm|yarn)( -\S+)* (-r|--recursive|--filter|-F|workspaces?)\b")
 _DEEPEST_SCRIPT = 4
 
 _WITH_VALUE = re.compile(
@@ -211,6 +212,8 @@ def _as_call(words: list[str], builds: Sequence[str]) -> Call | None:
     names = [SCRIPT.sub("", posixpath.basename(word)) for word in words]
     first = next((n for n, word in zip(names, words, strict=True) if not _VARIABLE.match(word)), "")
     if first not in (*_PROGRAMS, *_LAUNCHERS, *_WRAPPERS, "tsx"):
+        return None
+    if _IN_PACKAGES.search(" ".join(words)):
         return None
 
     for index, name in enumerate(names):

@@ -19,7 +19,9 @@ from fixwright.languages.tap import read_tap
 from fixwright.sandbox.environment import SCRATCH, TestEnvironment
 
 _DRIVER = "tap_driver.cjs"
-_NOT_RUN = re.compile(r"(^|/)(_(?!_tests__)|(fixtures?|helpers?)/)|\.d\.ts$|\.test-d\.ts$")
+_NOT_RUN = re.compile(
+    r"(^|/)(_(?!_tests__)|fixtures?/|helpers?/(?!.*\.(test|spec)\.))|\.d\.ts$|\.test-d\.ts$"
+)
 _ENDS_ITSELF = re.compile(r"(?m)^\w+\.(plan|end)\(")
 _ABOUT_THE_FILE = re.compile(
     r"::(Uncaught exception|Unhandled rejection|No tests found) in |exited "

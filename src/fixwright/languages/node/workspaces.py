@@ -31,6 +31,15 @@ class Workspaces(Runner):
     def evidence_in(cls, base: Tree) -> RunnerMatch:
         return RunnerMatch.CALLED if _runners(base) and not runner_call(base) else RunnerMatch.NONE
 
+    def unrun_packages(self) -> Sequence[str]:
+        others = (folder for folder in workspace_folders(self._base) if folder not in self._members)
+        packages = {folder: _inside(self._base, folder) for folder in others}
+        return [
+            folder
+            for folder, files in packages.items()
+            if LANGUAGE.test_script(files) and any(map(LANGUAGE.test_file.search, files))
+        ]
+
     def _member_for(self, path: str) -> tuple[Runner | None, str]:
         """The runner of the innermost package that holds it, and its path from there."""
         folder = max((f for f in self._members if path.startswith(f"{f}/")), key=len, default="")

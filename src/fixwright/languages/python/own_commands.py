@@ -13,8 +13,10 @@ _SCRIPT = re.compile(r"(tests?/)?run_?tests\.py")
 _WITH_UNITTEST = re.compile(r"django|unittest")
 # A call that names its tests may be only a part of the suite.
 _DISCOVERY = re.compile(
-    r"""(?m)-m +unittest((?: +-\w+)*(?: +discover(?: +[\w./*='"-]+)*)?) *(?:\{posargs\} *)?\r?$"""
+    r"""(?m)-m +unittest((?: +-\w+)*(?: +discover(?: +(?:[\w./*=-]|'[^'\n]*'|"[^"\n]*")+)*)?)"""
+    r" *(?:\{posargs\} *)?\r?$"
 )
+_ELSEWHERE = re.compile(r"\bcd +\w|\bchange_?dir *=")
 _ON_PYTEST = re.compile(r"(?im)pytest[-_]django|^\[(tool[.:])?pytest|^(import|from) pytest\b")
 _MAY_NAME_PYTEST = re.compile(
     r"[^/]*\.(toml|ini|cfg)|.*requirements.*\.txt|(.*/)?(conf)?test[^/]*\.py"
@@ -36,7 +38,7 @@ def own_command(tree: Tree) -> str | None:
         if _WITH_UNITTEST.search(text) and "pytest" not in text:
             return f"python {path}"
     found = _DISCOVERY.search(hints.replace("{toxinidir}", "."))
-    return f"python -m unittest{found[1]}" if found else None
+    return f"python -m unittest{found[1]}" if found and not _ELSEWHERE.search(hints) else None
 
 
 def folder_of_script(words: list[str]) -> str:

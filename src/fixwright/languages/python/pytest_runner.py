@@ -48,6 +48,7 @@ _PYTHON_FILES = re.compile(r"^python_files\s*[=:]\s*(\[[^\]]*\]|.*(?:\n[ \t]+\S.
 _PLUGINS = re.compile(r"^pytest_plugins\b[^=]*=\s*([\[(][^\])]*|.*)", re.MULTILINE)
 _IMPORTS_PYTEST = re.compile(r"^\s*(import|from) _?pytest\b", re.MULTILINE)
 _UNITTEST_FILES = ("test*.py", "*_tests.py")
+_DOCTEST_GLOB = re.compile(r"""--doctest-glob[=\s"',\\]+([\w*?./-]+)""")
 _PLUGIN_OPTION = re.compile(r"""(?<![\w-])-p["',\s]*([\w.]+)""")
 
 
@@ -80,6 +81,15 @@ class Pytest(Runner):
         return name.endswith(".py") and any(
             fnmatchcase(name, each) or fnmatchcase(path, each) for each in self._patterns
         )
+
+    def suite_files(self, tree: Tree) -> list[str]:
+        options = f"{self._settings} {self._command}"
+        patterns = _DOCTEST_GLOB.findall(options) + ["*.py"] * ("--doctest-modules" in options)
+
+        def has_doctests(path: str) -> bool:
+            return any(map(PurePosixPath(path).match, patterns)) and PROMPT in text_at(tree, path)
+
+        return [path for path in tree if self.holds_tests(path) or has_doctests(path)]
 
     def supports_tests(self, path: str) -> bool:
         *folders, name = path.split("/")

@@ -25,6 +25,7 @@ _PYTESTS_OWN = re.compile(
     r"|recwarn|doctest_namespace|event_loop.*|anyio_backend.*|_?django_.*|base_url"
     r"|fixture|contextlib|(async)?contextmanager"
 )
+_BY_STRING = re.compile(r"usefixtures|getfixturevalue|lazy_?fixture|fixture\([^)]*name *=")
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -161,5 +162,6 @@ def _name_bound_by(node: ast.stmt) -> str:
 
 def _parameters_and_strings(text: str) -> list[str]:
     """The words by which a file may ask for a fixture, or define one."""
-    places = re.findall(r"""def +(\w+\([^)]*)|["'](\w+)["']""", text)
-    return re.findall(r"\w+", " ".join(map(" ".join, places)))
+    signatures = ",".join(re.findall(r"def +(\w+\([^)]*)", text))
+    names = re.findall(r"(?m)(?:^|[(,])\s*(\w+)", signatures)
+    return names + (re.findall(r"""["'](\w+)["']""", text) if _BY_STRING.search(text) else [])

@@ -36,7 +36,8 @@ class Unittest(Pytest):
         super().__init__(base, profile)
         self._command = profile.tests.command or own_command(base) or DEFAULT_COMMAND
         self._folder = folder_of_script(shlex.split(self._command))
-        self._patterns = [self._option("--pattern", "-p") or "test*.py"]
+        by_place = next((word for word in shlex.split(self._command) if "*" in word), "test*.py")
+        self._patterns = [self._option("--pattern", "-p") or by_place]
 
     @classmethod
     def is_started_by(cls, tests: Tests, base: Tree) -> bool:
