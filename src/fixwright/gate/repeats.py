@@ -79,7 +79,7 @@ class Repeats:
         self.comparisons.append(comparison)
 
         def repeat(tests: set[str], times: int) -> None:
-            only = sorted({*map(function_of, tests)})
+            only = runs.selection(sorted(tests))
             for started in [
                 self.launcher.start(self.launcher.change.base, only)
                 for _ in range(times if only else 0)
