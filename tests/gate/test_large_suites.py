@@ -5,13 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fixwright.domain.gate import CheckResult
+from fixwright.domain.markup import prose
 from fixwright.gate import scheduler, verify
 from fixwright.gate.baselines import Baseline, Baselines
+from fixwright.gate.batches import Partial
 from fixwright.gate.launcher import Launcher
 from fixwright.gate.scheduler import RunScheduler
 from fixwright.gate.selection import select
 from fixwright.gate.split import split
 from fixwright.gate.verdict import judge
+from fixwright.gate.verification import _not_run
 from fixwright.languages.python.pytest_runner import Pytest
 from fixwright.languages.suite import SuiteRun, files_within
 from tests.support.languages import codes
@@ -250,3 +253,12 @@ def test_a_rehearsal_changes_no_verdict(cache, tmp_path, monkeypatch):
 
     assert reasons({}) == reasons({}) == []
     assert reasons({"shop/tax.py": FIX["shop/tax.py"].replace("0", "5")}) == ["broke_test"]
+
+
+def test_a_long_list_of_files_that_were_left_out_survives_the_pull_request():
+    files = [f"tests/test-{number:03}.py" for number in range(300)]
+
+    sentences = _not_run(Partial([*files, "tests/test_near.py"], files, {}, []))
+
+    shown = " ".join(map(prose, sentences))
+    assert [file for file in files if file not in shown] == []

@@ -212,7 +212,9 @@ def _not_run(partial: Partial) -> Iterator[str]:
         }
         if places:
             sentence = f"{counted(len(files), 'test file')} {cause}: {', '.join(sorted(places))}."
-            yield from textwrap.wrap(sentence, LONGEST_SENTENCE, break_on_hyphens=False)
+            yield from textwrap.wrap(
+                sentence, LONGEST_SENTENCE, subsequent_indent="Likewise: ", break_on_hyphens=False
+            )
 
 
 def _repeated(runs: Runs) -> Iterator[str]:

@@ -113,3 +113,9 @@ def test_a_doctest_may_be_added_and_not_altered():
     assert doctests.edited_tests("m.py", old, old.replace("\n1\n", "\n2\n")).altered == [
         "m.py: a doctest of the module was removed or changed"
     ]
+
+
+def test_matching_the_lines_of_a_run_is_an_assertion():
+    test = "def test_it(pytester): pytester.runpytest().stdout.fnmatch_lines(['1 passed'])"
+
+    assert edited_tests("t.py", "", test).without_assertions == []

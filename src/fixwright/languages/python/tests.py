@@ -23,7 +23,7 @@ _BLOCKS = ("body", "orelse", "finalbody")
 _JUMPS = ast.Return | ast.Break | ast.Continue
 
 _CHECKING_CALLS = re.compile(
-    r"(?i)assert|raises|warns|deprecated_call|fail|check|verify|expect|compare"
+    r"(?i)assert|raises|warns|deprecated_call|fail|check|verify|expect|compare|match_line"
 )
 _PATCHES = re.compile(r"^(set|del)attr$|patch.*\.start$|environ\.(setdefault|update|pop)$|putenv$")
 
