@@ -101,8 +101,11 @@ class RunScheduler:
         if self.launcher.busy_s and not all(map(green.result().passed, stopped)):
             self.launcher.busy_s = None  # it may be a slow test that the candidate breaks
             baseline = self._start_baseline().result()
-        was_cut = baseline.timed_out or (baseline.cut_short and baseline.passing)
-        was_cut = was_cut or (self._is_near_the_limit(baseline) and green.result().timed_out)
+        was_cut = (
+            baseline.timed_out
+            or (baseline.cut_short and baseline.passing)
+            or (self._is_near_the_limit(baseline) and green.result().timed_out)
+        )
         if was_cut and self.launcher.runner.can_narrow and self._suite_files[1:]:
             wait([green, *filter(None, [guard])])
             return self._in_batches(None)
