@@ -185,3 +185,23 @@ def test_a_test_that_several_vitest_projects_run_has_the_worst_of_its_results(ca
 
     assert run.passing == [f"{shop.test_file}::shop > keeps zero"]
     assert run.failing == [f"{shop.test_file}::shop > a"]
+
+
+@pytest.mark.slow
+def test_a_test_whose_types_were_checked_has_not_passed(cache):
+    shop = Project("vitest")
+    types = {"enabled": True, "include": ["**/*.test.ts"], "ignoreSourceErrors": True}
+    manifest = json.loads(shop.base["package.json"].text)
+    manifest["devDependencies"]["typescript"] = "5.9.3"
+    settings = {"test": {"projects": [{"test": {"typecheck": types}}]}}
+    files = {
+        "package.json": json.dumps(manifest),
+        "tsconfig.json": '{"compilerOptions": {"skipLibCheck": true, "module": "preserve"}}',
+        "vitest.config.mjs": f"export default {json.dumps(settings)}",
+    }
+    shop.base = changed(shop.base, files | shop.tests(OLD, "it('a', t => { t.skip(); });"))
+
+    run = run_suite(shop.environment(cache, profile_of()), shop.base, profile_of())
+
+    assert run.passing == [f"{shop.test_file}::shop > keeps zero"]
+    assert run.skipped == [f"{shop.test_file}::shop > a"]

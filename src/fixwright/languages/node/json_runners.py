@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib import resources
 from typing import ClassVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from fixwright.domain.gate import CheckResult, Status
 from fixwright.domain.tree import Tree
@@ -93,6 +93,8 @@ class _Test(BaseModel):
     """Old versions of jest pass on whatever the test was given."""
     status: str
     messages: list[str] | None = Field(None, alias="failureMessages")
+    only_checks_types: object = Field(None, validation_alias=AliasPath("meta", "typecheck"))
+    """vitest reports such a test as passed without running it."""
 
 
 class _File(BaseModel):
@@ -112,9 +114,11 @@ def _read_report(run: Run, tree: Tree) -> list[CheckResult] | None:
     except ValidationError:
         return None
 
-    # A file comes once for each project that runs it, and once more if its types are checked.
+    # A file comes once for each project that runs it.
     worst: dict[str, CheckResult] = {}
     for file in report.files:
+        if any(test.only_checks_types for test in file.tests):
+            continue
         for test, result in numbered(_results(file, tree)).items():
             worst[test] = min(
                 worst.get(test, result), result, key=lambda r: _WORST_FIRST.index(r.status)
