@@ -67,16 +67,12 @@ def test_requirements_come_from_wherever_the_project_declares_them(files, packag
     assert requirements_of(tree_of(files)).packages == [*packages, "pytest"]
 
 
-def test_a_lock_and_a_constraints_file_pin_versions():
-    lock = """
-        package = [
-          {name = "a", version = "1.2", source = {registry = "index"}},
-          {name = "shop", version = "0", source = {editable = "."}},
-        ]
-    """
-    tree = tree_of({"uv.lock": lock, "requirements.txt": "-c pins.txt\na\n", "pins.txt": "b<2\n"})
+def test_a_constraints_file_pins_versions_and_a_lock_is_left_to_its_own_tool():
+    lists = {"requirements.txt": "-c pins.txt\na\n", "pins.txt": "b<2\n"}
 
-    assert requirements_of(tree).constraints == ["a==1.2", "b<2"]
+    wanted = requirements_of(tree_of({"pyproject.toml": "", "uv.lock": "", **lists}))
+
+    assert (wanted.constraints, wanted.lock) == (["b<2", "pytest>=7"], "uv.lock")
 
 
 @pytest.mark.parametrize(

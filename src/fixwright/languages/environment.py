@@ -7,7 +7,7 @@ from fixwright.domain.gate import Isolation
 from fixwright.domain.links import Linked
 from fixwright.domain.profile import Limits, Profile
 from fixwright.domain.record import digest_of
-from fixwright.domain.tree import Tree, own_part
+from fixwright.domain.tree import Tree, own_part, tree_id
 from fixwright.languages.registry import language_of, languages
 from fixwright.languages.toolchains import Preinstalled
 from fixwright.languages.versions import is_old, newest_or_dated
@@ -62,7 +62,7 @@ def open_environment(
     if dated is None:
         return opened(newest)
     key = [newest.cache_key(), dated.cache_key(), profile.tests.plain(), probed.host_tools]
-    choice = cache / "environments" / digest_of(key)[:32]
+    choice = cache / "environments" / digest_of([*key, tree_id(base)])[:32]
     return newest_or_dated(base, profile, choice, lambda: opened(newest), lambda: opened(dated))
 
 

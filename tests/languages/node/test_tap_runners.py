@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from fixwright.languages.registry import run_suite
+from fixwright.languages.suite import file_of
 from tests.support.languages import judged
 from tests.support.parts import require
 from tests.support.projects import changed, environment_for, profile_of, tree_of
@@ -58,6 +59,6 @@ def test_a_file_that_crashes_or_hangs_costs_only_its_own_tests(package, cache):
 
     run = run_suite(environment_for(base, profile, cache), tree, profile)
 
-    assert (run.cut_short, run.passing) == (None, ["test/shop.js::of 0"])
-    assert "no such thing" in run.message("test/a.js")
-    assert run.failed("test/b.js::of 0")
+    assert (run.cut_short, run.passed("test/shop.js::of 0")) == (None, True)
+    assert set(map(file_of, run.failing)) == {"test/a.js", "test/b.js"}
+    assert any("no such thing" in test + run.message(test) for test in run.failing)

@@ -72,6 +72,8 @@ def only_adds_fixtures(base: Tree, candidate: Tree, path: str) -> bool:
             added.append(node)
     if kept or not all(_is_inert(node, candidate) for node in added):
         return False
+    if not added and path not in base:
+        return False  # all that it does is put its folder on the import path
     written = {
         PurePosixPath(p.removesuffix("/__init__.py")).stem
         for p in patch_between(base, candidate)
