@@ -116,7 +116,12 @@ class Batches:
         limit = None if files[0] in self.selection.needed else TIMES_AS_LONG * self._batch_s
         unknown = sorted((change.base.keys() & files).difference(self.known.files or ()))
         base = start(change.base, unknown, checked=True, timeout_s=limit) if unknown else None
+        limit = limit and limit + TIMES_AS_LONG * self._known_s(files)
         return _Batch(files, base, start(change.candidate, files, checked=True, timeout_s=limit))
+
+    def _known_s(self, files: Sequence[str]) -> float:
+        known = within(self.known.run, files)
+        return max(known.seconds, sum(known.durations.values()))
 
     def _finish(self, batch: _Batch) -> None:
         green, known = batch.green.result(), self.known
@@ -128,6 +133,7 @@ class Batches:
         if green.timed_out and batch.files[0] not in self.selection.needed:
             change = self.launcher.change
             green = self.launcher.start(change.candidate, batch.files, checked=True).result()
+            self._spent_s += green.seconds
 
         at_base = self.launcher.change.base.keys() & batch.files
         is_pieced_together = not at_base.isdisjoint(known.files or ())
