@@ -72,8 +72,8 @@ def only_adds_fixtures(base: Tree, candidate: Tree, path: str) -> bool:
             added.append(node)
     if kept or not all(_is_inert(node, candidate) for node in added):
         return False
-    if not added and path not in base:
-        return False  # all that it does is put its folder on the import path
+    if path not in base and not any(map(_is_fixture, added)):
+        return False  # all that it would do is put its folder on the import path
     written = {
         PurePosixPath(p.removesuffix("/__init__.py")).stem
         for p in patch_between(base, candidate)
@@ -89,6 +89,11 @@ def only_adds_fixtures(base: Tree, candidate: Tree, path: str) -> bool:
     own = set(re.findall(r"\w+", text_at(base, path)))
     names = {_name_bound_by(node) for node in added if not _is_usual_import(node)}
     return not (names & (own | asked_for) or any(map(_PYTESTS_OWN.fullmatch, names)))
+
+
+def _is_fixture(node: ast.stmt) -> bool:
+    decorators = node.decorator_list if isinstance(node, _Function) else []
+    return any("fixture" in ast.unparse(each) for each in decorators)
 
 
 def _is_usual_import(node: ast.stmt) -> bool:
