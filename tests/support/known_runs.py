@@ -10,6 +10,7 @@ import uuid
 from fixwright.domain.record import digest
 from fixwright.domain.tree import tree_id
 from fixwright.gate.scheduler import RunScheduler
+from fixwright.sandbox.environment import Wrapper
 
 _runs = RunScheduler.runs
 
@@ -20,6 +21,8 @@ def remembered_in(folder):
     def runs(trial):
         trees = map(tree_id, (trial.change.base, trial.change.candidate))
         profile, environment = trial.profile, trial.launcher.environment
+        while isinstance(environment, Wrapper):
+            environment = environment.environment
         settings = profile.tests, profile.limits, profile.root, environment.isolation
         given = *trees, *settings, environment.layout.identity, trial.named
         file = folder / digest(repr(given).encode())
