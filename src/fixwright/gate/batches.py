@@ -65,26 +65,26 @@ class Batches:
         ranks, needed = self.selection.ranks, self.selection.needed
         aside = {path: why for path, why in self.known.set_aside.items() if path not in needed}
         self.known = Baseline(self.known.run, self.known.files, aside)
-        waiting = self._waiting = [path for path in ranks if path not in aside]
-        while waiting and not any(run.cut_short for run in self.greens):
-            self._sort(waiting)
-            if self._spent_s >= self.job_s * (1 if waiting[0] in needed else SHARE_OF_JOB):
+        self._waiting = [path for path in ranks if path not in aside]
+        while self._waiting and not any(run.cut_short for run in self.greens):
+            self._sort()
+            if self._spent_s >= self.job_s * (1 if self._waiting[0] in needed else SHARE_OF_JOB):
                 break
-            started = [self._start(self._take(waiting))]
-            if waiting and not started[0].base:  # there is room for two
-                started.append(self._start(self._take(waiting)))
+            started = [self._start(self._take())]
+            if self._waiting and not started[0].base:  # there is room for two
+                started.append(self._start(self._take()))
             for batch in started:
                 self._finish(batch)
 
         aside = {path: why for path, why in self.known.set_aside.items() if path in ranks}
-        lost = [path for path in (*aside, *waiting) if path in needed]
-        return Partial(list(ranks), waiting, aside, lost)
+        lost = [path for path in (*aside, *self._waiting) if path in needed]
+        return Partial(list(ranks), self._waiting, aside, lost)
 
     @property
     def baseline(self) -> SuiteRun:
         return within(self.known.run, [file for batch in self.files for file in batch])
 
-    def _sort(self, waiting: list[str]) -> None:
+    def _sort(self) -> None:
         """A file moves up if it lies beside a test that was seen to run the change."""
         reaching = (test for run in self.greens for test in run.reaching or ())
         folders = {posixpath.dirname(file_of(test)) for test in reaching}
@@ -94,11 +94,11 @@ class Batches:
             rank = min(ranks[path], 3) if posixpath.dirname(path) in folders else ranks[path]
             return rank, path not in known, path
 
-        waiting.sort(key=order)
+        self._waiting.sort(key=order)
 
-    def _take(self, waiting: list[str]) -> list[str]:
+    def _take(self) -> list[str]:
         """Needed files have batches of their own, which are given all the time that they take."""
-        sizes = self.launcher.change.candidate
+        waiting, sizes = self._waiting, self.launcher.change.candidate
         files: list[str] = []
         room, needed = self._batch_bytes, self.selection.needed
         is_needed = waiting[0] in needed

@@ -63,9 +63,8 @@ def interpreter_for(base: Tree, day: date | None = None) -> Interpreter:
         for program in on_path(f"python3.{minor}"):
             with suppress(Refusal):  # a version manager's shim for one that is not switched on
                 return _asked(minor, program)
-        if minor == minors[0] > OURS and not any(
-            _required(base)
-        ):  # only its pin says what it needs
+        is_only_pinned = minor == minors[0] and not any(_required(base))
+        if is_only_pinned and minor > OURS:  # nothing says that an older one would do
             with suppress(Refusal):
                 return _from_uv(minor)
     return _from_uv(minors[0])
