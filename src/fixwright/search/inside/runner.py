@@ -8,7 +8,7 @@ import sys
 import pytest
 
 _BEST_FIRST = ["passed", "skipped", "failed"]
-_REPORTERS = ("fixwright_reporter", "lfplugin", "nfplugin")
+_REPORTERS = ("fixwright_reporter.for_pytest", "lfplugin", "nfplugin")
 
 
 class ItemRunner:
