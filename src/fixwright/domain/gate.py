@@ -117,6 +117,48 @@ class CrashProof(Record):
         return f"On the base, {self.test} fails{endings[self.status]}."
 
 
+class Difference(Record):
+    call: str
+    before: str
+    after: str
+
+    def __str__(self) -> str:
+        return f"{self.call} gave {self.before} and now gives {self.after}"
+
+
+class Hole(Record):
+    """An edit of the fix that passes the tests, and yet behaves differently."""
+
+    place: str
+    line: str
+    """As the edit leaves it."""
+    shown_by: Difference
+    """`before` is the fix's result, and `after` the edit's."""
+
+    def __str__(self) -> str:
+        seen = self.shown_by
+        return (
+            f"With `{self.line}` at {self.place} the tests still pass, though {seen.call} "
+            f"then gives {seen.after} and not {seen.before}."
+        )
+
+
+class Behaviour(Record):
+    """What the change does beyond its own test."""
+
+    inputs: int
+    """How many calls were made on both sides."""
+    differing: int
+    """How many of those differ, besides the deciding tests' own."""
+    differences: list[Difference]
+    """Some of those, of each kind, smallest first."""
+    mutants: int
+    holes: list[Hole]
+    unrun_lines: list[str]
+    """The changed statements that no test runs."""
+    seconds: float
+
+
 class GateReport(Record):
     verdict: Verdict
     reasons: list[Note] = []
@@ -133,10 +175,11 @@ class GateReport(Record):
     checks: list[CheckResult] = []
     """The profile's `tests.checks`, by name. One that fails at the base too is `skipped`."""
     crash: CrashProof | None = None
+    behaviour: Behaviour | None = None
 
     @model_serializer(mode="wrap")
     def _without_unused_fields(self, serialize: SerializerFunctionWrapHandler) -> JsonObject:
         """Omit newer fields when empty, since an older release rejects unknown fields."""
         fields: JsonObject = serialize(self)
-        later = ("checks", "crash")
+        later = ("checks", "crash", "behaviour")
         return {name: value for name, value in fields.items() if value or name not in later}

@@ -3,7 +3,7 @@
 import functools
 import os
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Literal
@@ -17,6 +17,7 @@ from fixwright.domain.text import counted
 from fixwright.domain.tree import Tree, folders_above
 from fixwright.gate.baselines import Baselines
 from fixwright.gate.batches import Partial
+from fixwright.gate.behaviour import Examination, Examined, Mutant
 from fixwright.gate.crash import CrashVerdict, check_crash
 from fixwright.gate.extra_checks import ChecksVerdict, checked
 from fixwright.gate.launcher import Launcher
@@ -31,6 +32,7 @@ from fixwright.gate.scope import out_of_bounds
 from fixwright.gate.split import Split, split
 from fixwright.gate.strength import special_cases, unneeded
 from fixwright.gate.verdict import judge, why_untrusted
+from fixwright.languages.protocol import Change
 from fixwright.languages.registry import runner_for
 from fixwright.languages.suite import SuiteRun
 from fixwright.sandbox.environment import TestEnvironment
@@ -79,6 +81,7 @@ def verify(
     in_submodules: Sequence[str] = (),
     baselines: Baselines | None = None,
     tracker: Tracker | None = None,
+    mutants_of: Callable[[Change], Iterable[Mutant]] | None = None,
 ) -> GateReport:
     """Judge `candidate`. `keep_log` stores a run's output and returns its digest.
 
@@ -124,8 +127,11 @@ def verify(
         else:
             checks = checked(during("checks"), change, profile.tests.checks, pool, public, keep_log)
         reasons += checks.reasons
+        examined = Examined()
         if not reasons:
             cautions += unneeded(trial.unneeded_hunks(runs))
+            examined = Examination(launcher, runs, profile.limits.compare_s, mutants_of).run()
+        cautions += examined.cautions
 
     return GateReport(
         verdict=verdict_of(reasons),
@@ -141,12 +147,14 @@ def verify(
             *replayed.left_out,
             *_repeated(runs),
             *checks.left_out,
+            *examined.left_out,
         ],
         runs=list(_summaries(runs, keep_log)),
         replay=replayed.report,
         isolation=environment.isolation,
         checks=checks.results,
         crash=shown.proof,
+        behaviour=examined.behaviour,
     )
 
 

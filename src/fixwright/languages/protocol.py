@@ -16,6 +16,7 @@ from typing import Literal, Self
 from fixwright.domain.profile import Profile
 from fixwright.domain.profile.tests import Tests
 from fixwright.domain.tree import Tree
+from fixwright.languages.calls import CallProbe
 from fixwright.languages.crashes import CrashProbe, Handler
 from fixwright.languages.suite import SuiteRun
 from fixwright.sandbox.environment import SCRATCH, Run, TestEnvironment
@@ -196,6 +197,10 @@ class Runner(FileRules, ABC):
 
     def probe_for(self, path: str) -> CrashProbe | None:
         """The probe that can watch exceptions in this source file during a run, if there is one."""
+        return None
+
+    def call_probe_for(self, path: str) -> CallProbe | None:
+        """The probe that can repeat the tests' calls into this source file, if there is one."""
         return None
 
 

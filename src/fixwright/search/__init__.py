@@ -21,11 +21,12 @@ from fixwright.domain.tree import Tree
 from fixwright.languages.registry import detect
 from fixwright.sandbox.environment import TestEnvironment
 from fixwright.search.engine import Search, SearchResult
+from fixwright.search.mutants import mutants_of
 from fixwright.search.oracle import CannotSearch, Oracle, Subject
 from fixwright.search.replay_oracle import ReplayOracle
 from fixwright.search.suite_oracle import SuiteOracle
 
-__all__ = ["search_by_tests", "search_for_repair"]
+__all__ = ["mutants_of", "search_by_tests", "search_for_repair"]
 
 
 def search_for_repair(

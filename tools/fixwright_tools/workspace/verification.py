@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from fixwright import gate
+from fixwright import gate, search
 from fixwright.capabilities.agents import PullRequestText
 from fixwright.capabilities.source import MoveBase
 from fixwright.capabilities.supplied import (
@@ -103,6 +103,7 @@ def _run_gate(
         in_submodules=workspace.changed_in_submodules(tree),
         baselines=Baselines(node.settings.cache / "baselines", node.key.secret("baselines")),
         tracker=tracker,
+        mutants_of=search.mutants_of,
     )
 
 

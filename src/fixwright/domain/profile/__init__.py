@@ -320,6 +320,9 @@ class Limits(Record):
     job_s: Seconds = Field(600, description="Seconds for one run in the sandbox.")
     test_s: Seconds = Field(60, description="Seconds for one test.")
     search_s: Seconds = Field(60, description="Seconds to find an edit, and again to compare it.")
+    compare_s: Annotated[float, Field(ge=0, allow_inf_nan=False)] = Field(
+        30, description="Seconds to compare old with new, or half the suite's if more. 0 is off."
+    )
     memory_mib: Count = Field(2 * KIB, description="A run's memory.")
     processes: Count = Field(512, description="A run's processes and threads.")
     output_bytes: Count = Field(512 * KIB, description="Kept from each end of a run's output.")

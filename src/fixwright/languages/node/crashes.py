@@ -1,8 +1,4 @@
-"""JavaScript's part in the proof of a crash: installing the probe, and reading exception handlers.
-
-Calls to `node_probe.cjs` are put into the source before any compiler sees it. So no source map is
-needed, and each call carries its place as the repository has it.
-"""
+"""JavaScript's part in the proof of a crash: installing the probe, and reading its handlers."""
 
 import json
 import re
@@ -23,18 +19,20 @@ from fixwright.languages.crashes import (
     app_wide,
     strongest,
 )
+from fixwright.languages.node.rewriting import (
+    ALL_FUNCTIONS,
+    Edit,
+    functions_under,
+    preloading,
+    rewritten,
+)
 from fixwright.languages.node.tests import parse
 from fixwright.languages.syntax_trees import FUNCTIONS, STRINGS, Node
-from fixwright.sandbox.environment import SCRATCH
 
 _PROBE = "node_probe.cjs"
-_PRELOAD = f"--require {SCRATCH}/{_PROBE}"
 _HANDS_ON = re.compile(r"\bnext\(\)|, *next\)(?!\s*(=>|\{))")
 """Such a frame is in a JavaScript error's stack, though the error never comes back to it."""
-_FUNCTIONS = FUNCTIONS | {"generator_function_declaration"}
 _ERROR = re.compile(r"(?i)^(e|ex|reason)$|err|exception")
-_NAMED_BY = {"variable_declarator": "name", "assignment_expression": "left", "pair": "key"}
-_NAMED_BY |= {"field_definition": "property", "public_field_definition": "name"}
 _PATTERNS = ("object_pattern", "array_pattern")
 _PREAMBLE = re.compile(
     rb"""(\xef\xbb\xbf)?(#!.*\n)?(\s+|//.*\n|/\*(?s:.*?)\*/|["']use \w+["'];?)*"""
@@ -45,9 +43,6 @@ function __fixwright{signature} {{
   return probe ? probe[event](place, value) : value;
 }}
 """
-
-Edit = tuple[int, int, str]
-"""The bytes from one offset to another, and what replaces them."""
 
 _IDLE_CALLBACK = re.compile(r"(console|log\w*)\.\w+$|(_\.)?noop$")
 
@@ -74,9 +69,7 @@ class NodeProbe(CrashProbe):
         return Probed({**tree, **entries}, {_PROBE: probe}, functions)
 
     def command(self, command: Sequence[str]) -> Sequence[str]:
-        # The project's script may set the variable itself.
-        words = (f"{w} {_PRELOAD}" if w.startswith("NODE_OPTIONS=") else w for w in command)
-        return ["/bin/sh", "-c", 'NODE_OPTIONS="$NODE_OPTIONS $0" exec "$@"', _PRELOAD, *words]
+        return preloading(_PROBE, command)
 
     def blind_spot(self, line: str) -> str | None:
         if _HANDS_ON.search(line):
@@ -85,7 +78,7 @@ class NodeProbe(CrashProbe):
 
 
 def _functions_in(path: str, text: str) -> list[Function]:
-    return [function for _, function in _functions(parse(path, text))]
+    return [function for _, function in functions_under(parse(path, text))]
 
 
 def _probed(path: str, text: str) -> bytes:
@@ -95,14 +88,7 @@ def _probed(path: str, text: str) -> bytes:
     typed = "<T,>(event: string, place: object, value?: T): T"
     call = _CALL.format(signature=typed if is_typed else "(event, place, value)")
 
-    data = text.encode(errors="replace")
-    edits = _Rewriter(path, root).edits(root, root, None)
-    pieces, at = [], 0
-    for start, end, new in sorted(edits, key=lambda edit: edit[0]):
-        pieces += [data[at:start], new.encode()]
-        at = end
-    rewritten = b"".join([*pieces, data[at:], call.encode()])
-    return b"// @ts-nocheck\n" + re.sub(rb"\A(\xef\xbb\xbf)?(#!.*)?", b"", rewritten)
+    return rewritten(text, _Rewriter(path, root).edits(root, root, None), call)
 
 
 def _reporting_tests(data: bytes, follow: str | None) -> bytes:
@@ -113,19 +99,12 @@ def _reporting_tests(data: bytes, follow: str | None) -> bytes:
     return _PREAMBLE.sub(lambda preamble: preamble[0] + call.encode(), data, count=1)
 
 
-def _functions(root: Node) -> Iterator[tuple[Node, Function]]:
-    for parent in root.walk():
-        for node in (child for child in parent.children if child.kind in _FUNCTIONS):
-            name = node.text_of("name") or parent.text_of(_NAMED_BY.get(parent.kind, "-"))
-            yield node, Function(name.rpartition(".")[2], node.line, node.last_line)
-
-
 class _Rewriter:
     """Edits come in the order of the text, so those at one offset nest properly."""
 
     def __init__(self, path: str, root: Node) -> None:
         self._path = path
-        self._functions = {id(node): function for node, function in _functions(root)}
+        self._functions = {id(node): function for node, function in functions_under(root)}
 
     def edits(self, node: Node, parent: Node, within: Function | None) -> Iterator[Edit]:
         within = self._functions.get(id(node), within)
@@ -143,11 +122,11 @@ class _Rewriter:
 
     def _around(self, node: Node, parent: Node, within: Function) -> tuple[str, str]:
         is_body = node.role == "body"
-        if is_body and parent.kind in _FUNCTIONS:
+        if is_body and parent.kind in ALL_FUNCTIONS:
             return self._around_body(node, parent, self._functions[id(parent)])
         if is_body and parent.kind == "try_statement":
             return "try {", _reporting(self._place(within, parent))
-        if node.kind in _FUNCTIONS or not _may_be_an_error(node, parent):
+        if node.kind in ALL_FUNCTIONS or not _may_be_an_error(node, parent):
             return "", ""
         is_caught = parent.kind == "member_expression"
         return _passing(self._place(within, parent if is_caught else None))

@@ -14,6 +14,7 @@ from fixwright.domain.gate import CheckResult, Status
 from fixwright.domain.profile import Profile
 from fixwright.domain.profile.tests import Tests
 from fixwright.domain.tree import Entry, Tree, text_at
+from fixwright.languages.node.calls import NodeCallProbe
 from fixwright.languages.node.crashes import NodeProbe
 from fixwright.languages.node.language import LANGUAGE
 from fixwright.languages.node.package_json import (
@@ -109,6 +110,9 @@ class ScriptRunner(Runner):
 
     def probe_for(self, path: str) -> NodeProbe | None:
         return NodeProbe(self.follow_tests) if is_script(path) else None
+
+    def call_probe_for(self, path: str) -> NodeCallProbe | None:
+        return NodeCallProbe() if is_script(path) and LANGUAGE.is_executable(path) else None
 
     def _named_by_script(self, files: list[str]) -> list[str]:
         patterns = (each for path in self._command.paths for each in _spelled_out(path))

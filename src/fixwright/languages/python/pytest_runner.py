@@ -23,6 +23,7 @@ from fixwright.languages.protocol import (
     RunRequest,
     Tampering,
 )
+from fixwright.languages.python.calls import PythonCallProbe
 from fixwright.languages.python.changes import changed_functions
 from fixwright.languages.python.crashes import PythonProbe
 from fixwright.languages.python.doctests import PROMPT
@@ -145,6 +146,9 @@ class Pytest(Runner):
 
     def probe_for(self, path: str) -> PythonProbe | None:
         return PythonProbe() if path.endswith(".py") else None
+
+    def call_probe_for(self, path: str) -> PythonCallProbe | None:
+        return PythonCallProbe() if path.endswith(".py") else None
 
     def _run(self, environment: TestEnvironment, tree: Tree, request: RunRequest) -> SuiteRun:
         # The owner's selection may name a file that only the candidate has.

@@ -46,6 +46,8 @@ def started(test: str) -> None:
     write("started", id=test)
     _overwrite(_position, _as_json(_counts).ljust(64).encode(), 0)
     _counts["done"] += 1
+    if _watch_calls:
+        _watch_calls()
 
 
 def finished(status: int) -> None:
@@ -132,3 +134,9 @@ class _Probe:
 probe = _Probe(ORDERS["probed"] or {})
 if ORDERS["probed"]:
     probe.install()
+
+_watch_calls = None
+if (_scratch / "calls.json").exists():
+    from .calls import watch
+
+    _watch_calls = watch(lambda: probe.running)

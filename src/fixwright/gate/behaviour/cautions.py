@@ -1,0 +1,2 @@
+def cautions_in(change, calls):
+    return []

@@ -1,0 +1,117 @@
+"""Runs tests with the probe in them, and pairs the old code's answers with the new code's."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from fixwright.domain.tree import Tree
+from fixwright.gate.behaviour.places import lines_of_functions
+from fixwright.gate.behaviour.variations import is_alike
+from fixwright.languages.calls import ORDERS, REPORT, Answer, CallProbe, Orders, Value
+from fixwright.languages.protocol import Runner
+from fixwright.languages.suite import SuiteRun, events_in
+from fixwright.sandbox.environment import Instrumented, TestEnvironment
+
+BUSY_S = 3
+"""A test that hangs at the base has made its calls by then."""
+
+
+@dataclass(frozen=True)
+class Side:
+    """What one run of the probe reported."""
+
+    run: SuiteRun
+    answers: Mapping[tuple[str, int | None], Answer]
+    """By key and variation. A call that was answered in two ways is left out."""
+    lines: set[tuple[str, int]]
+    """Those of the changed files that the tests themselves ran."""
+
+
+@dataclass(frozen=True)
+class Prober:
+    environment: TestEnvironment
+    runner: Runner
+    probe: CallProbe
+    functions: Mapping[str, set[str]]
+    """The changed files, each with the labels of its changed functions."""
+    deadline: float
+
+    def run(self, tree: Tree, only: Sequence[str] | None, orders: Orders) -> Side:
+        changed = {p: lines_of_functions(tree, p, names) for p, names in self.functions.items()}
+        sources = [path for path in tree if not self.runner.is_test_code(path)]
+        orders = orders.model_copy(update={"changed": changed, "sources": sources})
+        probed = self.probe.install(tree, orders)
+        files = {**probed.scratch_files, ORDERS: orders.model_dump_json().encode()}
+        probing = Instrumented(self.environment, self.probe.command, files, REPORT, self.deadline)
+        runner = self.runner if orders.task == "lines" else self.runner.with_cpu_limit(BUSY_S)
+        run = runner.run(probing, probed.tree, only=only)
+        return read_side(run, b"".join(each.files.get(REPORT, b"") for each in probing.runs))
+
+
+def read_side(run: SuiteRun, report: bytes) -> Side:
+    answers: dict[tuple[str, int | None], Answer] = {}
+    unsteady, lines = set(), set()
+    for each in events_in(report, Answer):
+        name = each.key, each.variation
+        if not each.key:
+            lines |= {(path, line) for path in each.lines for line in each.lines[path]}
+        elif answers.setdefault(name, each).outcome != each.outcome:
+            unsteady.add(name)
+    return Side(run, {name: answers[name] for name in answers if name not in unsteady}, lines)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One call, on both sides."""
+
+    old: Answer
+    new: Answer
+
+    @property
+    def differs(self) -> bool:
+        return self.old.outcome != self.new.outcome
+
+
+@dataclass(frozen=True)
+class Varied(Pair):
+    number: int
+    place: str
+    was: Value
+    now: Value
+
+    @property
+    def is_alike(self) -> bool:
+        return is_alike(self.was, self.now)
+
+
+@dataclass(frozen=True)
+class Recorded(Pair):
+    """A call as a test made it."""
+
+    is_failing: bool
+    """It differs, in a test that went from red to green: it is what the fix is for."""
+    varied: Sequence[Varied] = field(default=())
+
+
+def recorded(old: Side, new: Side, deciding: Sequence[str]) -> Iterator[Recorded]:
+    for name, answer in new.answers.items():
+        if before := old.answers.get(name):
+            is_deciding = not answer.test or answer.test in deciding
+            yield Recorded(before, answer, is_deciding and before.outcome != answer.outcome)
+
+
+def with_variations(
+    call: Recorded, tried: Sequence[tuple[int, Value]], old: Side, new: Side
+) -> Recorded | None:
+    """None if the call did not give the same answers again, as when it reads the clock."""
+    values, steady, varied = call.new.values, set(), []
+    is_repeated = False
+    for number, (at, value) in enumerate(tried):
+        before, after = (side.answers.get((call.new.key, number)) for side in (old, new))
+        if before and after and number < len(values):
+            is_repeated = True
+            if (before.outcome, after.outcome) == (call.old.outcome, call.new.outcome):
+                steady.add(at)
+        elif before and after and at in steady and not (before.hangs or after.hangs):
+            varied.append(Varied(before, after, number, *values[at], value))
+    is_unsteady = is_repeated and not steady
+    return None if is_unsteady else Recorded(call.old, call.new, call.is_failing, varied)
