@@ -1,17 +1,25 @@
 """The coordinator as an agent: its prompts, and the fixed policy that it follows with no model."""
 
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 from fixwright.capabilities.agents import ProposeRepair, ReviewCandidate
 from fixwright.capabilities.assessment import FindAssessments
+from fixwright.capabilities.contract import Ask
 from fixwright.capabilities.evidence import GetRelease, GetRules, GetStoredRecord, GetSuspects
-from fixwright.capabilities.publication import ListRemediations, PublishDraft
-from fixwright.capabilities.source import ReadContract
+from fixwright.capabilities.publication import (
+    ListRemediations,
+    PublishDraft,
+    ReadRemediation,
+    Remediation,
+)
 from fixwright.capabilities.workspace import CheckRemediation, ReproduceComplaint
 from fixwright.domain.follow_up import BASE_MOVED, HELD
 from fixwright.domain.plan import Step
 from fixwright.harness.agent import Agent, History, step
-from fixwright.harness.templates import crash_brief, render
+from fixwright.harness.briefs import Evidence
+from fixwright.harness.templates import render
 from fixwright.mesh.node import Call
 from fixwright_agents.coordinator.closing import FORGE_FAULTS, Conclusion
 from fixwright_agents.coordinator.precheck import not_fixing
@@ -23,36 +31,35 @@ _NOT_FOR_A_PLANNER = {BASE_MOVED, HELD, "private_value", *FORGE_FAULTS}
 
 
 def coordinator(call: Call) -> Agent[Conclusion]:
-    report = call.records.bug_report.get()
+    report, evidence = call.records.bug_report.get(), Evidence(call)
+    is_crash = call.case.policy.is_crash
+
+    @cache
+    def requests() -> list[Remediation]:
+        ask = ListRemediations() if report or is_crash else ListRemediations(state="all")
+        return call.ask(ask).pull_requests
 
     def brief() -> str:
-        if crash := crash_brief(call, with_source=False):
-            requests = call.ask(ListRemediations()).pull_requests
-            return render(PROMPTS, "crash", crash=crash, requests=requests, **_replay_context(call))
+        told = {"evidence": evidence, "requests": requests()}
+        if is_crash:
+            return render(PROMPTS, "crash", **told, **_replay_context(call))
         if report:
-            return render(
-                PROMPTS,
-                "complaint",
-                complaint=report,
-                reproduced=call.ask(ReproduceComplaint()),
-                contract=call.ask(ReadContract()),
-                requests=call.ask(ListRemediations()).pull_requests,
-            )
-        return render(
-            PROMPTS,
-            "brief",
-            suspects=call.ask(GetSuspects()),
-            contract=call.ask(ReadContract()),
-            requests=call.ask(ListRemediations(state="all")).pull_requests,
-            **_replay_context(call),
-        )
+            reproduced = call.ask(ReproduceComplaint())
+            return render(PROMPTS, "complaint", **told, reproduced=reproduced)
+        suspects = call.ask(GetSuspects())
+        return render(PROMPTS, "brief", **told, suspects=suspects, **_replay_context(call))
+
+    def unlisted(history: History) -> list[type[Ask[Any]]]:
+        if history.problems or requests():
+            return evidence.needless
+        return [*evidence.needless, CheckRemediation, ListRemediations, ReadRemediation]
 
     return Agent(
         instructions=render(
             PROMPTS,
             "instructions",
             complaint=report,
-            crash=call.case.policy.is_crash,
+            crash=is_crash,
             rounds=call.profile.limits.rounds,
         ),
         result=Conclusion,
@@ -60,6 +67,7 @@ def coordinator(call: Call) -> Agent[Conclusion]:
         policy=lambda history: _policy(call, history),
         needs=[ProposeRepair, ReviewCandidate, PublishDraft],
         omits=[GetRelease, GetRules, GetStoredRecord, FindAssessments] if report else [],
+        unlisted=unlisted,
         objection=_objection,
         settled=_settled,
     )

@@ -1,22 +1,23 @@
 """The repair agent: its brief, the checks on its result, and its policy when there is no model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic import Field
 
 from fixwright.capabilities.agents import Dismissal, ProposeRepair
 from fixwright.capabilities.contract import Ask
-from fixwright.capabilities.evidence import GetRules, GetSuspects
+from fixwright.capabilities.evidence import GetRules
 from fixwright.capabilities.source import (
     FindLeads,
     ListFiles,
-    ReadContract,
     ReadConventions,
     ReadFile,
+    ReadHistory,
 )
 from fixwright.capabilities.workspace import (
     GetReviewBundle,
+    ReadArtifact,
     ReplaySuspects,
     ReproduceComplaint,
     SearchForRepair,
@@ -28,34 +29,38 @@ from fixwright.domain.plan import Step
 from fixwright.domain.proofs import Receipt, Review
 from fixwright.domain.record import Record
 from fixwright.harness.agent import Agent, History, step
-from fixwright.harness.templates import crash_brief, render
+from fixwright.harness.briefs import Evidence
+from fixwright.harness.templates import render
 from fixwright.mesh.node import Call
 
 PROMPTS = "fixwright_agents.repair"
 
-_ALLOWED_BY_THE_OWNER = ("test_changed", "old_test_fails")
-"""As cautions, these are for the reviewer alone."""
+FIRST_PLANS = 2
+_FOR_THE_REVIEWER = ("test_changed", "old_test_fails", "partial_suite", "few_repeats")
+"""Cautions about what the owner allowed, or about the suite's size. No edit would answer them."""
 
 
 class Repair(Record):
     candidate: str | None = Field(description="a verified one; null to give up")
-    title: str = Field(description="for the pull request")
-    explanation: str = Field(description="the cause and the fix, or else what you tried")
-    dismissed: Dismissal | None = Field(
-        None, description="with no candidate: what was reported does not happen, or is right"
-    )
+    title: str
+    explanation: str = Field(description="the cause, or what you tried")
+    dismissed: Dismissal | None = None
 
 
 def repairer(call: Call, ask: ProposeRepair) -> Agent[Repair]:
+    evidence = Evidence(call)
     return Agent(
         instructions=render(PROMPTS, "instructions"),
         result=Repair,
-        brief=lambda: _brief(call, ask),
+        brief=lambda: _brief(call, ask, evidence),
         policy=lambda history: _policy(call, history),
         needs=[ReadFile, StageCandidate, VerifyCandidate],
         omits=_omitted(call),
+        unlisted=lambda history: [*evidence.needless, *_not_yet_useful(call, history)],
+        phases=None,
         objection=lambda repair: _objection(call, repair),
         settled=lambda history: _settled(call, history),
+        fallback=lambda history: _last_verified(call, history),
     )
 
 
@@ -66,7 +71,17 @@ def _omitted(call: Call) -> list[type[Ask[Any]]]:
     return [GetRules, ReplaySuspects] if call.records.bug_report.get() else []
 
 
-def _brief(call: Call, ask: ProposeRepair) -> str:
+def _not_yet_useful(call: Call, history: History) -> Iterator[type[Ask[Any]]]:
+    """A small repair needs few tools, and each one is paid for in every call."""
+    if not call.records.logs.all():
+        yield ReadArtifact
+    if len(history.phases) < FIRST_PLANS:
+        yield from (ListFiles, ReadHistory)
+        if (bug_report := call.records.bug_report.get()) and not bug_report.tests:
+            yield SearchForRepair
+
+
+def _brief(call: Call, ask: ProposeRepair, evidence: Evidence) -> str:
     bug_report = call.records.bug_report.get()
     reproduced = call.ask(ReproduceComplaint()) if bug_report else None
     revising = call.records.rounds.latest()
@@ -75,38 +90,34 @@ def _brief(call: Call, ask: ProposeRepair) -> str:
         reviews = reviews[[each.candidate for each in reviews].index(revising.candidate) :]
     reviews = [each for each in reviews if each.verdict != "approve"]
 
-    said, last = [], None
-    if reviews:
-        said.append(reviews[-1].summary)
-        last = reviews[-1].candidate
+    said = [evidence.words, reproduced.output if reproduced else ask.problem]
+    last = reviews[-1].candidate if reviews else None
     if revising:
         said += [each.text for each in revising.requests]
         last = last or revising.candidate
-    if bug_report and reproduced:
-        said += [bug_report.report, reproduced.output]
+    leads = call.ask(FindLeads(text="\n".join(said)))
+    crash = evidence.crash(with_source=True)
+    frames = call.records.crash.excerpts if crash and call.records.crash else []
+    at_hand = [*leads.likeliest, *(each.path for each in leads.sources + leads.tests)]
+    at_hand += [each.path for each in frames]
     return render(
         PROMPTS,
         "brief",
         problem=ask.problem,
-        crash=crash_brief(call, with_source=True),
+        evidence=evidence,
+        crash=crash,
         profile=call.profile,
         replay=call.records.replay_uses.latest(),
-        complaint=bug_report,
         reproduced=reproduced,
-        wrong=[each for each in call.ask(GetSuspects()).sample if each.breaches],
-        contract=call.ask(ReadContract()),
-        conventions=call.ask(ReadConventions()).found,
-        files=call.ask(ListFiles()),
-        leads=call.ask(FindLeads(text="\n".join(said))).text if said else "",
+        guides=call.ask(ReadConventions(paths=at_hand)),
+        leads=leads,
+        sources=[*([] if frames or last else leads.sources), *([] if last else leads.tests)],
         reviews=reviews,
+        blind_tests=call.records.blind_tests.get(),
         revising=revising,
         last=last,
-        last_diff=diff_of(call, last) if last else "",
+        last_diff=call.ask(GetReviewBundle(candidate=last, context=3)).diff if last else "",
     )
-
-
-def diff_of(call: Call, candidate: str) -> str:
-    return call.ask(GetReviewBundle(candidate=candidate, context=3)).diff
 
 
 def _objection(call: Call, repair: Repair) -> str | None:
@@ -125,12 +136,23 @@ def _objection(call: Call, repair: Repair) -> str | None:
 
 
 def _settled(call: Call, history: History) -> Repair | None:
-    """A verified candidate with no caution leaves nothing to decide, so no call is spent on it."""
+    """With no caution and no hole there is nothing to decide, so no call is spent on it.
+
+    Holes are put to the repairer once: closing one may always open another.
+    """
     verified = history.latest(VerifyCandidate)
-    if verified is None or verified.verdict != "verified":
+    if verified is None or any(each.code not in _FOR_THE_REVIEWER for each in verified.cautions):
         return None
-    has_caution = any(each.code not in _ALLOWED_BY_THE_OWNER for each in verified.cautions)
-    if has_caution or verified.candidate in call.proofs(Review):
+    with_holes = sum(bool(each.value and each.value.get("holes")) for each in history.results)
+    is_first_round = not call.proofs(Review)
+    if verified.holes and with_holes == 1 and is_first_round:
+        return None
+    return _last_verified(call, history)
+
+
+def _last_verified(call: Call, history: History) -> Repair | None:
+    verified = history.latest(VerifyCandidate)
+    if not verified or verified.verdict != "verified" or verified.candidate in call.proofs(Review):
         return None
     if (found := history.latest(SearchForRepair)) and found.candidate == verified.candidate:
         return Repair(candidate=found.candidate, title=found.title, explanation=found.cause)

@@ -6,11 +6,10 @@ from fixwright.capabilities.preflight import Role
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
 from fixwright.harness.loop import Harness
-from fixwright.harness.model_client import write_prose
 from fixwright.harness.templates import render
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
-from fixwright_agents.repair.agent import PROMPTS, Repair, diff_of, repairer
+from fixwright_agents.repair.agent import PROMPTS, Repair, repairer
 
 
 def _roles(profile: Profile) -> list[Role]:
@@ -22,8 +21,8 @@ component = Component("repair", agents=_roles)
 
 @component.capability(effect="write", roles=["coordinator"], job=True)
 def propose_repair(call: Call, ask: ProposeRepair) -> Proposal:
-    """Have the repair agent find the cause and verify a fix with a regression test. It sees the
-    case's evidence and earlier reviews. Gives `candidate`, or null and why not."""
+    """The repairer sees the evidence and earlier reviews. Gives a verified `candidate`, or why
+    not."""
     bug_report = call.records.bug_report.get()
     limit = call.profile.limits.rounds
     revisions = len(call.records.rounds.all())  # each has rounds of its own
@@ -34,24 +33,13 @@ def propose_repair(call: Call, ask: ProposeRepair) -> Proposal:
         message = f"The repairer has had {limit} rounds (limits.rounds). End with `needs_human`."
         raise Refusal("no_rounds_left", message)
 
-    harness = Harness(repairer(call, ask), call)
-    repair = harness.run()
+    repair = Harness(repairer(call, ask), call).run()
     if repair.candidate is None:
         dismissed = repair.dismissed if has_no_rule else None
         return Proposal(candidate=None, explanation=repair.explanation, dismissed=dismissed)
 
-    problem = bug_report.report if bug_report and bug_report.report else ask.problem
     revising = call.records.rounds.latest()
-    request = render(
-        PROMPTS,
-        "account",
-        problem=problem,
-        repair=repair,
-        diff=diff_of(call, repair.candidate),
-        revising=revising,
-        before=diff_of(call, revising.candidate) if revising else "",
-    )
     title = "Make the requested changes" if revising else f"Fix: {ask.problem}"
     draft = PullRequestText(title=repair.title or title, cause=repair.explanation or ask.problem)
-    call.records.accounts.add(repair.candidate, write_prose(harness.model_client, request, draft))
+    call.records.drafts.add(repair.candidate, draft)
     return Proposal(candidate=repair.candidate, explanation=repair.explanation)

@@ -1,30 +1,40 @@
 """The review agent. It sees the diff, contract and receipt, but not the repairer's reasoning."""
 
+from typing import Any
+
 from pydantic import Field
 
-from fixwright.capabilities.evidence import GetSuspects
-from fixwright.capabilities.source import ReadContract
-from fixwright.capabilities.workspace import GetReviewBundle, Tried
+from fixwright.capabilities.contract import Ask
+from fixwright.capabilities.workspace import GetReviewBundle, ReadArtifact, Tried
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Changes
-from fixwright.domain.proofs import Answer, Receipt, ReviewVerdict
+from fixwright.domain.proofs import SECOND_OPINION, Answer, Receipt, ReviewVerdict, SecondOpinion
 from fixwright.domain.record import Record
-from fixwright.harness.agent import Agent
-from fixwright.harness.templates import crash_brief, render
+from fixwright.harness.agent import Agent, History
+from fixwright.harness.briefs import Evidence
+from fixwright.harness.templates import render
 from fixwright.mesh.node import Call
 
 PROMPTS = "fixwright_agents.review"
+LINES_AROUND = 10
 
 
 class Opinion(Record):
     verdict: ReviewVerdict
     summary: str = Field(min_length=1, description="two or three sentences: why, or what to change")
     answers: list[Answer] = Field([], description="one for each caution's code")
+    also_changes: str = Field("", description="one line: what else it alters for callers")
+    still_wrong: str = Field("", description="one line: inputs or symptoms that stay wrong")
 
 
-def reviewer(call: Call, receipt: Receipt) -> Agent[Opinion]:
+def reviewer(call: Call, receipt: Receipt, second: SecondOpinion | None) -> Agent[Opinion]:
+    evidence = Evidence(call)
+
+    def unlisted(history: History) -> list[type[Ask[Any]]]:
+        return [*evidence.needless, *([] if history.phases else [ReadArtifact])]
+
     def brief() -> str:
-        bundle = call.ask(GetReviewBundle(candidate=receipt.candidate))
+        bundle = call.ask(GetReviewBundle(candidate=receipt.candidate, context=LINES_AROUND))
         if bundle.tree != receipt.tree:
             raise Refusal("wrong_tree", "The candidate's files are not the tree that was verified.")
         return render(
@@ -33,12 +43,12 @@ def reviewer(call: Call, receipt: Receipt) -> Agent[Opinion]:
             receipt=receipt,
             report=receipt.report,
             diff=bundle.diff,
-            crash=crash_brief(call, with_source=False),
+            evidence=evidence,
+            second=second,
+            blind_tests=call.records.blind_tests.get(),
             complaint=call.records.bug_report.get(),
             revising=call.records.rounds.latest(),
             changes=call.profile.changes,
-            wrong=[each for each in call.ask(GetSuspects()).sample if each.breaches],
-            contract=call.ask(ReadContract()),
         )
 
     return Agent(
@@ -46,14 +56,19 @@ def reviewer(call: Call, receipt: Receipt) -> Agent[Opinion]:
         result=Opinion,
         brief=brief,
         policy=lambda history: _by_scope(receipt, call.profile.changes),
-        objection=lambda opinion: _objection(call, receipt, opinion),
+        unlisted=unlisted,
+        objection=lambda opinion: _objection(call, receipt, second, opinion),
     )
 
 
-def _objection(call: Call, receipt: Receipt, opinion: Opinion) -> str | None:
+def _objection(
+    call: Call, receipt: Receipt, second: SecondOpinion | None, opinion: Opinion
+) -> str | None:
     if opinion.verdict != "approve" or call.case.planner == "offline":
         return None
     cautions = {each.code for each in receipt.report.cautions}
+    if second and second.disagreements:
+        cautions.add(SECOND_OPINION)
     answered = {each.caution for each in opinion.answers if each.answer.strip()}
     if unanswered := sorted(cautions - answered):
         return f"An approval must answer each caution. Unanswered: {', '.join(unanswered)}."

@@ -32,10 +32,12 @@ class ResolveRevisions(Ask[Revisions]):
 class ContractText(Record):
     path: str
     text: str | None
+    omitted: list[str] = Field([], exclude_if=lambda headings: not headings)
+    """How each section begins that `text` leaves out."""
 
 
 class ReadContract(Ask[ContractText]):
-    pass
+    about: str = Field(description="words or a heading")
 
 
 class ReadVocabulary(Ask[Vocabulary]):
@@ -61,12 +63,14 @@ class ReadFile(Ask[FileText]):
     path: str
     start: int = Field(1, ge=1)
     end: int | None = Field(None, ge=1)
+    candidate: str | None = None
 
 
 class SearchCode(Ask[Listing]):
     pattern: str = Field(min_length=1, description="extended regex")
     under: str = ""
-    context: int = Field(0, ge=0, description="lines around each")
+    context: int = Field(0, ge=0)
+    candidate: str | None = None
 
 
 class Excerpts(Record):
@@ -75,16 +79,40 @@ class Excerpts(Record):
 
 
 class ReadDefinition(Ask[Excerpts]):
-    name: str = Field(min_length=1, description="such as parse or Parser.parse")
+    name: str = Field(min_length=1, description="such as Parser.parse")
     under: str = ""
+    candidate: str | None = None
 
 
-class FindLeads(Ask[Listing]):
+class FindReferences(Ask[Listing]):
+    name: str = Field(min_length=1)
+    under: str = ""
+    candidate: str | None = None
+
+
+class StartingPoints(Record):
+    files: str
+    """A listing, the likeliest first."""
+    names: str
+    """Where the text's names are defined and used."""
+    sources: list[FileText]
+    tests: list[FileText]
+    likeliest: list[str]
+
+
+class FindLeads(Ask[StartingPoints]):
     text: str
 
 
-class ReadConventions(Ask[Excerpts]):
-    pass
+class Guides(Record):
+    found: list[FileText]
+    others: list[str]
+    """Those that govern other folders."""
+
+
+class ReadConventions(Ask[Guides]):
+    paths: list[str] = []
+    """The files at hand."""
 
 
 class OutlineFile(Ask[Listing]):

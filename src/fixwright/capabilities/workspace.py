@@ -5,6 +5,7 @@ from pydantic import Field
 from fixwright.capabilities.contract import Ask
 from fixwright.domain.edits import Addition, Edit, Rename
 from fixwright.domain.gate import CheckResult, Note, Replayed, Verdict
+from fixwright.domain.proofs import SecondOpinion
 from fixwright.domain.record import JsonObject, Record
 from fixwright.domain.rules import Breach
 from fixwright.domain.suspects import ContractFinding
@@ -30,7 +31,7 @@ class StageCandidate(Ask[Staged]):
     append: list[Addition] = Field([], description="at a file's end")
     rename: list[Rename] = []
     delete: list[str] = []
-    on: str | None = Field(None, description="a candidate to build on; default: the base")
+    on: str | None = Field(None, description="a candidate")
 
 
 class Verification(Record):
@@ -42,6 +43,9 @@ class Verification(Record):
     cautions: list[Note]
     fail_to_pass: list[str]
     logs: dict[str, str]
+    holes: list[str] = Field([], exclude_if=lambda holes: not holes)
+    """What the tests would let by."""
+    also_changes: list[str] = Field([], exclude_if=lambda changes: not changes)
 
 
 class VerifyCandidate(Ask[Verification]):
@@ -54,10 +58,26 @@ class Experiment(Record):
 
 
 class RunExperiment(Ask[Experiment]):
-    script: str | None = Field(None, description="a program at the project's root, in its language")
-    as_test: str | None = Field(None, description="run the script as a new test file at this path")
-    tests: list[str] = Field([], description="test files or ids, instead of a script")
-    candidate: str | None = Field(None, description="default: the base")
+    script: str | None = Field(None, description="in the project's language")
+    as_test: str | None = Field(None, description="a new path to run it at")
+    command: str | None = Field(None, description="for sh")
+    tests: list[str] = Field([], description="files or ids")
+    candidate: str | None = None
+    beside_base: bool = Field(False, description="run on both, and diff")
+
+
+class BlindTests(Record):
+    """A test file that was written with no sight of any candidate."""
+
+    path: str
+    content: str
+    """With no `path`, why there is none."""
+
+
+class RunBlindTests(Ask[SecondOpinion]):
+    tests: BlindTests
+    candidate: str | None = None
+    """With none, the reply says only whether they can be run."""
 
 
 class Tried(Record):
@@ -92,6 +112,7 @@ class ReplayedResult(Record):
 
 class ReplayedResults(Record):
     results: list[ReplayedResult]
+    stderr: str = ""
 
 
 class ReplaySuspects(Ask[ReplayedResults]):

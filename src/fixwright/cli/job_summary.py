@@ -52,6 +52,12 @@ def of_report(report: GateReport, base: str, head: str, case_id: str) -> Iterato
             for run in report.runs
         ]
         yield from ("### Runs", _table(("run", "passed", "failed", "skipped", "seconds"), rows))
+    if found := report.behaviour:
+        yield from ("### Old beside new", found.summary)
+        if found.differences:
+            cells = [[code(text) for _, text in each] for each in found.differences]
+            yield _table(("call", "before", "after"), cells)
+        yield from map(prose, found.gaps)
     if report.checks:
         results = [(code(check.id), check.status) for check in report.checks]
         yield from ("### Checks", _table(("check", "result"), results))

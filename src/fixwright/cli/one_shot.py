@@ -112,7 +112,7 @@ def _fix_lines(case: "JsonObject", settings: "Settings") -> Iterator[str]:
     commands,
     "verify",
     json="`verdict`, `reasons` and `cautions` (each `{code, message}`), `fail_to_pass`, `runs`, "
-    "`left_out`, `case_id`, and `checks` if any ran",
+    "`left_out`, `case_id`, and `checks` and `behaviour` if those ran",
     sandbox=True,
     allow_secret=True,
     mode="Command",
@@ -175,6 +175,8 @@ def _verify_lines(report: "GateReport", case_id: str) -> Iterator[str]:
             for run in report.runs
         ]
         yield from ["", *columns([("RUN", "PASSED", "FAILED", "SKIPPED", "SECONDS"), *rows])]
+    if found := report.behaviour:
+        yield from [f"\n{found.summary}", *(f"  {each}" for each in found.differences), *found.gaps]
     if report.checks:
         yield from ["\nChecks:", *(f"  {each.status} {each.id}" for each in report.checks)]
     if turned := report.fail_to_pass:

@@ -26,7 +26,7 @@ WINDOWS_COMPARED = 20
 
 class Edit(Record):
     path: str
-    search: str = Field(description="text that occurs exactly once; empty to create the file")
+    search: str = Field(description="occurs exactly once; empty makes the file")
     replace: str
 
 

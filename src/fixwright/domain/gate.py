@@ -6,6 +6,7 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from fixwright.domain.record import JsonObject, Record
 from fixwright.domain.rules import Breach
+from fixwright.domain.text import counted
 
 Verdict = Literal["verified", "rejected", "inconclusive"]
 Status = Literal["passed", "failed", "error", "skipped"]
@@ -157,6 +158,19 @@ class Behaviour(Record):
     unrun_lines: list[str]
     """The changed statements that no test runs."""
     seconds: float
+
+    @property
+    def gaps(self) -> list[str]:
+        """What the tests would let by, in sentences."""
+        unrun = f"No test runs the change at {', '.join(self.unrun_lines)}."
+        return [*map(str, self.holes), *([unrun] if self.unrun_lines else [])]
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"Of {counted(self.inputs, 'call')} made with the old code and the new, "
+            f"{self.differing:,} differ besides the deciding tests' own."
+        )
 
 
 class GateReport(Record):

@@ -3,7 +3,7 @@
 import re
 
 from fixwright.domain.redaction import redact
-from fixwright.domain.text import backticks_for, excerpt, fenced, one_line
+from fixwright.domain.text import backticks_for, exact_line, excerpt, fenced, one_line
 
 BODY_CHARACTERS = 65_536
 
@@ -59,7 +59,7 @@ def prose(text: str, limit: int = 1_500) -> str:
 
 
 def code(text: str, limit: int = 300) -> str:
-    text = one_line(redact(text), limit) or " "
+    text = exact_line(redact(text), limit) or " "
     ticks = backticks_for(text, 1)
     pad = " " if "`" in text else ""
     return f"{ticks}{pad}{text}{pad}{ticks}"

@@ -5,6 +5,8 @@ import json
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal
 
+from pydantic import Field
+
 from fixwright.domain.errors import Refusal
 from fixwright.domain.gate import GateReport, Replayed
 from fixwright.domain.record import Record, digest_of
@@ -86,6 +88,29 @@ class Answer(Record):
 ReviewVerdict = Literal["approve", "request_changes", "reject"]
 
 
+SECOND_OPINION = "second_opinion"
+"""The caution that a reviewer answers for its own tests' disagreements."""
+
+
+class Disagreement(Record):
+    """A test of the second opinion's that the candidate does not pass."""
+
+    test: str
+    passes_at_base: bool
+    message: str
+
+
+class SecondOpinion(Record):
+    """How the tests fared that the reviewer wrote before it saw the change."""
+
+    passed: int = 0
+    reproduced: int = 0
+    """Those of `passed` that fail at the base."""
+    disagreements: list[Disagreement] = []
+    left_out: str = ""
+    """Why none was run, if none was."""
+
+
 class Review(Proof):
     predicate_type = "urn:fixwright:review:1"
     signer = "review"
@@ -97,6 +122,9 @@ class Review(Proof):
     verdict: ReviewVerdict
     summary: str
     answers: list[Answer] = []
+    also_changes: str = Field("", exclude_if=lambda text: not text)
+    still_wrong: str = Field("", exclude_if=lambda text: not text)
+    second_opinion: SecondOpinion | None = Field(None, exclude_if=lambda seen: seen is None)
 
 
 class Coverage(Proof):

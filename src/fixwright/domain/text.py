@@ -21,6 +21,12 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def exact_line(text: str, limit: int) -> str:
+    """As `one_line`, for text in which white space may be the very fault."""
+    line = " ⏎ ".join(text.strip("\r\n").splitlines())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
 def spelt_out(document: str) -> str:
     """The same JSON, with an escape for each character that would hide or reorder text."""
     return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in document)

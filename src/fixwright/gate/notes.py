@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from fixwright.domain.gate import Note, Verdict
-from fixwright.domain.text import one_line
+from fixwright.domain.text import exact_line
 
 SHOWN = 3
 
@@ -35,7 +35,7 @@ def verdict_of(reasons: Sequence[Note]) -> Verdict:
 def listed(items: Sequence[str], detail: Callable[[str], str] | None = None) -> str:
     """The first few items, each with its detail, and how many more there are."""
     shown = [
-        f"{each} ({one_line(detail(each), 400)})" if detail else each for each in items[:SHOWN]
+        f"{each} ({exact_line(detail(each), 400)})" if detail else each for each in items[:SHOWN]
     ]
     more = f"; and {len(items) - SHOWN:,} more" if len(items) > SHOWN else ""
     return "; ".join(shown) + more

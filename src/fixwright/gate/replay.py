@@ -41,7 +41,8 @@ class ReplayFailed(Refusal):
 
     def shown(self, masker: Masker) -> str:
         """With the end of the driver's error output, which may quote what the driver was sent."""
-        return f"{self}{_stderr_tail(masker.output(self._stderr[-100 * STDERR_SHOWN :]))}"
+        tail = _tail(masker, self._stderr)
+        return f"{self} Its error output ends:\n{tail}" if tail else str(self)
 
 
 def envelope(observation: Observation) -> JsonObject:
@@ -57,18 +58,18 @@ def replay(
     environment: TestEnvironment, tree: Tree, profile: Profile, observations: Sequence[Observation]
 ) -> dict[str, JsonObject]:
     """The result that `tree` gives each observation, from empty state and in this order."""
-    answers = answers_of(environment, tree, profile, observations)
+    answers, _ = answers_of(environment, tree, profile, observations)
     return {name: answer.result for name, answer in answers.items()}
 
 
 def answers_of(
     environment: TestEnvironment, tree: Tree, profile: Profile, observations: Sequence[Observation]
-) -> Answers:
-    """As `replay`, with the exceptions that the driver reports."""
+) -> tuple[Answers, str]:
+    """As `replay`, with the exceptions that the driver reports, and its error output."""
     if profile.replay is None:
         raise ReplayFailed(tree, "The profile names no driver: set `replay.app` or `command`.")
     if not observations:
-        return {}
+        return {}, ""
 
     run = environment.run(
         tree,
@@ -82,7 +83,7 @@ def answers_of(
         if service := unreachable_service(run.stderr):
             fault = f"could not reach {service}. {service.advice} It {fault}"
         raise ReplayFailed(tree, f"`{profile.replay.driver}` {fault}.", run.stderr)
-    return {each.id: answers[each.id] for each in observations}
+    return {each.id: answers[each.id] for each in observations}, run.stderr
 
 
 @dataclass(frozen=True)
@@ -107,14 +108,19 @@ class Replayer:
     replay_set: ReplaySet
     references: Sequence[Tree] = ()
     """Other trees on which an observation may match its record: the serving revision, the base."""
-    _runs: list[tuple[Tree, Answers]] = field(default_factory=list, init=False)
+    _runs: list[tuple[Tree, Answers, str]] = field(default_factory=list, init=False)
 
     def answers(self, tree: Tree) -> Answers:
-        for earlier, answers in self._runs:
-            if earlier is tree:
-                return answers
-        self._runs.append((tree, self._run(tree)))
-        return self._runs[-1][1]
+        return self._first_run(tree)[0]
+
+    def stderr(self, tree: Tree) -> str:
+        """The end of the driver's error output."""
+        return _tail(self.replay_set.masker, self._first_run(tree)[1])
+
+    def _first_run(self, tree: Tree) -> tuple[Answers, str]:
+        if not any(earlier is tree for earlier, _, _ in self._runs):
+            self._runs.append((tree, *self._run(tree)))
+        return next(run[1:] for run in self._runs if run[0] is tree)
 
     def calibration(self, tree: Tree) -> Calibration:
         return Calibration(self.replay_set, self.profile.rules, tree)
@@ -199,11 +205,11 @@ class Replayer:
 
     def _noise(self, tree: Tree) -> set[str]:
         """The fields that differ when the same code is run again."""
-        first, again = self.answers(tree), self._run(tree)
+        first, again = self.answers(tree), self._run(tree)[0]
         changes = (changes_in(first[name].result, again[name].result) for name in first)
         return {change.field for each in changes for change in each}
 
-    def _run(self, tree: Tree) -> Answers:
+    def _run(self, tree: Tree) -> tuple[Answers, str]:
         return answers_of(self.environment, tree, self.profile, self.replay_set.observations)
 
 
@@ -274,9 +280,10 @@ def _fault(run: Run, unanswered: list[str]) -> str | None:
     return None
 
 
-def _stderr_tail(stderr: str) -> str:
+def _tail(masker: Masker, stderr: str) -> str:
     """From the start of a line, or else of a word."""
-    if len(stderr := stderr.strip()) > STDERR_SHOWN:
+    stderr = masker.output(stderr[-100 * STDERR_SHOWN :]).strip()
+    if len(stderr) > STDERR_SHOWN:
         end = stderr[-STDERR_SHOWN:]
         stderr = end.partition("\n")[2] or end.partition(" ")[2]
-    return f" Its error output ends:\n{stderr}" if stderr else ""
+    return stderr

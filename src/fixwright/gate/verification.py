@@ -131,6 +131,8 @@ def verify(
         if not reasons:
             cautions += unneeded(trial.unneeded_hunks(runs))
             examined = Examination(launcher, runs, profile.limits.compare_s, mutants_of).run()
+        shown_by_input = {each.code for each in examined.cautions}
+        cautions = [each for each in cautions if each.code not in shown_by_input]
         cautions += examined.cautions
 
     return GateReport(

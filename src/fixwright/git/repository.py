@@ -13,6 +13,7 @@ from fixwright.domain.secret_files import holds_secrets
 from fixwright.domain.service_view import ServiceView, is_within
 from fixwright.domain.tree import (
     SUBMODULE,
+    SYMLINK,
     WITHHELD,
     Entry,
     Tree,
@@ -171,6 +172,9 @@ class Repository:
         if not (path and is_inside and self.commit_of(commit)):
             return b""
         return self._objects("ls-tree", commit, "--", path)
+
+    def is_link(self, commit: str, path: str) -> bool:
+        return self._ls_tree(commit, path).startswith(SYMLINK.encode())
 
     def submodule_at(self, commit: str, path: str) -> str | None:
         row = self._ls_tree(commit, path).decode(errors="replace").split()

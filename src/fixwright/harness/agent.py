@@ -12,6 +12,8 @@ from fixwright.domain.record import Record
 
 ResultT = TypeVar("ResultT", bound=Record)
 
+PHASES = 12
+
 
 @dataclass
 class History:
@@ -53,11 +55,19 @@ class Agent(Generic[ResultT]):
     needs: Sequence[type[Ask[Any]]] = ()
     """While one of these is missing from the catalog, the execution parks before it spends."""
     omits: Sequence[type[Ask[Any]]] = ()
-    """Of no use in this case, so the planner is not told of them."""
+    """Of no use in this case, so they are not offered."""
+    unlisted: Callable[[History], Sequence[type[Ask[Any]]]] = lambda history: ()
+    """Of little use so far, so no tokens are spent on telling the planner. It may still ask."""
+    withheld: Sequence[str] = ()
+    """Arguments that it may not give to any capability."""
+    phases: int | None = PHASES
+    """How many plans it may make, unless the profile says. With None, the budget decides."""
     objection: Callable[[ResultT], str | None] = lambda result: None
     """Why a result is not acceptable. It goes back to the planner, like an invalid plan."""
     settled: Callable[[History], ResultT | None] = lambda history: None
     """The result, if receipts already decide it, so that no model call is spent saying so."""
+    fallback: Callable[[History], ResultT | None] = lambda history: None
+    """A result that is better than none, if the planner fails."""
     role: str | None = None
     """For one of a component's several agents: the name that its work, skills and memory go by."""
     only: Sequence[type[Ask[Any]]] | None = None
@@ -73,7 +83,13 @@ class Agent(Generic[ResultT]):
             if each.problem and each.problem.code in (DENIED, UNANSWERED) and each.step.brief
         }
         allowed = offers.keys() if self.only is None else {ask.capability() for ask in self.only}
-        return {name: each for name, each in offers.items() if name in allowed - barred}
+        return {name: self._less(each) for name, each in offers.items() if name in allowed - barred}
+
+    def _less(self, offer: Offer) -> Offer:
+        fields = offer.input_schema.get("properties", {})
+        kept = {name: field for name, field in fields.items() if name not in self.withheld}
+        schema = offer.input_schema | {"properties": kept}
+        return offer if kept == fields else offer.model_copy(update={"input_schema": schema})
 
 
 def step(name: str, ask: Ask[Any], after: Sequence[str] = (), brief: Brief | None = None) -> Step:

@@ -7,6 +7,7 @@ finds each piece already saved, and pays for none of them again.
 
 import time
 from dataclasses import replace
+from itertools import count, islice
 from typing import Generic
 
 from pydantic import ValidationError
@@ -19,18 +20,20 @@ from fixwright.domain.schemas import schema_of
 from fixwright.domain.text import excerpt
 from fixwright.harness import names
 from fixwright.harness.agent import Agent, History, ResultT
+from fixwright.harness.conversation import Conversation
 from fixwright.harness.hooks import HOOKS
 from fixwright.harness.model_client import ModelClient
 from fixwright.harness.planners import planner_for
-from fixwright.harness.planners.planner import Message
+from fixwright.harness.planners.planner import MODEL_FAILED, Message
 from fixwright.harness.replies import as_written, plan_schema, read_plan, system_message
-from fixwright.harness.results import READ_RESULT, show
+from fixwright.harness.results import READ_RESULT, is_shortened, show
 from fixwright.harness.steps import PLANNER_CHANGED, Phase
 from fixwright.mesh.node import Call
 from fixwright.mesh.telemetry import genai
 from fixwright.store.journal import Execution, Opening
 
 CORRECTIONS = 2
+BUDGET_LOW = 0.45
 REJECTED_REPLY_CHARACTERS = 6_000
 NOTHING_RUN = "Nothing was run. "
 AGENT_FAILED = "agent_failed"
@@ -44,6 +47,7 @@ class Harness(Generic[ResultT]):
         self._agent, self._journal = agent, call.store.journal
         self._call = replace(call.within(execution_id), acting_as=agent.role)
         self._limits = call.profile.limits
+        self._phases = self._limits.phases or agent.phases
         self._history = History()
 
         planner = planner_for(call.node.settings, call.profile)
@@ -102,43 +106,47 @@ class Harness(Generic[ResultT]):
         return result
 
     def _loop(self) -> ResultT:
-        saved, history = self._journal.plans(self.execution.id), self._history
-        seen = set()
-        conversation = [Message(role="user", content=self.execution.opening.brief)]
+        try:
+            return self._until_result()
+        except Refusal as refusal:
+            is_planners = refusal.code in (AGENT_FAILED, MODEL_FAILED)
+            if is_planners and (result := self._agent.fallback(self._history)):
+                return result
+            raise
 
-        for number in range(1, self._limits.phases + 1):
+    def _until_result(self) -> ResultT:
+        saved, history = self._journal.plans(self.execution.id), self._history
+        conversation = Conversation(self.execution.opening.brief)
+
+        for number in islice(count(1), self._phases):
             self._working("planning")
             plan = saved[number - 1] if number <= len(saved) else self._plan(number, conversation)
             if plan.result is not None:
                 return self._agent.result.model_validate(plan.result)
 
-            if (mark := fingerprint(plan, history.by_id)) in seen:
+            if conversation.shows(mark := fingerprint(plan, history.by_id)):
                 raise Refusal(AGENT_FAILED, f"The {self.execution.role} agent repeated a plan.")
-            seen.add(mark)
 
             results = self._execute(number, plan)
             history.phases.append((plan, results))
             if settled := self._agent.settled(history):
                 return settled
-            conversation += [
-                Message(role="assistant", content=as_written(plan)),
-                Message(role="user", content=show(number, plan, results, self.model_client)),
-            ]
+            conversation.add(as_written(plan), mark, show(number, plan, results, self.model_client))
 
-        limit = f"limits.phases ({self._limits.phases})"
+        limit = f"limits.phases ({self._phases})"
         raise Refusal(
             AGENT_FAILED, f"The {self.execution.role} agent had no result within {limit}."
         )
 
-    def _plan(self, number: int, conversation: list[Message]) -> Plan:
+    def _plan(self, number: int, conversation: Conversation) -> Plan:
         """The next valid plan, saved. An invalid one goes back with the reason."""
         offers, result = self._offers(), schema_of(self._agent.result)
+        listed = self._listed(offers, conversation)
         instructions, guidance = self._agent.instructions, self.execution.opening.guidance
-        system = system_message(
-            instructions, offers.values(), result, self._limits.phases, guidance
-        )
-        messages = [system, *conversation]
-        schema = plan_schema(offers.values(), result)
+        system = system_message(instructions, listed, result, self._phases, guidance)
+        *messages, last = [system, *conversation.messages()]
+        messages.append(Message(role=last.role, content=last.content + self._budget_left()))
+        schema = plan_schema(listed, result)
 
         for attempt in range(1, CORRECTIONS + 2):
             name = names.plan(number, attempt)
@@ -170,6 +178,21 @@ class Harness(Generic[ResultT]):
             if needed not in offers:
                 raise Outage("unavailable", f"No component offers {needed}.")
         return self._agent.usable(offers, self._history) | {READ_RESULT.name: READ_RESULT}
+
+    def _listed(self, offers: dict[str, Offer], conversation: Conversation) -> list[Offer]:
+        unlisted = {ask.capability() for ask in self._agent.unlisted(self._history)}
+        if not (conversation.has_folds or any(map(is_shortened, self._history.results))):
+            unlisted.add(READ_RESULT.name)
+        return [offer for name, offer in offers.items() if name not in unlisted]
+
+    def _budget_left(self) -> str:
+        """Only an agent with no other limit needs telling, and only near the end."""
+        call, most = self._call, self._call.profile.budget.tokens_per_case
+        usage = call.store.model_calls.usage(call.case.id)
+        left = most - usage.input_tokens - usage.output_tokens
+        if self._phases or left > most * BUDGET_LOW:
+            return ""
+        return f"\n\n[The case has {left:,} of its {most:,} tokens left, for you and the review.]"
 
     def _offline_plan(self) -> str:
         choice = self._agent.policy(self._history)

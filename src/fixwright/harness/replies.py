@@ -148,7 +148,11 @@ def _check_step(step: Step, offers: Mapping[str, Offer]) -> None:
 
 
 def system_message(
-    instructions: str, offers: Collection[Offer], result: JsonObject, phases: int, guidance: str
+    instructions: str,
+    offers: Collection[Offer],
+    result: JsonObject,
+    phases: int | None,
+    guidance: str,
 ) -> Message:
     content = render(
         "fixwright.harness",

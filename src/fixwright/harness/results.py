@@ -31,7 +31,7 @@ class ReadResult(Record):
 
 READ_RESULT = Offer(
     name="read_result",
-    description="A shortened step output as it really was, from character `start`.",
+    description="A shortened or folded output as it was, from character `start`.",
     effect="read",
     roles=[ANYONE],
     planned=True,
@@ -72,13 +72,16 @@ def format_result(
     return "\n".join([write(lift(value)), *blocks])
 
 
-def show(number: int, plan: Plan, results: list[StepResult], model_client: ModelClient) -> str:
-    """One phase's results, as the next message to the planner."""
-    parts = []
-    for result in results:
-        body = as_shown(result, partial(_summary, number, plan, result.step, model_client))
-        parts.append(f"## {result.step.id} ({result.step.capability})\n{body}")
-    return "\n\n".join(parts)
+def show(
+    number: int, plan: Plan, results: list[StepResult], model_client: ModelClient
+) -> dict[str, str]:
+    """One phase's results as the planner is to read them, by heading."""
+    return {
+        f"{each.step.id} ({each.step.capability})": as_shown(
+            each, partial(_summary, number, plan, each.step, model_client)
+        )
+        for each in results
+    }
 
 
 def as_shown(result: StepResult, summarise: Callable[[str], Reply]) -> str:

@@ -22,6 +22,14 @@ Lines: TypeAlias = tuple[int, int]
 """The first and the last."""
 
 
+class Variations(Record):
+    """First the call is repeated as it was, and then with each change in turn."""
+
+    changes: Sequence[tuple[int, Value]]
+    """A position in the call's `values`, and the value to put there."""
+    seconds: float
+
+
 class Orders(Record):
     changed: Mapping[str, Sequence[Lines]] = {}
     """Every changed source file, with its functions that hold a change."""
@@ -30,10 +38,10 @@ class Orders(Record):
     deciding: Sequence[str] = ()
     """The test functions whose calls come first."""
     task: Literal["record", "vary", "lines"] = "record"
-    variations: Mapping[str, Sequence[tuple[int, Value]]] = {}
-    """By a call's key: the position in its `values` to change, and the value to put there."""
+    variations: Mapping[str, Variations] = {}
+    """By a call's key."""
     seconds: float = 0
-    """For recording all the calls, or for one call's variations."""
+    """For recording the calls of the tests that do not decide."""
 
 
 class Answer(BaseModel):
@@ -42,6 +50,7 @@ class Answer(BaseModel):
     key: str = ""
     """The same for the same call in any run. A line with none gives only `lines`."""
     variation: int | None = None
+    """A position in `Variations.changes`."""
     test: str = ""
     """Empty if the probe cannot tell."""
     function: str = ""

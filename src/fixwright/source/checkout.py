@@ -1,5 +1,7 @@
 """The repository as one case may see it: its pinned base, and nothing later."""
 
+import posixpath
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -10,11 +12,15 @@ from fixwright.domain.errors import Refusal, did_you_mean
 from fixwright.domain.privacy import Vocabulary, is_source, profile_texts, vocabulary_of
 from fixwright.domain.profile import Profile
 from fixwright.domain.service_view import ServiceView
-from fixwright.domain.tree import Tree
+from fixwright.domain.tree import Patch, Tree
 from fixwright.forges import mirror_of
 from fixwright.forges.remote import base_of
 from fixwright.git import Mirror, inside
 from fixwright.git.snapshots import snapshot_of
+
+LINKS_FOLLOWED = 4
+_DOCUMENT = re.compile(r"\.(md|mdc|rst|txt)$")
+"""Only to such a file may a link lead out of the service."""
 
 _shown_files = lru_cache(maxsize=4)(Mirror.shown_files)
 
@@ -50,6 +56,13 @@ class Checkout:
         is_there = self.view.root == "." or self.mirror.has(commit, self.view.root)
         return _shown_files(self.mirror, commit, self.view) if is_there else {}
 
+    def with_patch(self, patch: Patch) -> "Checkout":
+        """As a candidate would leave it. No branch has the commit that this makes."""
+        commit = self.mirror.commit(self.revisions.base, self.view.root, patch, "candidate", 0)
+        return Checkout(
+            self.profile, self.mirror, self.revisions.model_copy(update={"base": commit})
+        )
+
     def snapshot(self, commit: str, keep: Callable[[bytes], str], cache: Path) -> Snapshot:
         self.mirror.ensure(commit)
         base = self.revisions.base
@@ -59,8 +72,14 @@ class Checkout:
 
     def guide(self, commit: str, path: str) -> str | None:
         """A document for contributors, such as the contract. It may lie outside the service."""
-        data = None if self.view.hides(path) else self.mirror.read(commit, path)
-        return decoded(data) if data else None
+        for _ in range(LINKS_FOLLOWED):
+            data = None if self.view.conceals(path) else self.mirror.read(commit, path)
+            if not (data and self.mirror.is_link(commit, path)):
+                return decoded(data) if data else None
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(path), decoded(data)))
+            if not (self.view.shows(path) or _DOCUMENT.search(path)):
+                break
+        return None
 
     def text(self, path: str) -> str:
         tree, path = self.tree, path.removeprefix("./")

@@ -1,11 +1,10 @@
-"""Finds definitions: a file's outline, and where the names in a bug report are defined and used."""
+"""Finds definitions: a file's outline, and where a name is defined and used."""
 
 import ast
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from fixwright.domain.text import counted
 from fixwright.domain.tree import Tree, lines_of
 
 HEADER_CHARACTERS = 120
@@ -28,17 +27,11 @@ _HEADING = re.compile(r"(?P<owner>)#{1,6}\s+(?P<name>.+)")
 _CLOSES = re.compile(r"\s*([})\]]|end\b)")
 _COMMENT_OR_ANNOTATION = re.compile(r"\s*(//|/\*|\*|@|#\[)")
 
-RARE_LENGTH = 10
-NAMES_TRIED = 40
-NAMES_FOLLOWED = 6
-DEFINITIONS_LISTED = 4
-USERS_LISTED = 4
 LARGEST_FILE = 1024 * 1024
 
 _CODE = re.compile(r"\.(py|go|[cm]?[jt]sx?|rb|rs|java|kt|cs|php|swift|scala|exs?|[ch](pp)?|sh)$")
+_MAY_DEFINE = re.compile(r"(?m)(?:\b(?:def|class)\s+|^[ \t\ufeff]*(?=\w+ *[:=]))(\w+)")
 _VENDORED = re.compile(r"(^|/)(node_modules|vendor|dist)/|\.min\.")
-_WORD = re.compile(r"[A-Za-z_$][\w$]{2,}")
-_AS_CODE = re.compile(r"[`.]([A-Za-z_$][\w$]{2,})|([A-Za-z_$][\w$]{2,})(?=\(|\.\w)")
 
 
 @dataclass(frozen=True)
@@ -51,6 +44,9 @@ class Definition:
 
     def is_named(self, name: str) -> bool:
         return f".{self.name}".endswith(f".{name}")
+
+    def overlaps(self, other: "Definition") -> bool:
+        return self.start <= other.end and other.start <= self.end
 
 
 def outline(path: str, text: str) -> list[str]:
@@ -149,54 +145,31 @@ def find_definitions(
 ) -> Iterator[tuple[str, Definition]]:
     """The definitions of those names, each with its file."""
     names = list(names)
-    words = [name.rpartition(".")[2] for name in names]
+    words = {name.rpartition(".")[2] for name in names}
     for path, text in files.items():
-        if any(word in text for word in words):
+        is_python = path.endswith(".py")  # parsing every file that has the word would be slow
+        if words & set(_MAY_DEFINE.findall(text)) if is_python else any(w in text for w in words):
             yield from ((path, d) for d in definitions(path, text) if any(map(d.is_named, names)))
 
 
-def locate_names(tree: Tree, text: str) -> Iterator[str]:
-    """Lines that say where the names in `text` are defined and used, to save an agent a search."""
-    files, names = code_files(tree), names_in(text)[:NAMES_TRIED]
-    found = list(find_definitions(files, names))
-    followed = [name for name in names if any(each.is_named(name) for _, each in found)]
-    for name in followed[:NAMES_FOLLOWED]:
-        own = [(path, each) for path, each in found if each.is_named(name)]
-        for path, each in own[:DEFINITIONS_LISTED]:
-            yield f"{each.name} is at {path} {each.start}-{each.end}"
-        if len(own) > DEFINITIONS_LISTED:
-            yield f"  and {name} has {counted(len(own) - DEFINITIONS_LISTED, 'more definition')}"
-        yield from (f"  used at {each}" for each in _uses(files, name, {path for path, _ in own}))
+def innermost(known: Iterable[Definition], line: int) -> Definition | None:
+    holding = (each for each in known if each.start <= line <= each.end)
+    return min(holding, key=lambda each: each.end - each.start, default=None)
 
 
-def names_in(text: str) -> list[str]:
-    """The words that look like identifiers, and then those too long to match by chance."""
-    marked = {before or after for before, after in _AS_CODE.findall(text)}
-    capitalised = set(re.findall(r"(?<=[a-z,] )[A-Z]\w+", text))
-    words = dict.fromkeys(_WORD.findall(text))
-    names = [w for w in words if w in marked | capitalised or re.search(r"_|[a-z][A-Z]", w)]
-    return names + [word for word in words if len(word) >= RARE_LENGTH and word not in names]
-
-
-def _uses(files: dict[str, str], name: str, besides: set[str]) -> list[str]:
-    """The other files that mention it, those that do so most first."""
+def lines_naming(name: str, text: str) -> list[int]:
     word = re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])")
-    mentions = {
-        path: [number for number, line in enumerate(text.split("\n"), 1) if word.search(line)]
-        for path, text in files.items()
-        if path not in besides and name in text
-    }
-    most = sorted(filter(mentions.get, mentions), key=lambda path: -len(mentions[path]))
-    return [_place(path, files[path], mentions[path]) for path in most[:USERS_LISTED]]
+    lines = text.split("\n") if name in text else []
+    return [number for number, line in enumerate(lines, 1) if word.search(line)]
 
 
-def _place(path: str, text: str, lines: list[int]) -> str:
-    """The definition that holds most of those lines; of two that hold as many, the shorter."""
-
-    def held(each: Definition) -> tuple[int, int]:
-        return sum(each.start <= line <= each.end for line in lines), each.start - each.end
-
-    best = max(definitions(path, text), key=held, default=None)
-    if best is None or not held(best)[0]:
-        return f"{path} {lines[0]}"
-    return f"{path} {best.start}-{best.end} ({best.name})"
+def references(files: dict[str, str], name: str) -> Iterator[str]:
+    """Each line of code that has the name, under its file and with the definition that holds it."""
+    for path, text in files.items():
+        numbers = lines_naming(name.rpartition(".")[2], text)
+        known, lines = (definitions(path, text), text.split("\n")) if numbers else ([], [])
+        code = [n for n in numbers if not lines[n - 1].lstrip().startswith(("# ", "//", "* "))]
+        yield from [path] if code else []
+        for number in code:
+            holder = innermost(known, number)
+            yield f"  {number}{f' in {holder.name}' if holder else ''}: {lines[number - 1].strip()}"

@@ -1,50 +1,39 @@
 """What an agent is shown of the source. Each answer is bounded, and has no private key in it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from collections.abc import Set as AbstractSet
 from itertools import islice
 
-from fixwright import forges
-from fixwright.capabilities.source import Comparison, Excerpts, FileText, Listing
+from fixwright.capabilities.source import Comparison, Excerpts, FileText, Listing, StartingPoints
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
 from fixwright.domain.redaction import private_key_lines, redact, without_lines
 from fixwright.domain.service_view import ServiceView
 from fixwright.domain.text import excerpt
 from fixwright.domain.tree import lines_of, tree_id
-from fixwright.git import Mirror, inside
+from fixwright.git import Mirror
 from fixwright.source.checkout import Checkout
-from fixwright.source.definitions import code_files, find_definitions
+from fixwright.source.definitions import code_files, find_definitions, references
+from fixwright.source.leads import Leads
 
 LINES_READ = 400
 LINES_LISTED = 150
 LINE_CHARACTERS = 240
 COMMITS_LISTED = 20
 DEFINITIONS_READ = 3
+FILES_AT_HAND = 2
 EMPTY_TREE = tree_id({})
-FOR_AGENTS_CHARACTERS = 6_000
-FOR_PEOPLE_CHARACTERS = 2_000
 DIFF_CHARACTERS = 16_000
 MIN_DIFF_PER_FILE = 800
 
-_FOR_AGENTS = ("AGENTS.md", "CLAUDE.md")
-_FOR_PEOPLE = [
-    f"{folder}CONTRIBUTING{suffix}"
-    for folder in ("", *(f"{each}/" for each in forges.config_folders()), "docs/")
-    for suffix in (".md", ".rst", ".txt", "")
-]
-_GUIDES = (_FOR_AGENTS, FOR_AGENTS_CHARACTERS), (_FOR_PEOPLE, FOR_PEOPLE_CHARACTERS)
-_ABOUT_A_CHANGE = re.compile(
-    r"(?i)\b(tests?\b|change ?log|news\b|style|convention|docstring|line length|type hint|format)"
-)
-
 
 def list_files(checkout: Checkout, under: str) -> Listing:
-    """Where there are too many, the service's own files nearest the top are listed."""
+    """Where there are too many, the service's own code nearest the top is listed."""
     prefix, tree = _prefix(under), checkout.tree
     paths = [path for path in tree if path.startswith(prefix)]
-    paths.sort(key=lambda path: (path.startswith("../"), path.count("/")))
+    code = code_files(tree, prefix)
+    paths.sort(key=lambda path: (path.startswith("../"), path not in code, path.count("/")))
     rows = [f"{path} {len(tree[path].data.splitlines())}" for path in sorted(paths[:LINES_LISTED])]
     return Listing(text=listing(rows).text, omitted=len(paths) - len(rows))
 
@@ -71,6 +60,22 @@ def search(checkout: Checkout, pattern: str, under: str, context: int) -> Listin
     query = pattern.replace("\0", ""), under, min(context, LINES_LISTED)
     rows = checkout.mirror.search(checkout.revisions.base, checkout.view, *query)
     return listing(list(rows), _key_lines(checkout))
+
+
+def find_references(checkout: Checkout, name: str, under: str) -> Listing:
+    rows = references(code_files(checkout.tree, _prefix(under)), name)
+    return listing(list(rows), _key_lines(checkout))
+
+
+def find_leads(checkout: Checkout, text: str) -> StartingPoints:
+    leads = Leads(checkout.tree, text)
+    return StartingPoints(
+        files=listing(list(leads.listing())).text,
+        names=listing(list(leads.names())).text,
+        sources=[read_lines(checkout, path, each.start, each.end) for path, each in leads.best],
+        tests=[read_lines(checkout, *place) for place in leads.nearest_test()],
+        likeliest=leads.files[:FILES_AT_HAND],
+    )
 
 
 def history(checkout: Checkout, path: str, revision: str | None) -> Listing:
@@ -105,26 +110,6 @@ def _key_lines(checkout: Checkout) -> set[str]:
 def _prefix(under: str) -> str:
     folder = under.removeprefix("./").strip("/")
     return "" if folder in ("", ".") else f"{folder}/"
-
-
-def conventions(checkout: Checkout) -> Iterator[FileText]:
-    """The contributor guides of the service and of its repository: advice, never an authority."""
-    root = checkout.view.root
-    for folder in dict.fromkeys([root, "."]):
-        for names, limit in _GUIDES:
-            for name in names:
-                if text := checkout.guide(checkout.revisions.base, inside(folder, name)):
-                    path = name if folder == root else f"{name} (of the whole repository)"
-                    yield shortened(path, text, limit)
-                    break
-
-
-def shortened(path: str, text: str, limit: int) -> FileText:
-    """A long guide is mostly about forks and set-up. Keep what bears on the change itself."""
-    if len(text) <= limit:
-        return FileText(path=path, lines="all", text=text)
-    kept = "\n\n".join(filter(_ABOUT_A_CHANGE.search, re.split(r"\n\s*\n", text))) or text
-    return FileText(path=path, lines="an extract", text=excerpt(kept, limit))
 
 
 def compare(mirror: Mirror, profile: Profile, before: str, after: str) -> Comparison:

@@ -14,7 +14,14 @@ from fixwright.capabilities.contract import Done
 from fixwright.capabilities.evidence import Sample, Shown, Uncovered
 from fixwright.capabilities.operations import Incident, Rollouts
 from fixwright.capabilities.source import ContractText, LocatedCrash, Revisions, Snapshot
-from fixwright.capabilities.workspace import Candidate, Checked, ReplayUse, Reproduced, Tried
+from fixwright.capabilities.workspace import (
+    BlindTests,
+    Candidate,
+    Checked,
+    ReplayUse,
+    Reproduced,
+    Tried,
+)
 from fixwright.domain.actions import Action, Result, Sent
 from fixwright.domain.bug_report import BugReport
 from fixwright.domain.case import Runtime, SpanBatch
@@ -178,6 +185,8 @@ class CaseRecords:
 
         # Its repair and its pull request.
         self.candidates = kind("candidate", Candidate)
+        self.drafts = kind("draft", PullRequestText)
+        self.blind_tests = Single(kind("blind tests", BlindTests))
         self.accounts = kind("account", PullRequestText)
         self.experiments = kind("experiment", Tried)
         self.logs = kind("log", Done)
@@ -236,11 +245,14 @@ class CaseRecords:
         deferrals = self.deferrals.all().values()
         return [each.candidate for each in deferrals if why in (None, each.why)]
 
-    def patch(self, candidate_id: str) -> Patch:
+    def patch(self, candidate_id: str, on: str | None = None) -> Patch:
+        """With `on`, it must be a change to that commit."""
         candidates = self.candidates.all()
         if (candidate := candidates.get(candidate_id)) is None:
             known = ", ".join(candidates) or "none yet"
             raise Refusal("not_found", f"There is no candidate {candidate_id}. Staged: {known}.")
+        if on not in (None, candidate.base):
+            raise Refusal("stale_candidate", f"Candidate {candidate_id} is of an earlier base.")
         written = unpack(Blobs(self._database).get(candidate.written))
         return {**dict.fromkeys(candidate.deleted), **written}
 

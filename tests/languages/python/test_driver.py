@@ -171,7 +171,7 @@ def test_the_exception_behind_a_500_is_reported_with_its_own_request(cache, kind
     paths = ["/x", "/raise", None, "/y"]
     sent = [observed(str(p), {"method": "GET", "path": p} if p else {}, {}) for p in paths]
 
-    before, crash, partial, after = answers_of(*service(kind, cache), sent).values()
+    before, crash, partial, after = answers_of(*service(kind, cache), sent)[0].values()
 
     assert (before.exception, after.exception, partial.result) == (None, None, {})
     raised, last = crash.exception, crash.exception.frames[-1]

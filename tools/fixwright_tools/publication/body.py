@@ -1,4 +1,4 @@
-"""A pull request's body. Only the cause and the review's summary are a model's words."""
+"""A pull request's body. Only the cause and what the review says are a model's words."""
 
 from contextlib import suppress
 from functools import cache

@@ -12,6 +12,8 @@ from fixwright.capabilities.source import (
     Excerpts,
     FileText,
     FindLeads,
+    FindReferences,
+    Guides,
     ListFiles,
     Listing,
     LocateCrash,
@@ -31,6 +33,7 @@ from fixwright.capabilities.source import (
     Revisions,
     SearchCode,
     Snapshot,
+    StartingPoints,
     TakeSnapshot,
 )
 from fixwright.domain.privacy import Vocabulary
@@ -38,9 +41,9 @@ from fixwright.domain.record import digest_of
 from fixwright.forges import mirror_for
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
-from fixwright.source import reading
+from fixwright.source import guides, reading
 from fixwright.source.checkout import Checkout, resolve
-from fixwright.source.definitions import locate_names, outline
+from fixwright.source.definitions import outline
 from fixwright.source.stacks import Release, describe_crash
 from fixwright_tools.source import preflight
 
@@ -68,11 +71,13 @@ def move_base(call: Call, ask: MoveBase) -> Revisions:
     return call.records.revisions.add(str(len(pins)), moved)
 
 
-@component.capability(effect="read", roles=["coordinator", *READERS], planned=False)
+@component.capability(effect="read", roles=["coordinator", *READERS])
 def read_contract(call: Call, ask: ReadContract) -> ContractText:
-    """The prose contract, at its own pinned revision."""
-    read = ContractText(path=call.profile.contract.path, text=_checkout(call).contract())
-    return call.records.contracts.add(digest_of(read.plain()), read)  # for the case's page
+    """More of the contract."""
+    whole = ContractText(path=call.profile.contract.path, text=_checkout(call).contract())
+    call.records.contracts.add(digest_of(whole.plain()), whole)  # for the case's page
+    text, omitted = guides.contract_about(whole.text or "", ask.about)
+    return ContractText(path=whole.path, text=text or None, omitted=omitted)
 
 
 @component.capability(effect="read", roles=["evidence"], planned=False)
@@ -86,50 +91,58 @@ def read_vocabulary(call: Call, ask: ReadVocabulary) -> Vocabulary:
 
 
 @component.capability(effect="read", roles=READERS, planned=False)
-def read_conventions(call: Call, ask: ReadConventions) -> Excerpts:
+def read_conventions(call: Call, ask: ReadConventions) -> Guides:
     """The repository's guidance for agents and for contributors."""
-    return Excerpts(found=list(reading.conventions(_checkout(call))))
+    checkout = _checkout(call)
+    found = list(guides.conventions(checkout, ask.paths))
+    return Guides(found=found, others=guides.other_guides(checkout, found))
 
 
-@component.capability(effect="read", roles=["repair"], planned=False)
-def find_leads(call: Call, ask: FindLeads) -> Listing:
-    """Where the names in a text are defined and used."""
-    return reading.listing(list(locate_names(_checkout(call).tree, ask.text)))
+@component.capability(effect="read", roles=READERS, planned=False)
+def find_leads(call: Call, ask: FindLeads) -> StartingPoints:
+    """The files and definitions that a text points to."""
+    return reading.find_leads(_checkout(call), ask.text)
 
 
 @component.capability(effect="read", roles=["repair"])
 def list_files(call: Call, ask: ListFiles) -> Listing:
-    """Files under a folder, each with its number of lines."""
+    """With their numbers of lines."""
     return reading.list_files(_checkout(call), ask.under)
 
 
 @component.capability(effect="read", roles=READERS)
 def read_file(call: Call, ask: ReadFile) -> FileText:
-    """Up to 400 lines of a file at the base."""
-    return reading.read_lines(_checkout(call), ask.path, ask.start, ask.end)
+    """Up to 400 lines."""
+    return reading.read_lines(_files_of(call, ask.candidate), ask.path, ask.start, ask.end)
 
 
 @component.capability(effect="read", roles=READERS)
 def read_definition(call: Call, ask: ReadDefinition) -> Excerpts:
-    """The source of a function, method, class or constant at the base."""
-    return reading.read_definition(_checkout(call), ask.name, ask.under)
+    """Its source."""
+    return reading.read_definition(_files_of(call, ask.candidate), ask.name, ask.under)
+
+
+@component.capability(effect="read", roles=["repair"])
+def find_references(call: Call, ask: FindReferences) -> Listing:
+    """Each use, with the definition that it is in."""
+    return reading.find_references(_files_of(call, ask.candidate), ask.name, ask.under)
 
 
 @component.capability(effect="read", roles=READERS)
 def search_code(call: Call, ask: SearchCode) -> Listing:
-    """Matching lines at the base, as path:line:text."""
-    return reading.search(_checkout(call), ask.pattern, ask.under, ask.context)
+    """Matching lines, with `context` around each."""
+    return reading.search(_files_of(call, ask.candidate), ask.pattern, ask.under, ask.context)
 
 
 @component.capability(effect="read", roles=["repair"])
 def outline_file(call: Call, ask: OutlineFile) -> Listing:
-    """A long file's definitions, with their lines."""
+    """Its definitions, with their lines."""
     return reading.listing(outline(ask.path, _checkout(call).text(ask.path)))
 
 
 @component.capability(effect="read", roles=["repair"])
 def read_history(call: Call, ask: ReadHistory) -> Listing:
-    """The last commits that touched a path."""
+    """The last commits to a path."""
     return reading.history(_checkout(call), ask.path, ask.commit)
 
 
@@ -195,6 +208,13 @@ def _checkout(call: Call, reported: str | None = None) -> Checkout:
 
     revisions = call.records.revisions.get_or_create(call.records.base_name, pin)
     return Checkout(profile, mirror, revisions)
+
+
+def _files_of(call: Call, candidate: str | None) -> Checkout:
+    checkout = _checkout(call)
+    if candidate is None:
+        return checkout
+    return checkout.with_patch(call.records.patch(candidate, on=checkout.revisions.base))
 
 
 def _cache(call: Call) -> Path:

@@ -1,67 +1,143 @@
 """The runs that an agent asks for: experiments, named tests and the search. They prove nothing."""
 
+import difflib
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from fixwright import search
 from fixwright.capabilities.workspace import (
     Experiment,
     Found,
     Reproduced,
+    RunBlindTests,
     RunExperiment,
     SearchForRepair,
 )
 from fixwright.domain.edits import Edit, apply_edits
-from fixwright.domain.errors import Refusal
-from fixwright.domain.text import excerpt, one_line
-from fixwright.domain.tree import Tree, unified_diff
+from fixwright.domain.errors import Outage, Refusal
+from fixwright.domain.proofs import Disagreement, SecondOpinion
+from fixwright.domain.text import excerpt
+from fixwright.domain.tree import Tree, patched, unified_diff
+from fixwright.gate.comparison import aligned
 from fixwright.gate.crash import look_for
 from fixwright.gate.named_tests import resolve_name, run_named
 from fixwright.languages.registry import checked_places, language_of, run_suite, runner_for
-from fixwright.languages.suite import is_under
+from fixwright.languages.suite import SuiteRun, is_under
+from fixwright.sandbox.environment import SCRATCH
 from fixwright_tools.workspace.case_workspace import CaseWorkspace
 from fixwright_tools.workspace.replaying import calibrated_set
 
 OUTPUT_CHARACTERS = 6_000
 LOG_CHARACTERS = 4_000
+MESSAGE_CHARACTERS = 600
 FAILURES_LISTED = 10
+LINES_AROUND = 2
+
+
+class _Seen(NamedTuple):
+    summary: str
+    shown: str
+    whole: str
 
 
 def run_experiment(workspace: CaseWorkspace, ask: RunExperiment) -> Experiment:
-    tree = workspace.tree(ask.candidate)
-    if not ask.script:
+    if sum(map(bool, (ask.script, ask.command, ask.tests))) > 1:
+        raise Refusal("invalid_arguments", "Give one of `script`, `command` and `tests`.")
+    if ask.beside_base and not ask.candidate:
+        raise Refusal("invalid_arguments", "`beside_base` needs a `candidate`.")
+
+    seen = _run(workspace, workspace.tree(ask.candidate), ask)
+    if ask.beside_base:
+        seen = _compared(_run(workspace, workspace.base, ask), seen, str(ask.candidate))
+    summary, output = seen.summary, excerpt(workspace.public(seen.shown), OUTPUT_CHARACTERS)
+    if output != workspace.public(seen.whole):
+        summary += f"; the whole output is log {workspace.keep_log(seen.whole)[:12]}"
+    return Experiment(summary=summary, output=output)
+
+
+def _compared(old: _Seen, new: _Seen, candidate: str) -> _Seen:
+    summary = f"base: {old.summary}; {candidate}: {new.summary}"
+    if old.shown == new.shown:
+        return _Seen(f"{summary}; the output is the same", new.shown, new.shown)
+    sides = old.shown.split("\n"), new.shown.split("\n")
+    diff = "\n".join(difflib.unified_diff(*sides, "base", candidate, n=LINES_AROUND, lineterm=""))
+    return _Seen(summary, diff, diff)
+
+
+def _run(workspace: CaseWorkspace, tree: Tree, ask: RunExperiment) -> _Seen:
+    environment, limits = workspace.environment, workspace.profile.limits
+    if ask.script and ask.as_test:
+        return _run_tests(workspace, _with_file(tree, ask.as_test, ask.script), [ask.as_test])
+    if ask.script:
+        language = language_of(workspace.base, workspace.profile)
+        run = language.run_script(environment, tree, ask.script, limits.test_s)
+    elif ask.command:
+        put = {"command.sh": ask.command.encode()}
+        run = environment.run(tree, ["/bin/sh", f"{SCRATCH}/command.sh"], put=put)
+    else:
         return _run_tests(workspace, tree, ask.tests)
-    if not (path := ask.as_test):
-        return _run_script(workspace, tree, ask.script)
-    if path in tree:
-        raise Refusal("invalid_arguments", f"{path} exists. Give `as_test` a new file's path.")
-    tree = apply_edits(tree, [Edit(path=path, search="", replace=ask.script)])
-    return _run_tests(workspace, tree, [path])
-
-
-def _run_script(workspace: CaseWorkspace, tree: Tree, script: str) -> Experiment:
-    language = language_of(workspace.base, workspace.profile)
-    run = language.run_script(workspace.environment, tree, script, workspace.profile.limits.test_s)
     ending = f"stopped by {run.stopped_by}" if run.stopped_by else f"exit status {run.exit_code}"
-    return _experiment(workspace, ending, run.stdout + run.stderr, run.stdout + run.stderr)
+    return _Seen(ending, run.stdout + run.stderr, run.stdout + run.stderr)
 
 
-def _run_tests(workspace: CaseWorkspace, tree: Tree, select: list[str]) -> Experiment:
+def _with_file(tree: Tree, path: str, content: str) -> Tree:
+    if path in tree:
+        raise Refusal("invalid_arguments", f"{path} exists. Give a new file's path.")
+    return apply_edits(tree, [Edit(path=path, search="", replace=content)])
+
+
+def _run_tests(workspace: CaseWorkspace, tree: Tree, select: list[str]) -> _Seen:
     run = run_suite(workspace.environment, tree, workspace.profile, select)
     summary = f"{len(run.passing)} passed, {len(run.failing)} failed, {len(run.skipped)} skipped"
-    failures = [f"{test}: {one_line(run.message(test), 400)}" for test in run.failing]
+    failures = [f"{test}: {_message(workspace, run, test)}" for test in run.failing]
     shown = "\n".join(failures[:FAILURES_LISTED]) if run.results else run.log
     if site := workspace.crash_site:
         runner = runner_for(workspace.base, workspace.profile)
         remark = look_for(workspace.environment, runner, workspace.base, tree, site, run)
         shown = f"{remark}\n{shown}"
-    return _experiment(workspace, "; ".join(filter(None, [summary, run.cut_short])), shown, run.log)
+    return _Seen("; ".join(filter(None, [summary, run.cut_short])), shown, run.log)
 
 
-def _experiment(workspace: CaseWorkspace, summary: str, shown: str, whole: str) -> Experiment:
-    output = excerpt(workspace.public(shown), OUTPUT_CHARACTERS)
-    if output != workspace.public(whole):
-        summary += f"; the whole output is log {workspace.keep_log(whole)[:12]}"
-    return Experiment(summary=summary, output=output)
+def _message(workspace: CaseWorkspace, run: SuiteRun, test: str) -> str:
+    return excerpt(workspace.public(run.message(test)), MESSAGE_CHARACTERS)
+
+
+def run_blind_tests(workspace: CaseWorkspace, ask: RunBlindTests) -> SecondOpinion:
+    path = ask.tests.path
+
+    def run(tree: Tree) -> SuiteRun:
+        return run_suite(workspace.environment, patched(tree, added), workspace.profile, [path])
+
+    try:
+        added = {path: _with_file(workspace.base, path, ask.tests.content)[path]}
+        before = run(workspace.base)
+    except Outage:
+        raise
+    except Refusal as refusal:
+        return SecondOpinion(left_out=str(refusal))
+    tests = [t for t in (*before.passing, *before.failing) if "::" in t and is_under(t, path)]
+    if not tests:
+        why = before.message(path) if before.failed(path) else before.cut_short or "none was found"
+        why = excerpt(workspace.public(why), MESSAGE_CHARACTERS)
+        return SecondOpinion(left_out=f"No test of {path} runs at the base: {why}")
+    if ask.candidate is None:
+        return SecondOpinion()
+
+    after = aligned(run(workspace.tree(ask.candidate)), before)
+    passing = list(filter(after.passed, tests))
+    return SecondOpinion(
+        passed=len(passing),
+        reproduced=sum(map(before.failed, passing)),
+        disagreements=[
+            Disagreement(
+                test=workspace.public(test),
+                passes_at_base=before.passed(test),
+                message=_message(workspace, after, test),
+            )
+            for test in tests
+            if test not in passing
+        ],
+    )
 
 
 def reproduce(workspace: CaseWorkspace, names: Sequence[str]) -> Reproduced:

@@ -12,7 +12,7 @@ from fixwright.capabilities.source import LocateCrash, Snapshot, TakeSnapshot
 from fixwright.capabilities.workspace import Candidate, Staged
 from fixwright.domain.crash import CrashSite
 from fixwright.domain.errors import Refusal
-from fixwright.domain.gate import CheckResult, GateReport, Note
+from fixwright.domain.gate import Behaviour, CheckResult, Difference, GateReport, Note
 from fixwright.domain.links import Linked, Missing, links_in
 from fixwright.domain.privacy import replaced, secrets_in
 from fixwright.domain.redaction import MARK, redact
@@ -156,11 +156,7 @@ class CaseWorkspace:
         """That candidate's files, or with None the base's."""
         if candidate_id is None:
             return self.base
-        patch = self.call.records.patch(candidate_id)
-        staged = self.call.records.candidates.get(candidate_id)
-        if staged and staged.base != self.snapshot.commit:
-            raise Refusal("stale_candidate", f"Candidate {candidate_id} is of an earlier base.")
-        return patched(self.base, patch)
+        return patched(self.base, self.call.records.patch(candidate_id, on=self.snapshot.commit))
 
     def stage(self, tree: Tree) -> Staged:
         """Add an agent's candidate. Refuse now what the gate would reject without running it."""
@@ -212,7 +208,18 @@ class CaseWorkspace:
 
         runs = [run.model_copy(update={"deciding": clean(run.deciding)}) for run in report.runs]
         notes = {"reasons": clean(report.reasons), "cautions": clean(report.cautions)}
-        return report.model_copy(update={"runs": runs, "checks": clean(report.checks), **notes})
+        more = {"checks": clean(report.checks), "behaviour": self._public_behaviour(report)}
+        return report.model_copy(update={"runs": runs, **more, **notes})
+
+    def _public_behaviour(self, report: GateReport) -> Behaviour | None:
+        def clean(seen: Difference) -> Difference:
+            return Difference(**{name: self.public(text) for name, text in seen})
+
+        if (found := report.behaviour) is None:
+            return None
+        holes = [h.model_copy(update={"shown_by": clean(h.shown_by)}) for h in found.holes]
+        differences = list(map(clean, found.differences))
+        return found.model_copy(update={"differences": differences, "holes": holes})
 
     @contextmanager
     def replaying(self) -> Iterator[None]:

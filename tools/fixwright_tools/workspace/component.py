@@ -29,6 +29,7 @@ from fixwright.capabilities.workspace import (
     ReproduceComplaint,
     Reproduced,
     ReviewBundle,
+    RunBlindTests,
     RunExperiment,
     SearchForRepair,
     StageCandidate,
@@ -40,6 +41,7 @@ from fixwright.capabilities.workspace import (
 )
 from fixwright.domain.edits import apply_edits
 from fixwright.domain.errors import Refusal
+from fixwright.domain.proofs import SecondOpinion
 from fixwright.domain.tree import tree_id, unified_diff
 from fixwright.gate.preflight import sandbox_check
 from fixwright.mesh.component import Component
@@ -62,7 +64,7 @@ ARTIFACT_CHARACTERS = 8_000
 
 @component.capability(effect="write", roles=["repair"])
 def stage_candidate(call: Call, ask: StageCandidate) -> Staged:
-    """Make a candidate from edits; its id is `candidate`. A candidate never changes."""
+    """Gives a `candidate`, which reads and runs can use in place of the base."""
     workspace = CaseWorkspace(call)
     on = workspace.tree(ask.on)
     edited = apply_edits(on, ask.edits, ask.delete, rename=ask.rename, append=ask.append)
@@ -71,8 +73,7 @@ def stage_candidate(call: Call, ask: StageCandidate) -> Staged:
 
 @component.capability(effect="write", roles=["repair"], job=True)
 def verify_candidate(call: Call, ask: VerifyCandidate) -> Verification:
-    """The gate: a test must fail on the base and pass with the fix, no other test may break, and
-    any observations must come right. Signs a receipt."""
+    """The gate: a test must go from red to green, and nothing may break."""
     call.records.patch(ask.candidate)  # refuses an unknown id, before it counts as an attempt
     limit = call.profile.limits.attempts
     if call.records.attempts(call.scope.execution).number_of(ask.candidate) > limit:
@@ -80,6 +81,7 @@ def verify_candidate(call: Call, ask: VerifyCandidate) -> Verification:
         raise Refusal("no_attempts_left", message)
 
     report = verification.receipt_for(CaseWorkspace(call), ask.candidate)[1].report
+    found = report.behaviour
     return Verification(
         candidate=ask.candidate,
         verdict=report.verdict,
@@ -87,6 +89,8 @@ def verify_candidate(call: Call, ask: VerifyCandidate) -> Verification:
         cautions=report.cautions,
         fail_to_pass=report.fail_to_pass,
         logs={run.name: run.log[:12] for run in report.runs if run.log and report.reasons},
+        holes=found.gaps if found else [],
+        also_changes=list(map(str, found.differences)) if found else [],
     )
 
 
@@ -104,10 +108,16 @@ def judge_change(call: Call, ask: JudgeChange) -> Judged:
 
 @component.capability(effect="read", roles=["repair", "review"], job=True)
 def run_experiment(call: Call, ask: RunExperiment) -> Experiment:
-    """Run a script or some tests in the sandbox."""
+    """Run a script, a command or tests in the sandbox. Nothing is kept."""
     seen = agent_runs.run_experiment(CaseWorkspace(call), ask)
     call.records.experiments.add(call.id, Tried(by=call.caller, candidate=ask.candidate))
     return seen
+
+
+@component.capability(effect="read", roles=["review"], planned=False, job=True)
+def run_blind_tests(call: Call, ask: RunBlindTests) -> SecondOpinion:
+    """Run the second opinion's tests at the base, and with a candidate."""
+    return agent_runs.run_blind_tests(CaseWorkspace(call), ask)
 
 
 @component.capability(effect="write", roles=["coordinator", "repair"], planned=False, job=True)
@@ -123,7 +133,7 @@ def reproduce_complaint(call: Call, ask: ReproduceComplaint) -> Reproduced:
 def replay_suspects(call: Call, ask: ReplaySuspects) -> ReplayedResults:
     """Send the case's observations through the owner's driver."""
     workspace = CaseWorkspace(call)
-    return ReplayedResults(results=replaying.results_on(workspace, workspace.tree(ask.candidate)))
+    return replaying.results_on(workspace, workspace.tree(ask.candidate))
 
 
 @component.capability(effect="write", roles=["repair"], job=True)

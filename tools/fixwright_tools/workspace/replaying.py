@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fixwright.capabilities.evidence import EARLIER
 from fixwright.capabilities.publication import LocateRemediation
 from fixwright.capabilities.source import ResolveRevisions
-from fixwright.capabilities.workspace import Checked, ReplayedResult, ReplayUse
+from fixwright.capabilities.workspace import Checked, ReplayedResult, ReplayedResults, ReplayUse
 from fixwright.domain.errors import Refusal
 from fixwright.domain.gate import Replayed
 from fixwright.domain.observation import Observation
@@ -104,13 +104,13 @@ def calibrated_set(workspace: CaseWorkspace) -> ReplaySet:
     return sent.model_copy(update={"suspects": suspects, "healthy": healthy})
 
 
-def results_on(workspace: CaseWorkspace, tree: Tree) -> list[ReplayedResult]:
+def results_on(workspace: CaseWorkspace, tree: Tree) -> ReplayedResults:
     sent = workspace.replay_set
     replayer = _replayer(workspace)
     with workspace.replaying():
         untold, answers = replayer.excluded(workspace.base), replayer.answers(tree)
     calibration = replayer.calibration(workspace.base)
-    return [
+    results = [
         ReplayedResult(
             observation=name,
             result=sent.masked(answers[name].result, "result"),
@@ -120,6 +120,7 @@ def results_on(workspace: CaseWorkspace, tree: Tree) -> list[ReplayedResult]:
         )
         for name in sent.suspects
     ]
+    return ReplayedResults(results=results, stderr=workspace.public(replayer.stderr(tree)))
 
 
 def would_have_failed(workspace: CaseWorkspace, among: list[str]) -> list[str]:

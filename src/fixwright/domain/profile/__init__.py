@@ -327,7 +327,9 @@ class Limits(Record):
     processes: Count = Field(512, description="A run's processes and threads.")
     output_bytes: Count = Field(512 * KIB, description="Kept from each end of a run's output.")
     plan_steps: Count = Field(20, description="The steps in one plan.")
-    phases: Count = Field(12, description="The plans in one execution of an agent.")
+    phases: Count | None = Field(
+        None, description="An agent's plans. Default: 12, and the repairer's budget is its limit."
+    )
     rounds: Count = Field(3, description="How often a case may call the repairer.")
     attempts: Count = Field(4, description="How many candidates it may verify in each round.")
     revisions: Annotated[int, Field(ge=0)] = Field(

@@ -1,2 +1,197 @@
-def cautions_in(change, calls):
-    return []
+"""Signs that a fix is wrong, each with inputs that show it.
+
+Nothing says what the right result is. So each sign is a way in which wrong fixes differ from the
+old code, and honest ones seldom do.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from fixwright.domain.gate import Note
+from fixwright.domain.tree import text_at
+from fixwright.gate.behaviour.differences import difference_of, smallest_first, some_of_each_kind
+from fixwright.gate.behaviour.likeness import is_like
+from fixwright.gate.behaviour.places import new_lines
+from fixwright.gate.behaviour.sides import Pair, Recorded, Varied
+from fixwright.languages.calls import Answer, Value
+from fixwright.languages.protocol import Change
+from fixwright.languages.registry import language_of_file
+
+SHOWN = 3
+LEAST_UNLIKE = 3
+SMALLEST_PARTICULAR, SHORTEST_PARTICULAR = 3, 4
+"""Below these a number or a text is a boundary or a mark, which an honest fix may well name."""
+
+_CAP = re.compile(
+    r"(?<![\w.])(?:Math\.|np\.)?(?:min|max|clamp|clip)\([^()]*(?:\([^()]*\)[^()]*)*,"
+    r"|\bif\W+([\w.]+) *[<>]=?[^\n]*\n\s*\1 *=[^=]"
+)
+
+
+def cautions_in(change: Change, calls: Sequence[Recorded]) -> Iterator[Note]:
+    seen = _Seen(change, calls)
+    signs: dict[str, Callable[[], str | None]] = {
+        "new_exception": seen.new_exception,
+        "wide_change": seen.wide_change,
+        "special_case": seen.special_case,
+        "still_raises": seen.still_raises,
+        "swallowed_exception": seen.swallowed_exception,
+        "capped_value": seen.capped_value,
+    }
+    for code, sign in signs.items():
+        if message := sign():
+            yield Note(code=code, message=message)
+
+
+@dataclass
+class _Seen:
+    change: Change
+    calls: Sequence[Recorded]
+
+    @cached_property
+    def failing(self) -> list[Recorded]:
+        return [call for call in self.calls if call.is_failing]
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Without those whose argument is of a type that no test passes."""
+        return [p for c in self.calls for p in (c, *(v for v in c.varied if v.is_alike))]
+
+    def new_exception(self) -> str | None:
+        expected = {call.new.raised for call in self.failing}
+        found = [p for p in self.pairs if p.old.returns and p.new.raised not in {"", *expected}]
+        return _saying("The change raises an exception that no new test expects", found)
+
+    def wide_change(self) -> str | None:
+        """A fix for an exception leaves alone all that raised no such thing."""
+        faults = {_fault(call.old) for call in self.failing}
+        is_crash = not any(call.old.returns for call in self.failing)
+        differing = [each for each in self.pairs if each.differs and each.new.returns]
+        found = [
+            each
+            for each in differing
+            if (each.old.returns and is_crash)
+            or (each.old.is_deliberate and _fault(each.old) not in faults)
+        ]
+        unlike = {} if is_crash else {each.new.call: each for each in self._unlike()}
+        if len(unlike) >= LEAST_UNLIKE:
+            found += unlike.values()
+        return _saying("The change alters inputs that are unlike the failing one", found)
+
+    def _unlike(self) -> Iterator[Pair]:
+        for call in self.calls:
+            if call.new.is_outer and call.old.returns and not call.differs:
+                differing = (v for v in call.varied if v.is_alike and v.differs and v.old.returns)
+                yield from (v for v in differing if not is_like(v, call, self.failing))
+
+    def special_case(self) -> str | None:
+        """Only a value that the change names is fixed, and not its neighbours on the same way."""
+        for call in self.failing:
+            for place, value in call.new.values:
+                named = [each for each in self._new_literals if _holds(value, each)]
+                near = [
+                    each
+                    for each in call.varied
+                    if each.place == place and each.is_alike and each.old.lines == call.old.lines
+                    if not any(_holds(each.now, literal) for literal in named)
+                ]
+                if named and near and not any(each.differs for each in near):
+                    nearest = min(near, key=lambda each: _distance(call, each))
+                    same = difference_of(nearest)
+                    return (
+                        f"The fix names {named[0]!r}, from its own test, and does nothing for the "
+                        f"inputs beside it: {difference_of(call)}, but {same.call} still gives "
+                        f"{same.after}."
+                    )
+        return None
+
+    @cached_property
+    def _new_literals(self) -> list[object]:
+        found: list[object] = []
+        for path in self.change.source_files:
+            literals = language_of_file(path).literals
+            old = set(literals(text_at(self.change.base, path)))
+            found += [e for e in literals(text_at(self.change.candidate, path)) if e not in old]
+        return found
+
+    def still_raises(self) -> str | None:
+        faults = {
+            _fault(call.old)
+            for call in self.failing
+            if call.old.raised and call.new.returns and not call.old.is_deliberate
+        }
+        near = (each for call in self.failing for each in call.varied if each.is_alike)
+        if not (found := smallest_first(each for each in near if _fault(each.new) in faults)):
+            return None
+        shown = difference_of(found[0])
+        return f"The same exception is still raised for another input: {shown.call} {shown.after}."
+
+    def swallowed_exception(self) -> str | None:
+        change = self.change
+        for path in change.source_files:
+            old, new = text_at(change.base, path), text_at(change.candidate, path)
+            handlers = language_of_file(path).handlers
+            known = [each.key for each in handlers(path, old, old)]
+            for handler in handlers(path, new, old):
+                if handler.block and handler.key not in known:
+                    caught = self._caught(path, range(handler.block[0], handler.block[1] + 1))
+                    said = f"The handler at {handler} catches an exception and carries on"
+                    if message := _saying(said, caught):
+                        return message
+        return None
+
+    def _caught(self, path: str, block: range) -> list[Pair]:
+        """If it catches other faults than the one that it is for, only those."""
+        every = (each for call in self.calls for each in (call, *call.varied))
+        caught = [
+            each
+            for each in every
+            if each.old.raised and each.new.returns
+            if any(line in block for line in each.new.lines.get(path, ()))
+        ]
+        faults = {_fault(call.old) for call in self.failing}
+        return [each for each in caught if _fault(each.old) not in faults] or caught
+
+    def capped_value(self) -> str | None:
+        change = self.change
+        for path in change.source_files:
+            old, new = text_at(change.base, path), text_at(change.candidate, path)
+            added = new_lines(change.base, change.candidate, path)
+            if len(_CAP.findall(new)) <= len(_CAP.findall(old)):
+                continue
+            lines = (new.count("\n", 0, cap.start()) + 1 for cap in _CAP.finditer(new))
+            for line in added.intersection(lines):
+                through = [p for p in self.pairs if p.differs and line in p.new.lines.get(path, ())]
+                said = f"The change holds a value within a limit, at {path}:{line}"
+                if message := _saying(f"{said}, and may only hide a wrong one", through):
+                    return message
+        return None
+
+
+def _saying(what: str, pairs: Sequence[Pair]) -> str | None:
+    shown = some_of_each_kind(smallest_first({p.new.call: p for p in pairs}.values()), SHOWN)
+    return f"{what}: {'; '.join(map(str, shown))}." if shown else None
+
+
+def _fault(answer: Answer) -> tuple[str, str, str]:
+    """The same for the same exception about another value."""
+    wording = re.sub(r"""-?\d[\d.e+]*|'.*'|".*\"""", "", answer.result) if answer.raised else ""
+    return answer.raised, answer.origin, wording
+
+
+def _holds(value: Value, literal: object) -> bool:
+    if isinstance(value, str) and isinstance(literal, str):
+        is_whole = literal.strip().lower() == value.strip().lower() and len(literal) > 1
+        return is_whole or (
+            len(literal) >= SHORTEST_PARTICULAR and literal.lower() in value.lower()
+        )
+    if isinstance(value, int | float) and isinstance(literal, int | float):
+        return abs(value) == abs(literal) >= SMALLEST_PARTICULAR
+    return False
+
+
+def _distance(call: Recorded, other: Varied) -> tuple[bool, int]:
+    """One that the old code answered as it did the failing one is the likeliest to be wrong."""
+    return other.old.outcome != call.old.outcome, abs(len(other.new.call) - len(call.new.call))

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from fixwright.domain.gate import Difference
 from fixwright.domain.text import printable
-from fixwright.gate.behaviour.sides import Pair, Recorded
+from fixwright.gate.behaviour.sides import Pair, Recorded, Varied
 from fixwright.gate.behaviour.variations import in_turn
 from fixwright.languages.calls import Answer
 
@@ -29,12 +29,13 @@ def other_differences(calls: Sequence[Recorded]) -> list[Pair]:
     return smallest_first(each for text, each in found.items() if text not in tested)
 
 
-def some_of_each_kind(pairs: Sequence[Pair]) -> list[Difference]:
-    """A kind is a way through the changed files."""
+def some_of_each_kind(pairs: Sequence[Pair], most: int = LISTED) -> list[Difference]:
+    """A kind is a varied value, and a way through the changed files."""
     kinds = defaultdict(list)
     for each in pairs:
-        kinds[each.old.raised, each.new.raised, repr(each.new.lines)].append(each)
-    return list(map(difference_of, smallest_first(islice(in_turn(kinds.values()), LISTED))))
+        place = each.place if isinstance(each, Varied) else ""
+        kinds[place, each.old.raised, each.new.raised, repr(each.new.lines)].append(each)
+    return list(map(difference_of, smallest_first(islice(in_turn(kinds.values()), most))))
 
 
 def difference_of(pair: Pair) -> Difference:

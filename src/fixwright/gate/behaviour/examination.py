@@ -20,16 +20,18 @@ from fixwright.gate.launcher import Launcher
 from fixwright.gate.notes import listed
 from fixwright.gate.progress import Tracked
 from fixwright.gate.runs import Runs
-from fixwright.languages.calls import CallProbe, Orders, Value
+from fixwright.languages.calls import CallProbe, Orders, Value, Variations
 from fixwright.languages.protocol import Change
 from fixwright.languages.registry import language_of_file
 from fixwright.languages.suite import file_of, function_of
 from fixwright.sandbox.environment import TimeLimited
 
 TESTS_WATCHED, TESTS_S = 40, 1.5
-RECORDING_S, VARYING_S = 1.5, 3
-FAILING_CALLS, PASSING_CALLS = 4, 12
-VARIATIONS_OF_FAILING, VARIATIONS_OF_PASSING = 400, 120
+RECORDING_S = 1.5
+FAILING_CALLS, PASSING_CALLS, CALLS_REPEATED = 4, 10, 30
+VARIATIONS, VARYING_S = 150, 0.2
+FAILING_SHARE = 4
+"""A failing call gets so many times the variations and the time of another."""
 CONSTANTS = 12
 MUTANTS = 6
 ENDING_S = 2
@@ -136,35 +138,32 @@ class Examination:
             return [], [], 0
 
         chosen = [*_chosen(calls, True, FAILING_CALLS), *_chosen(calls, False, PASSING_CALLS)]
-        tried = {call.new.key: self._variations(call, calls) for call in chosen}
-        orders = Orders(
-            deciding=self._deciding,
-            task="vary",
-            variations=tried,
-            seconds=VARYING_S / (len(tried) or 1),
-        )
-        tests = {call.new.test for call in chosen}
+        differing = sorted((c for c in calls if c.differs), key=lambda call: not call.is_failing)
+        repeated = [*differing[:CALLS_REPEATED], *chosen]
+        tried = {call.new.key: Variations(changes=(), seconds=0) for call in repeated}
+        tried |= {call.new.key: self._variations(call, calls) for call in chosen}
+        orders = Orders(deciding=self._deciding, task="vary", variations=tried)
+        tests = {call.new.test for call in repeated}
         only = sorted(tests) if "" not in tests else self._watched
-        old, new = self._both(prober, only, orders) if tried else (None, None)
+        old, new = self._both(prober, only, orders)
 
-        if old and new:
-            varied = (with_variations(c, tried.get(c.new.key, ()), old, new) for c in calls)
-            calls = list(filter(None, varied))
+        calls = list(filter(None, (with_variations(call, orders, old, new) for call in calls)))
         if not any(call.varied for call in calls):
             why = "there was no time" if time.monotonic() > prober.deadline else "none could be"
             self._left_out.append(f"No argument of the changed code was varied: {why}.")
             return calls, [], 0
         return calls, *self._holes(prober, calls, only, orders, one_run_s)
 
-    def _variations(self, call: Recorded, calls: Sequence[Recorded]) -> list[tuple[int, Value]]:
+    def _variations(self, call: Recorded, calls: Sequence[Recorded]) -> Variations:
         same = (each for each in calls if each.new.function == call.new.function)
         failing_first = sorted(same, key=lambda each: not each.is_failing)
         peers = [value for each in failing_first for value in each.new.values]
-        most = VARIATIONS_OF_FAILING if call.is_failing else VARIATIONS_OF_PASSING
-        return variations(call.new.values, peers, self._constants, most)
+        share = FAILING_SHARE if call.is_failing else 1
+        changes = variations(call.new.values, peers, self._constants, share * VARIATIONS)
+        return Variations(changes=changes, seconds=share * VARYING_S)
 
     @cached_property
-    def _constants(self) -> list[Value]:
+    def _constants(self) -> Sequence[Value]:
         """Those that the change adds or removes. Old and new most often part near them."""
         change = self.launcher.change
         found: list[object] = []
@@ -241,9 +240,10 @@ def _chosen(calls: Sequence[Recorded], is_failing: bool, most: int) -> list[Reco
     """Some from each function, and from each way through the changed files."""
     failing = {call.new.function for call in calls if call.is_failing}
     kinds: dict[tuple[str, str], list[Recorded]] = {}
-    for call in sorted(calls, key=lambda each: (not each.new.is_outer, len(each.new.call))):
+    distinct = {call.new.call: call for call in reversed(calls) if call.is_failing == is_failing}
+    for call in sorted(distinct.values(), key=lambda c: (not c.new.is_outer, len(c.new.call))):
         is_related = call.new.function in failing or (call.new.is_outer and call.new.lines)
-        if call.is_failing == is_failing and call.new.values and is_related:
+        if call.new.values and is_related:
             kinds.setdefault((call.new.function, repr(call.new.lines)), []).append(call)
     nearest = sorted(kinds, key=lambda kind: kind[0] not in failing)
     return list(islice(in_turn(kinds[kind] for kind in nearest), most))

@@ -1,7 +1,7 @@
 """Runs tests with the probe in them, and pairs the old code's answers with the new code's."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from fixwright.domain.tree import Tree
 from fixwright.gate.behaviour.places import lines_of_functions
@@ -89,7 +89,7 @@ class Recorded(Pair):
 
     is_failing: bool
     """It differs, in a test that went from red to green: it is what the fix is for."""
-    varied: Sequence[Varied] = field(default=())
+    varied: Sequence[Varied] = ()
 
 
 def recorded(old: Side, new: Side, deciding: Sequence[str]) -> Iterator[Recorded]:
@@ -99,19 +99,16 @@ def recorded(old: Side, new: Side, deciding: Sequence[str]) -> Iterator[Recorded
             yield Recorded(before, answer, is_deciding and before.outcome != answer.outcome)
 
 
-def with_variations(
-    call: Recorded, tried: Sequence[tuple[int, Value]], old: Side, new: Side
-) -> Recorded | None:
-    """None if the call did not give the same answers again, as when it reads the clock."""
-    values, steady, varied = call.new.values, set(), []
-    is_repeated = False
-    for number, (at, value) in enumerate(tried):
-        before, after = (side.answers.get((call.new.key, number)) for side in (old, new))
-        if before and after and number < len(values):
-            is_repeated = True
-            if (before.outcome, after.outcome) == (call.old.outcome, call.new.outcome):
-                steady.add(at)
-        elif before and after and at in steady and not (before.hangs or after.hangs):
-            varied.append(Varied(before, after, number, *values[at], value))
-    is_unsteady = is_repeated and not steady
-    return None if is_unsteady else Recorded(call.old, call.new, call.is_failing, varied)
+def with_variations(call: Recorded, orders: Orders, old: Side, new: Side) -> Recorded | None:
+    """None unless it gave the same answers again, as one that reads the clock does not."""
+    key, varied = call.new.key, []
+    if key not in orders.variations:
+        return None if call.differs else call
+    for side, first in ((old, call.old), (new, call.new)):
+        if (again := side.answers.get((key, None))) is None or again.outcome != first.outcome:
+            return None
+    for number, (at, value) in enumerate(orders.variations[key].changes):
+        before, after = (side.answers.get((key, number)) for side in (old, new))
+        if before and after and not (before.hangs or after.hangs):
+            varied.append(Varied(before, after, number, *call.new.values[at], value))
+    return replace(call, varied=varied)

@@ -23,16 +23,12 @@ def variations(
     stated: Sequence[Value],
     most: int,
 ) -> list[tuple[int, Value]]:
-    """Each changes one value. `peers` come from other calls, and `stated` from the changed code.
-
-    First each value is put back as it was, to show whether the call can be repeated at all.
-    """
+    """Each changes one value. `peers` come from other calls, and `stated` from the changed code."""
     streams = [
         [(at, each) for each in near(value, [v for name, v in peers if name == place], stated)]
         for at, (place, value) in enumerate(values)
     ]
-    unchanged = [(at, value) for at, (_, value) in enumerate(values)]
-    return unchanged + list(islice(in_turn(streams), most))
+    return list(islice(in_turn(streams), most))
 
 
 def near(value: Value, peers: Sequence[Value], stated: Sequence[Value]) -> list[Value]:

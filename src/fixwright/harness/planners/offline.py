@@ -2,6 +2,7 @@
 
 from fixwright.domain.record import Record
 from fixwright.domain.spend import Cost, Reply
+from fixwright.harness.names import SYNTHESIS
 from fixwright.harness.planners.planner import MODEL_FAILED, NoReply, Prompt
 
 
@@ -44,6 +45,9 @@ class ReplayPlanner(OfflinePlanner):
 
     def __init__(self, recording: Recording) -> None:
         self._replies = {(each.role, each.execution, each.call): each for each in recording.replies}
+        for each in recording.replies:  # the first format had the repairer write this
+            if (each.role, each.call) == ("repair", SYNTHESIS):
+                self._replies.setdefault(("review", each.execution, SYNTHESIS), each)
 
     def answer(self, prompt: Prompt) -> Reply:
         recorded = self._replies.get((prompt.role, prompt.ordinal, prompt.name))

@@ -24,7 +24,7 @@ const isTable = (value) => isObject(value) && [undefined, "Object"].includes(val
 const isData = (value) => Array.isArray(value) || isTable(value);
 
 function* valuesIn(value, place) {
-  if (isDate(value)) value = value.getTime();
+  if (isDate(value)) value = value.getTime() || 1; // an invalid one is varied too
   if (value === undefined || value === null) yield [place, null];
   else if (typeof value === "boolean" || Number.isFinite(value)) yield [place, value];
   else if (typeof value === "string" && value.length <= LONGEST) yield [place, value];
@@ -135,10 +135,11 @@ const context = createContext({});
 // With no fork to undo what a call does to an object, the first that alters one is the last.
 function vary(key, name, self, given, places, body) {
   const state = () => described([self, given]);
-  const [before, deadline, outside] = [state(), uptime() + orders.seconds, depth];
+  const { changes, seconds } = orders.variations[key];
+  const [before, deadline, outside] = [state(), uptime() + seconds, depth];
   let isIntact = true;
   isVarying = true;
-  for (const [variation, [at, value]] of orders.variations[key].entries()) {
+  for (const [variation, [at, value]] of changes.entries()) {
     if (!isIntact || uptime() > deadline) break;
     try {
       const varied = changed(copied(given), places[at], value);
@@ -181,7 +182,9 @@ function call(name, isChanged, self, given, body) {
       facts = { key, function: name, is_outer: !depth, call: text, values };
     }
   } catch {} // the test must go on, whatever its objects do
-  return facts && orders.task === "record" ? answered(facts, make) : make();
+  return facts && (orders.task === "record" || facts.key in orders.variations)
+    ? answered(facts, make)
+    : make();
 }
 
 process.fixwrightCalls = { call, line };

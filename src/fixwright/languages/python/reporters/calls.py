@@ -14,6 +14,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
@@ -21,11 +22,11 @@ from types import FrameType
 from typing import Any
 
 from .repeating import Call, in_fork, lines_run
-from .values import changed, copied, recipes, values_in
+from .values import can_be_copied, changed, copied, recipes, values_in
 
 MOST_VALUES = 30
 CALLS_OF_A_FUNCTION, CALLS_OF_A_TEST = 6, 14
-DECIDING_FACTOR = 8
+DECIDING_SHARE = 4
 MOST_RECIPES = 5000
 
 _scratch = Path(os.environ["FIXWRIGHT_SCRATCH"])
@@ -45,10 +46,12 @@ class _Watcher:
     def __init__(self, running: Callable[[], str]) -> None:
         self._running = running
         self._counts: Counter[object] = Counter()
+        self.case: Counter[object] = Counter()
+        """As `_counts`, in one case of a test. Any case of a deciding test may be the new one."""
         self._lines: set[tuple[str, int]] = set()
         self._outer: dict[int, tuple[FrameType, Call | None]] = {}
         """For each thread, the call into the project that is under way."""
-        self._left_s = _orders["seconds"]
+        self._left_s = {False: _orders["seconds"], True: DECIDING_SHARE * _orders["seconds"]}
 
     def on_call(self, frame: FrameType, _event: str, _argument: Any) -> Any:
         code = frame.f_code
@@ -84,25 +87,27 @@ class _Watcher:
     def _consider(self, call: Call, is_outer: bool) -> None:
         test = self._running()
         is_deciding = test in _orders["deciding"]
-        share = DECIDING_FACTOR if is_deciding else 1
-        if self._counts[test, call.name] >= share * CALLS_OF_A_FUNCTION:
+        counts, share = (self.case, DECIDING_SHARE) if is_deciding else (self._counts, 1)
+        if counts[test, call.name] >= share * CALLS_OF_A_FUNCTION:
             return
-        if is_outer and self._counts[test] >= share * CALLS_OF_A_TEST:
+        if is_outer and counts[test] >= share * CALLS_OF_A_TEST:
             return
 
         values = list(islice(values_in(call.arguments), MOST_VALUES))
         named = [(".".join(map(str, place)), value) for place, value in values]
         identity = _as_json([test, call.name, named])
-        self._counts.update([identity, (test, call.name), test])
+        counts.update([(test, call.name), test])
+        self._counts[identity] += 1
         key = sha256(f"{identity}{self._counts[identity]}".encode()).hexdigest()[:16]
 
-        if _orders["task"] == "record" and (is_deciding or self._left_s > 0):
+        if _orders["task"] == "record" and self._left_s[is_deciding] > 0:
             facts = {"key": key, "test": test, "function": call.name, "is_outer": is_outer}
             began = _times().elapsed
             in_fork(lambda: _write(**facts, values=named, **_answer(call, call.arguments)))
-            self._left_s -= 0 if is_deciding else _times().elapsed - began
+            self._left_s[is_deciding] -= _times().elapsed - began
         elif key in _orders["variations"]:
-            in_fork(lambda: _vary(call, key, [place for place, _ in values]), _orders["seconds"])
+            seconds = _orders["variations"][key]["seconds"]
+            in_fork(lambda: _vary(call, key, [place for place, _ in values]), seconds)
 
 
 def _keep_recipe(call: Call, result: Any) -> None:
@@ -121,19 +126,22 @@ def _answer(call: Call, arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _vary(call: Call, key: str, places: list[tuple[Any, ...]]) -> None:
     def attempt(number: int, arguments: dict[str, Any]) -> None:
-        at, value = _orders["variations"][key][number]
+        at, value = orders["changes"][number]
         with suppress(Exception):  # no such object can be made
             varied = changed(arguments, places[at], value)
             _write(key=key, variation=number, **_answer(call, varied))
 
-    deadline = _times().elapsed + _orders["seconds"]
-    for number in range(len(_orders["variations"][key])):
+    orders = _orders["variations"][key]
+    in_fork(lambda: _write(key=key, **_answer(call, call.arguments)))
+    deadline = _times().elapsed + orders["seconds"]
+    is_copied = bool(orders["changes"]) and can_be_copied(call.arguments)
+    for number in range(len(orders["changes"])):
         if _times().elapsed > deadline:
             return
-        try:
+        if is_copied:
             attempt(number, copied(call.arguments))
-        except (TypeError, RecursionError):
-            in_fork(lambda: attempt(number, call.arguments))  # noqa: B023
+        else:
+            in_fork(partial(attempt, number, call.arguments))
 
 
 def watch(running: Callable[[], str]) -> Callable[[], None]:
@@ -141,6 +149,7 @@ def watch(running: Callable[[], str]) -> Callable[[], None]:
     watcher = _Watcher(running)
 
     def start() -> None:
+        watcher.case.clear()
         threading.settrace(watcher.on_call)
         sys.settrace(watcher.on_call)
 

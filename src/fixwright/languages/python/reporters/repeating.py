@@ -17,7 +17,7 @@ from traceback import walk_tb
 from types import CellType, FrameType, FunctionType
 from typing import Any, NoReturn
 
-from .values import MOST_ITEMS, Recipe, as_called, described
+from .values import KEYWORDS, MOST_ITEMS, REST, Recipe, as_called, described
 
 WORK_S, WAIT_S = 0.3, 1.5
 """The processor time and the wall time of one call."""
@@ -81,7 +81,8 @@ class Call:
             for name in code.co_freevars
         )
         function = FunctionType(code, frame.f_globals, closure=cells)
-        arguments = {name: variables[name] for name in inspect.signature(function).parameters}
+        parameters = inspect.signature(function).parameters
+        arguments = {name: variables[name] for name in parameters}
 
         first = next(iter(arguments.values()), None)
         owner = first if isinstance(first, type) else type(first)
@@ -90,10 +91,15 @@ class Call:
         known = inspect.unwrap(known or frame.f_globals.get(code.co_name, function))
         declared = inspect.signature(known if inspect.isroutine(known) else function).parameters
         defaults = {name: each.default for name, each in declared.items()}
+        for each in parameters.values():
+            if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+                defaults[each.name] = REST if each.kind is each.VAR_POSITIONAL else KEYWORDS
         name = f"{owner.__name__}.{code.co_name}" if is_method else code.co_name
         return cls(name, function, arguments, defaults)
 
     def recipe_of(self, result: Any) -> Recipe | None:
+        if self.function.__name__ == "__new__":
+            return None
         if self.function.__name__ != "__init__":
             return Recipe(result, self.name, self._invoke, self.arguments, self.defaults)
         (first, made), *others = self.arguments.items()
@@ -115,7 +121,7 @@ class Call:
         """Only in a fork."""
         is_new = self.function.__name__ == "__init__"  # so `self` cannot be described yet
         given = dict(islice(arguments.items(), is_new, None))
-        call = as_called(self.name, given, self.defaults)
+        call = as_called(self.name.replace(".__init__", ""), given, self.defaults)
         before = {name: described(value) for name, value in given.items()}
         random.seed(0)
         try:

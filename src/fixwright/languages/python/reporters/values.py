@@ -10,15 +10,21 @@ from enum import Enum
 from fractions import Fraction
 from hashlib import sha256
 from itertools import islice
+from types import FunctionType
 from typing import Any, NamedTuple
 
 DEEPEST = 4
 ITEMS_ENTERED, MOST_ITEMS = 3, 200
 LONGEST = 1500
 MOST_PARTS = 600
+OWNER_LENGTH = 120
+
+REST, KEYWORDS = object(), object()
+"""In place of a default, for `*args` and `**kwargs`."""
 
 _SCALARS = (type(None), bool, int, float, str)
 _COLLECTIONS = (list, tuple, dict)
+_UNCHANGING = (type, Enum, date, timedelta, Decimal, Fraction, range, frozenset)
 _ADDRESS = re.compile(r" at 0x\w+| id='\d+'")
 
 
@@ -72,12 +78,7 @@ def changed(value: Any, place: tuple[Any, ...], new: Any) -> Any:
     if kind in (list, tuple):
         return kind([*value[:key], part, *value[key + 1 :]])
     parts = {**_parts(value), key: part}
-    if kind is dict:
-        return parts
-    recipe = recipes[id(value)]
-    made = recipe.make(parts)
-    recipes[id(made)] = recipe._replace(made=made, arguments=parts)
-    return made
+    return parts if kind is dict else _made(recipes[id(value)], parts)
 
 
 def _like(old: Any, new: Any) -> Any:
@@ -97,20 +98,46 @@ def _like(old: Any, new: Any) -> Any:
 
 
 def copied(value: Any) -> Any:
-    """Raises `TypeError` if it holds an object, which only a new process can protect."""
+    """Raises `TypeError` if it holds an object that cannot be made again."""
     kind = type(value)
     if kind is dict:
         return {key: copied(item) for key, item in value.items()}
     if kind in (list, tuple, set):
         return kind(map(copied, value))
-    if kind in (*_SCALARS, bytes, object) or isinstance(value, (type, Enum, date, Decimal)):
+    if kind in (*_SCALARS, bytes, object, FunctionType) or isinstance(value, _UNCHANGING):
         return value
-    raise TypeError
+    if id(value) not in recipes:
+        raise TypeError
+    return _made(recipes[id(value)], copied(recipes[id(value)].arguments))
+
+
+def can_be_copied(value: Any) -> bool:
+    """If not, only a fork can keep one call from altering it for the next."""
+    try:
+        return described(copied(value)) == described(value)
+    except Exception:
+        return False
+
+
+def _made(recipe: Recipe, arguments: dict[str, Any]) -> object:
+    made = recipe.make(arguments)
+    recipes[id(made)] = recipe._replace(made=made, arguments=arguments)
+    return made
 
 
 def as_called(name: str, arguments: dict[str, Any], defaults: Mapping[str, Any]) -> str:
-    given = {k: v for k, v in arguments.items() if k not in defaults or v is not defaults[k]}
-    return f"{name}({', '.join(f'{key}={_as_written(each)}' for key, each in given.items())})"
+    owner, words = "", []
+    for key, value in arguments.items():
+        default = defaults.get(key, NotImplemented)
+        if key == "self" and "." in name:
+            owner, name = f"{_as_written(value)[:OWNER_LENGTH]}.", name.rpartition(".")[2]
+        elif default is REST:
+            words += map(_as_written, value)
+        elif default is KEYWORDS:
+            words += (f"{keyword}={_as_written(each)}" for keyword, each in value.items())
+        elif key != "cls" and value is not default:
+            words.append(f"{key}={_as_written(value)}")
+    return f"{owner}{name}({', '.join(words)})"
 
 
 def _as_written(value: Any) -> str:

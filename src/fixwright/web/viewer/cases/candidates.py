@@ -46,6 +46,7 @@ class Attempts(Record):
 def attempts_of(store: Store, proofs: Proofs) -> Attempts:
     records = store.records(proofs.case_id)
     staged, accounts = records.candidates.all(), records.accounts.all()
+    drafts = records.drafts.all()
     names = list(staged)
     publication, deferred = store.pull_requests.published(proofs.case_id), records.deferred(HELD)
     published = publication.candidate if publication else None
@@ -68,7 +69,7 @@ def attempts_of(store: Store, proofs: Proofs) -> Attempts:
             candidate=name,
             published=name == published,
             held=name == held,
-            account=accounts.get(name, inherited),
+            account=accounts.get(name) or drafts.get(name, inherited),
             diff=diff,
             problem=problem,
             receipt=receipt,

@@ -1,0 +1,83 @@
+"""Tests that the reviewer writes before it has seen any fix. Code runs them on both sides."""
+
+from dataclasses import replace
+
+from pydantic import Field
+
+from fixwright.capabilities.preflight import Role
+from fixwright.capabilities.source import (
+    FindLeads,
+    ReadContract,
+    ReadDefinition,
+    ReadFile,
+    SearchCode,
+)
+from fixwright.capabilities.workspace import BlindTests, RunBlindTests, RunExperiment
+from fixwright.domain.errors import Outage, Refusal
+from fixwright.domain.proofs import SecondOpinion
+from fixwright.domain.record import Record
+from fixwright.harness.agent import Agent
+from fixwright.harness.briefs import Evidence
+from fixwright.harness.loop import AGENT_FAILED, Harness
+from fixwright.harness.planners.planner import MODEL_FAILED
+from fixwright.harness.templates import render
+from fixwright.mesh.node import Call
+
+PROMPTS = "fixwright_agents.review"
+PHASES = 4
+
+
+class TestFile(Record):
+    path: str = Field(description="a new file; empty if nothing can be tested")
+    content: str = Field(description="or else why not")
+
+
+ROLE = Role(
+    "second-opinion",
+    render(PROMPTS, "blind"),
+    TestFile,
+    only=[ReadFile, ReadDefinition, SearchCode, RunExperiment, ReadContract],
+)
+
+
+def second_opinion(call: Call, candidate: str) -> SecondOpinion | None:
+    """The tests are written once for a case, so a later candidate cannot have shaped them."""
+    evidence = Evidence(call)
+    has_grounds = evidence.report or evidence.wrong or call.case.policy.is_crash
+    if call.case.planner == "offline" or not has_grounds:
+        return None
+    tests = call.records.blind_tests.get_or_create(lambda: _written(call, evidence))
+    if not tests.path:
+        return SecondOpinion(left_out=tests.content)
+    return call.ask(RunBlindTests(tests=tests, candidate=candidate))
+
+
+def _written(call: Call, evidence: Evidence) -> BlindTests:
+    def brief() -> str:
+        leads = call.ask(FindLeads(text=evidence.words))
+        return render(PROMPTS, "blind_brief", evidence=evidence, leads=leads, profile=call.profile)
+
+    def objection(file: TestFile) -> str | None:
+        at_base = file.path and call.ask(RunBlindTests(tests=BlindTests(**file.plain())))
+        return at_base.left_out if at_base else None
+
+    agent = Agent(
+        instructions=ROLE.instructions,
+        result=TestFile,
+        brief=brief,
+        policy=lambda history: TestFile(path="", content="No model was asked."),
+        objection=objection,
+        role=ROLE.name,
+        only=ROLE.only,
+        unlisted=lambda history: evidence.needless,
+        withheld=["candidate", "beside_base"],
+        phases=PHASES,
+    )
+    try:
+        return BlindTests(**Harness(agent, replace(call, id=f"{call.id}.blind")).run().plain())
+    except Outage:
+        raise
+    except Refusal as refusal:
+        if refusal.code not in (AGENT_FAILED, MODEL_FAILED):
+            raise
+        return BlindTests(path="", content=str(refusal))

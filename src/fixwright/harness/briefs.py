@@ -1,0 +1,80 @@
+"""The parts of a brief that several agents are given."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from fixwright.capabilities.contract import Ask
+from fixwright.capabilities.evidence import GetSuspects, Suspect
+from fixwright.capabilities.source import ContractText, LocateCrash, ReadContract
+from fixwright.domain.fields import leaves
+from fixwright.domain.record import compact
+from fixwright.harness.templates import render
+from fixwright.mesh.node import Call
+
+_PROMPTS = "fixwright.harness"
+
+
+@dataclass
+class Evidence:
+    """What a case is about. Nothing here comes from a repair."""
+
+    call: Call
+
+    @cached_property
+    def sample(self) -> list[Suspect]:
+        return self.call.ask(GetSuspects()).sample
+
+    @property
+    def wrong(self) -> list[Suspect]:
+        return [each for each in self.sample if each.breaches]
+
+    @property
+    def report(self) -> str:
+        bug_report = self.call.records.bug_report.get()
+        return bug_report.report if bug_report else ""
+
+    @property
+    def words(self) -> str:
+        """To find the code and the clauses that bear on the case."""
+        said = [self.report or self.call.case.subject]
+        for seen in self.sample:
+            said += [seen.operation, *(f"{b.rule} {b.field or b.condition}" for b in seen.breaches)]
+            said += [name for name, _ in leaves(seen.request if seen.breaches else seen.result, "")]
+        return "\n".join(dict.fromkeys(said))
+
+    @cached_property
+    def _contract(self) -> ContractText:
+        return self.call.ask(ReadContract(about=self.words))
+
+    @property
+    def contract(self) -> str:
+        is_expected = not (self.call.records.bug_report.get() or self.call.case.policy.is_crash)
+        return render(_PROMPTS, "contract", contract=self._contract, is_expected=is_expected)
+
+    @property
+    def needless(self) -> list[type[Ask[Any]]]:
+        """The capabilities that would add nothing to this."""
+        return [] if self._contract.omitted else [ReadContract]
+
+    def crash(self, *, with_source: bool) -> str:
+        """Empty if the case is not a crash."""
+        call = self.call
+        if not call.case.policy.is_crash:
+            return ""
+        crash = call.ask(LocateCrash()).crash
+        # The request that goes with the frames comes first.
+        requests = sorted(
+            self.sample, key=lambda each: bool(crash and each.id != crash.observation)
+        )
+        distinct = {compact([each.operation, each.request]): each for each in reversed(requests)}
+        requests = [each for each in requests if each in distinct.values()]
+        return render(
+            _PROMPTS,
+            "crash",
+            case=call.case,
+            crash=crash,
+            impact=call.store.crashes.of_case(call.case),
+            requests=requests[: 3 if with_source else 1],
+            with_source=with_source,
+        )

@@ -1,0 +1,101 @@
+"""The prose that governs a change: contributors' guides, and the part of the contract at hand."""
+
+import math
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from fixwright import forges
+from fixwright.capabilities.source import FileText
+from fixwright.domain.text import excerpt
+from fixwright.domain.tree import folders_above
+from fixwright.git import inside
+from fixwright.source.checkout import Checkout
+
+FOR_AGENTS_CHARACTERS = 6_000
+FOR_PEOPLE_CHARACTERS = 800
+CONTRACT_CHARACTERS = 5_000
+
+_FOR_AGENTS = ["AGENTS.md", "CLAUDE.md"]
+_FOR_PEOPLE = [
+    f"{folder}CONTRIBUTING{suffix}"
+    for folder in ("", *(f"{each}/" for each in forges.config_folders()), "docs/")
+    for suffix in (".md", ".rst", ".txt", "")
+]
+_ABOUT_A_CHANGE = re.compile(
+    r"(?i)\b(tests?\b|change ?log|news\b|style|convention|docstring|line length|type hint|format)"
+)
+_HEADING = re.compile(r"(?m)^(?=#{1,6} |\w.*\n[=~-]{3,}$)")
+_WORD = re.compile(r"[a-z]{3,}")
+
+
+def conventions(checkout: Checkout, paths: Sequence[str]) -> Iterator[FileText]:
+    """Those of the service, its repository and the folders of `paths`. They are only advice."""
+    view = checkout.view
+    above = (folder for path in ["-", *paths] for folder in folders_above(view.from_top(path)))
+    folders = dict.fromkeys([view.root, ".", *above])
+    wanted = [
+        *((folder, _FOR_AGENTS, FOR_AGENTS_CHARACTERS) for folder in folders),
+        *((folder, _FOR_PEOPLE, FOR_PEOPLE_CHARACTERS) for folder in (view.root, ".")),
+    ]
+
+    seen = set()
+    for folder, names, limit in wanted:
+        places = (inside(folder, name) for name in names)
+        texts = ((place, checkout.guide(checkout.revisions.base, place)) for place in places)
+        place, text = next((each for each in texts if each[1]), ("", None))
+        if text and text not in seen:
+            seen.add(text)
+            yield shortened(view.from_root(place), text, limit)
+
+
+def other_guides(checkout: Checkout, given: Sequence[FileText]) -> list[str]:
+    """For agents, in folders whose guide is not among those given."""
+    folders = {posixpath.dirname(each.path) for each in given}
+    guides = (path for path in checkout.tree if posixpath.basename(path) in _FOR_AGENTS)
+    return [path for path in guides if posixpath.dirname(path) not in folders]
+
+
+def shortened(path: str, text: str, limit: int) -> FileText:
+    """A long guide is mostly about forks and set-up. Keep what bears on the change itself."""
+    if len(text) <= limit:
+        return FileText(path=path, lines="all", text=text)
+    kept = "\n\n".join(filter(_ABOUT_A_CHANGE.search, re.split(r"\n\s*\n", text))) or text
+    return FileText(path=path, lines="an extract", text=excerpt(kept, limit))
+
+
+def contract_about(text: str, about: str) -> tuple[str, list[str]]:
+    """The opening and the sections that share most with `about`; and the others' first lines."""
+    if len(text) <= CONTRACT_CHARACTERS:
+        return text, []
+    sections = list(filter(str.strip, _HEADING.split(text)))
+    if max(map(len, sections)) > CONTRACT_CHARACTERS:
+        sections = [part for each in sections for part in _paragraphs(each)]
+
+    words = [set(_WORD.findall(each.lower())) for each in sections]
+    rarity = {
+        word: math.log(len(sections) / count)
+        for word in set(_WORD.findall(re.sub(r"(?=[A-Z][a-z])", " ", about).lower()))
+        if (count := sum(word in each for each in words))
+    }
+
+    def weight(at: int) -> float:
+        heading = sections[at].partition("\n")[0].lower()
+        return sum(rarity[word] * (3 if word in heading else 1) for word in words[at] & set(rarity))
+
+    best = sorted(range(len(sections)), key=weight, reverse=True)
+    kept, left = {best[0]}, CONTRACT_CHARACTERS - len(sections[best[0]])
+    for at in (0, *(at for at in best if 3 * weight(at) > weight(best[0]))):
+        if at not in kept and len(sections[at]) <= left:
+            kept.add(at)
+            left -= len(sections[at])
+    others = [
+        each.strip().partition("\n")[0][:60] for at, each in enumerate(sections) if at not in kept
+    ]
+    return "".join(sections[at] for at in sorted(kept)), others
+
+
+def _paragraphs(section: str) -> list[str]:
+    is_long = len(section) > CONTRACT_CHARACTERS
+    parts = re.split(r"(?<=\n\n)|(?m:^(?=[-*|] ))", section) if is_long else [section]
+    return list(filter(str.strip, parts))
