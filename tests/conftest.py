@@ -12,7 +12,6 @@ from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
 from fixwright.cli.app import app
-from fixwright.gate.scheduler import RunScheduler
 from tests.support.garage import TOKEN, Garage
 from tests.support.known_runs import remembered_in
 from tests.support.library import Library
@@ -98,7 +97,8 @@ def known_runs(tmp_path_factory, worker_id, monkeypatch):
     own = tmp_path_factory.getbasetemp()
     folder = (own if worker_id == "master" else own.parent) / "known-runs"
     folder.mkdir(exist_ok=True)
-    monkeypatch.setattr(RunScheduler, "runs", remembered_in(folder))
+    for replacement in remembered_in(folder):
+        monkeypatch.setattr(*replacement)
     monkeypatch.setenv("TEST_KNOWN_RUNS", str(folder))
 
 

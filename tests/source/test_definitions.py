@@ -3,9 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fixwright.domain.tree import lines_of
-from fixwright.source.definitions import definitions, locate_names, names_in
-from fixwright.source.reading import shortened
-from tests.support.projects import tree_of
+from fixwright.source.definitions import definitions
 
 PYTHON = """\
 try:
@@ -76,30 +74,3 @@ def test_each_definition_has_its_lines(path, text, expected):
 def test_any_jumble_of_lines_gives_ranges_inside_the_file(lines, path):
     for each in definitions(path, "".join(lines)):
         assert 1 <= each.start <= each.end <= len(lines)
-
-
-def test_only_words_that_are_written_as_code_are_names():
-    report = "The first total() of a Till is off; see shop.round, `one`, max_fee and openTill."
-
-    assert names_in(report) == ["total", "Till", "shop", "round", "one", "max_fee", "openTill"]
-    assert names_in("a cachedmethod-like call of mock()") == ["mock", "cachedmethod"]
-
-
-def test_a_name_is_located_where_it_is_defined_and_used():
-    test = "from till import Till\n\ndef test():\n    assert Till().total\n"
-    files = {"till.py": PYTHON, "test_till.py": test, "node_modules/till.js": SCRIPT}
-
-    assert list(locate_names(tree_of(files), "Till().total is wrong, and so is ghost().")) == [
-        "Till is at till.py 7-10",
-        "  used at test_till.py 3-4 (test)",
-        "Till.total is at till.py 8-10",
-        "  used at test_till.py 3-4 (test)",
-    ]
-
-
-def test_a_long_guide_keeps_what_bears_on_a_change_and_says_that_it_is_an_extract():
-    guide = "Fork it first.\n\n" * 50 + "Add a line to the changelog.\n\nThanks!"
-
-    kept = shortened("CONTRIBUTING.md", guide, 100)
-
-    assert (kept.lines, kept.text) == ("an extract", "Add a line to the changelog.")

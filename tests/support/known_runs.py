@@ -9,29 +9,41 @@ import uuid
 
 from fixwright.domain.record import digest
 from fixwright.domain.tree import tree_id
+from fixwright.gate.behaviour import Examination
 from fixwright.gate.scheduler import RunScheduler
 from fixwright.sandbox.environment import Wrapper
 
-_runs = RunScheduler.runs
+_runs, _examination = RunScheduler.runs, Examination.run
 
 
 def remembered_in(folder):
-    """What to put in place of `RunScheduler.runs`. Other processes may share the folder."""
+    """What to put in place of each of those two methods. Other processes may share the folder."""
 
     def runs(trial):
-        trees = map(tree_id, (trial.change.base, trial.change.candidate))
-        profile, environment = trial.profile, trial.launcher.environment
-        while isinstance(environment, Wrapper):
-            environment = environment.environment
-        settings = profile.tests, profile.limits, profile.root, environment.isolation
-        given = *trees, *settings, environment.layout.identity, trial.named
-        file = folder / digest(repr(given).encode())
-        if not file.exists():
-            made = _runs(trial)
-            if made.green.cut_short or made.baseline.cut_short:
-                return made
-            (part := folder / uuid.uuid4().hex).write_bytes(pickle.dumps(made))
-            part.replace(file)
-        return pickle.loads(file.read_bytes())
+        given = trial.profile.tests, trial.profile.limits, trial.profile.root, trial.named
+        return _once(folder, trial.launcher, given, lambda: _runs(trial), _is_whole)
 
-    return runs
+    def examination(trial):
+        given = trial.limit_s, trial.runs.fail_to_pass(), bool(trial.mutants_of)
+        return _once(folder, trial.launcher, given, lambda: _examination(trial), bool)
+
+    return [(RunScheduler, "runs", runs), (Examination, "run", examination)]
+
+
+def _is_whole(runs):
+    return not (runs.green.cut_short or runs.baseline.cut_short)
+
+
+def _once(folder, launcher, given, make, may_keep):
+    trees = [tree_id(launcher.change.base), tree_id(launcher.change.candidate)]
+    environment = launcher.environment
+    while isinstance(environment, Wrapper):
+        environment = environment.environment
+    key = trees, given, environment.isolation, environment.layout.identity
+    file = folder / digest(repr(key).encode())
+    if not file.exists():
+        if not may_keep(made := make()):
+            return made
+        (part := folder / uuid.uuid4().hex).write_bytes(pickle.dumps(made))
+        part.replace(file)
+    return pickle.loads(file.read_bytes())

@@ -25,7 +25,9 @@ def tree_of(files):
 
 
 def profile_of(**settings):
-    return Profile.model_validate({"version": 1, "service": "shop", **settings})
+    """Comparing old with new doubles the gate's time, so only its own tests ask for it."""
+    limits = {"compare_s": 0, **settings.pop("limits", {})}
+    return Profile.model_validate({"version": 1, "service": "shop", "limits": limits, **settings})
 
 
 def environment_for(base, profile, cache, sandbox="bubblewrap"):

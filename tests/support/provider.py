@@ -21,6 +21,7 @@ _OPENINGS = {
     "You coordinate": "coordinator",
     "You repair": "repair",
     "You review": "review",
+    "You write a second opinion": "second-opinion",
     "You lead": "incident",
     "You measure": "performance",
     "You assess": "deployments",
@@ -135,6 +136,9 @@ def concludes(**result):
     return says({"reasoning": "", "steps": [], "result": result})
 
 
+NO_OPINION = concludes(path="", content="The script has none.")
+
+
 class Provider:
     def __init__(self):
         self.url, self.endpoint = None, OPENROUTER
@@ -153,6 +157,8 @@ class Provider:
     def reply_to(self, role, request):
         if role == "preflight" and not self._script[role]:
             return says({"reasoning": "Ready.", "steps": [], "result": None})
+        if role == "second-opinion" and not self._script[role]:
+            return NO_OPINION
         assert self._script[role], f"{role} was not expected: {self.last_message(role)}"
         return self._script[role].popleft()
 

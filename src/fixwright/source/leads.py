@@ -30,7 +30,7 @@ _WORD = re.compile(r"[A-Za-z_$][\w$]{2,}")
 _AS_CODE = re.compile(r"[`.]([A-Za-z_$][\w$]{2,})|([A-Za-z_$][\w$]{2,})(?=\(|\.\w)")
 _FRAME = re.compile(r"""([\w./-]+\.\w{1,4})(?:", line |:)\d+(?:, in | in )(\w+)""")
 _FOR_TESTS = re.compile(r"(^|[/._-])(tests?|testing|specs?|__tests__)([/._-]|$)")
-_ASIDE = re.compile(r"(^|/)(docs?|examples?|bench(marks?)?|scripts|locales?)/")
+_ASIDE = re.compile(r"(^|/)(docs?|examples?|bench(marks?)?|scripts|locales?)/|\.d\.ts$")
 _IMPORT = re.compile(r"(from|import|package)\b|(const|let|var)\b.*\brequire\(")
 
 Place = tuple[str, Definition]
@@ -147,13 +147,16 @@ class Leads:
     def best(self) -> list[Place]:
         """The definitions whose source is worth sending unasked."""
         own = [place for place in self._defined if _standing(place[0]) == 1]
-        if not own:
-            files = [path for path in self.files[:2] if _standing(path) == 1]
-            own = self._by_weight([(p, d) for p in files for d in definitions(p, self._files[p])])
+        if chosen := self._fitting(own):
+            return chosen
+        files = [path for path in self.files[:2] if _standing(path) == 1]
+        inside = [(path, each) for path in files for each in definitions(path, self._files[path])]
+        return self._fitting(self._by_weight(inside))
 
+    def _fitting(self, places: list[Place]) -> list[Place]:
         chosen: list[Place] = []
         left = SOURCE_CHARACTERS
-        for place in own[:DEFINITIONS_SHOWN]:
+        for place in places[:DEFINITIONS_SHOWN]:
             if len(self.source(place)) > left:
                 place = next(iter(self._by_weight(self._members(place))), place)
             is_new = not any(p == place[0] and d.overlaps(place[1]) for p, d in chosen)

@@ -17,7 +17,6 @@ from sqlalchemy.exc import OperationalError
 
 from fixwright import faults
 from fixwright.cli.app import main
-from fixwright.gate.scheduler import RunScheduler
 from tests.support.known_runs import remembered_in
 
 SHARED = (
@@ -72,7 +71,8 @@ def losing_replies(send):
 faults.watch(at_point)
 httpx.HTTPTransport.handle_request = losing_replies(httpx.HTTPTransport.handle_request)
 if known := os.environ.get("TEST_KNOWN_RUNS"):
-    RunScheduler.runs = remembered_in(Path(known))
+    for replacement in remembered_in(Path(known)):
+        setattr(*replacement)
 
 if __name__ == "__main__":
     main()

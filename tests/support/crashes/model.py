@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fixwright.domain.errors import Refusal
 from tests.support.loopback import eventually
-from tests.support.provider import Provider, says
+from tests.support.provider import NO_OPINION, Provider, says
 
 RECORDINGS = Path(__file__).parents[2] / "system" / "recordings"
 DEFECT_OF_RULE = {"promotion-once": "promotion-per-unit", "capped-promotion": "rounding-down"}
@@ -33,8 +33,10 @@ class Recorded(Provider):
     def reply_to(self, role, request):
         question, defect = self._question_in(request["messages"])
         self.asked[question] += 1
+        if role == "second-opinion":
+            return lambda: self.deliver(question, NO_OPINION)
         for reply in json.loads((RECORDINGS / f"{defect}.json").read_text())["replies"]:
-            if (reply["role"], reply["call"]) == (question.role, question.name):
+            if reply["call"] == question.name and role in (reply["role"], "synthesis"):
                 return lambda: self.deliver(question, says(reply["text"]))
         raise AssertionError(f"{question} was not expected: {self.last_message(role)}")
 

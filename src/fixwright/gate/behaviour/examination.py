@@ -132,9 +132,8 @@ class Examination:
     ) -> tuple[list[Recorded], list[Hole], int]:
         """The calls with their variations, the holes, and how many mutants were tried."""
         if not any(call.is_failing for call in calls):
-            self._left_out.append(
-                "No call was seen to show the fix, so old and new were not compared on new inputs."
-            )
+            why = "there was no time" if prober.is_late else "no call was seen to show the fix"
+            self._left_out.append(f"Old and new were not compared on other inputs: {why}.")
             return [], [], 0
 
         chosen = [*_chosen(calls, True, FAILING_CALLS), *_chosen(calls, False, PASSING_CALLS)]
@@ -149,7 +148,7 @@ class Examination:
 
         calls = list(filter(None, (with_variations(call, orders, old, new) for call in calls)))
         if not any(call.varied for call in calls):
-            why = "there was no time" if time.monotonic() > prober.deadline else "none could be"
+            why = "there was no time" if prober.is_late else "none could be"
             self._left_out.append(f"No argument of the changed code was varied: {why}.")
             return calls, [], 0
         return calls, *self._holes(prober, calls, only, orders, one_run_s)

@@ -1,5 +1,6 @@
 """Runs tests with the probe in them, and pairs the old code's answers with the new code's."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -34,6 +35,10 @@ class Prober:
     functions: Mapping[str, set[str]]
     """The changed files, each with the labels of its changed functions."""
     deadline: float
+
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() > self.deadline
 
     def run(self, tree: Tree, only: Sequence[str] | None, orders: Orders) -> Side:
         changed = {p: lines_of_functions(tree, p, names) for p, names in self.functions.items()}

@@ -1,0 +1,37 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fixwright.source.guides import CONTRACT_CHARACTERS, contract_about, shortened
+
+FILLER = "The service keeps to this in every case. " * 25
+TOPICS = "refunds", "vouchers", "permits", *(f"topic {n}" for n in range(27))
+CONTRACT = "Money is in pence.\n\n" + "".join(f"## POST /{t}\n{FILLER}\n\n" for t in TOPICS)
+
+
+def test_a_long_guide_keeps_what_bears_on_a_change_and_says_that_it_is_an_extract():
+    guide = "Fork it first.\n\n" * 50 + "Add a line to the changelog.\n\nThanks!"
+
+    kept = shortened("CONTRIBUTING.md", guide, 100)
+
+    assert (kept.lines, kept.text) == ("an extract", "Add a line to the changelog.")
+
+
+def test_of_a_long_contract_the_opening_and_the_operations_part_are_kept():
+    text, omitted = contract_about(CONTRACT, "POST /vouchers request.hours")
+
+    assert len(CONTRACT) > 30_000
+    assert text == f"Money is in pence.\n\n## POST /vouchers\n{FILLER}\n\n"
+    assert (len(omitted), omitted[0]) == (29, "## POST /refunds")
+
+
+def test_a_short_contract_is_whole():
+    assert contract_about("# A\none\n# B\ntwo\n", "one") == ("# A\none\n# B\ntwo\n", [])
+
+
+@given(st.text(), st.sampled_from([CONTRACT, CONTRACT.replace("## ", ""), "\n" * 6_000 + "a"]))
+def test_any_words_give_a_bounded_part_in_the_contracts_own_order(about, contract):
+    text, _ = contract_about(contract, about)
+
+    lines = iter(contract.split("\n"))
+    assert 0 < len(text) <= CONTRACT_CHARACTERS
+    assert all(line in lines for line in text.split("\n") if line)
