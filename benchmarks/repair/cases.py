@@ -1,40 +1,56 @@
-"""The list of bugs to repair: a JSON array, or JSON Lines."""
+"""The list of bugs to repair: a JSON array or JSON Lines, of our own cases or SWE-bench's rows."""
 
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import ConfigDict, Field, ValidationError, field_validator
+from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
 
 from fixwright.disk.files import read_text
 from fixwright.domain.errors import BadInput, did_you_mean
-from fixwright.domain.profile import Inside, Patterns, Slug
+from fixwright.domain.profile.values import Inside, Patterns, Slug
 from fixwright.domain.record import Record, explain
 
-Text = Annotated[str, Field(min_length=1)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_NULL_IS_EMPTY = BeforeValidator(lambda value: [] if value is None else value)
+_MAY_BE_JSON = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
 
 
-class Bug(Record):
-    """One case. The commit `base` has the bug, and `fix` mends it."""
+class _Bug(Record):
+    model_config = ConfigDict(extra="ignore")
 
-    model_config = ConfigDict(extra="ignore", str_strip_whitespace=True)
+    repo: Text
+    root: Inside | None = None
+    suite: Annotated[Patterns, _NULL_IS_EMPTY] = []
+
+
+class CommitBug(_Bug):
+    """The commit `base` has the bug, and the commit `fix` fixes it."""
 
     id: Slug
-    repo: Text
     base: Text
     fix: Text
     report: Text
-    test_files: list[Inside] = []
+    test_files: Annotated[list[Inside], _NULL_IS_EMPTY] = []
     """From the top of the repository. With none, those that the fix changes."""
     allow_test_changes: bool = False
-    root: Inside | None = None
-    suite: Patterns = []
 
-    @field_validator("test_files", "suite", mode="before")
-    @classmethod
-    def _null_is_empty(cls, value: Any) -> Any:
-        return [] if value is None else value
+
+class SweBenchBug(_Bug):
+    """A row of SWE-bench. Its `hints_text` is not even read."""
+
+    id: Slug = Field(alias="instance_id")
+    base: Text = Field(alias="base_commit")
+    report: Text = Field(alias="problem_statement")
+    patch: str = Field(min_length=1)
+    test_patch: str = Field(min_length=1)
+    fail_to_pass: Annotated[list[Text], _MAY_BE_JSON] = Field(alias="FAIL_TO_PASS")
+    pass_to_pass: Annotated[list[Text], _MAY_BE_JSON] = Field(alias="PASS_TO_PASS")
+    allow_test_changes: bool = True
+
+
+Bug: TypeAlias = CommitBug | SweBenchBug
 
 
 def read_bugs(file: Path) -> list[Bug]:
@@ -42,9 +58,11 @@ def read_bugs(file: Path) -> list[Bug]:
     for place, entry in _entries(file):
         if not isinstance(entry, dict):
             raise BadInput(f"{place}: a case must be a JSON object.")
-        named = f"{place} ({entry['id']})" if entry.get("id") else place
+        kind: type[Bug] = SweBenchBug if "instance_id" in entry else CommitBug
+        name = entry.get("instance_id") or entry.get("id")
+        named = f"{place} ({name})" if name else place
         try:
-            bug = Bug.model_validate(entry)
+            bug = kind.model_validate(entry)
         except ValidationError as error:
             raise BadInput(f"{named}: {explain(error)}") from None
         if bug.id in bugs:

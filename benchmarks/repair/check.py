@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.repair.cases import Bug
 from benchmarks.repair.clones import Clone
-from benchmarks.repair.judge import Judge, Judgement
+from benchmarks.repair.judge import Judgement, judge_for
 from benchmarks.repair.project import project_of
 from fixwright.cli.terminal import columns
 from fixwright.domain.record import Record
@@ -25,19 +25,22 @@ class Check(Record):
 def check(bug: Bug, clone: Clone, cache: Path) -> Check:
     try:
         project = project_of(bug, clone)
-        judge = Judge(project, cache)
+        judge = judge_for(bug, project, cache)
         return Check(id=bug.id, real_fix=judge.judge(project.fixed), base=judge.judge(project.base))
     except Exception as error:  # one case's crash is its row
         neither = Judgement(verdict="unjudgeable", reason=str(error) or repr(error))
         return Check(id=bug.id, real_fix=neither, base=neither)
 
 
+def _row(each: Check) -> list[str]:
+    counts = len(each.base.hidden_tests), len(each.base.left_out)
+    return [each.id, *map(str, counts), each.real_fix.verdict, each.base.verdict]
+
+
 def table(checks: Sequence[Check]) -> Iterator[str]:
-    rows = [
-        (each.id, str(len(each.base.hidden_tests)), each.real_fix.verdict, each.base.verdict)
-        for each in checks
-    ]
-    yield from columns([("CASE", "HIDDEN TESTS", "REAL FIX", "BASE"), *rows])
+    yield from columns(
+        [("CASE", "HIDDEN TESTS", "LEFT OUT", "REAL FIX", "BASE"), *map(_row, checks)]
+    )
     yield ""
 
     unsound = [each for each in checks if not each.is_sound]

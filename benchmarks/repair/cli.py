@@ -11,6 +11,7 @@ from typing import TypeVar
 from benchmarks.repair import check
 from benchmarks.repair.cases import Bug, read_bugs, selected
 from benchmarks.repair.clones import Clone, find_clone
+from benchmarks.repair.predictions import predictions
 from benchmarks.repair.results import Result, summary
 from benchmarks.repair.table import table
 from benchmarks.repair.trial import RECORDING, Conditions, Trial
@@ -40,11 +41,21 @@ def main(words: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="benchmarks/repair", description=__doc__)
     add = parser.add_argument
-    add("cases", type=Path, metavar="CASES", help="a JSON array of cases, or JSON Lines")
-    add("--clones", type=Path, required=True, metavar="DIR", help="where their repositories are")
+    add("cases", type=Path, metavar="CASES", help="cases or SWE-bench rows: JSON, or JSON Lines")
+    add(
+        "--clones",
+        type=Path,
+        metavar="DIR",
+        help="their repositories (default: cloned from GitHub)",
+    )
     add("--only", action="append", default=[], metavar="ID", help="run this case; repeatable")
-    add("--out", type=Path, metavar="DIR", help="keep results, diffs, transcripts and recordings")
-    add("--cache", type=Path, metavar="DIR", help="the dependency cache (default: fixwright's)")
+    add("--out", type=Path, metavar="DIR", help="keep results, predictions and transcripts")
+    add(
+        "--cache",
+        type=Path,
+        metavar="DIR",
+        help="for dependencies and clones (default: fixwright's)",
+    )
     add("--jobs", type=_count, default=1, metavar="N", help="cases at once (default: 1)")
     add("--timeout", type=_count, default=3600, metavar="S", help="for one fix (default: 3600)")
     add("--json", action="store_true", help="print one JSON object")
@@ -66,13 +77,16 @@ def _run(asked: argparse.Namespace, terminal: Terminal) -> None:
     """Every flag, case and clone is checked before anything is spent."""
     if asked.check and asked.out:
         raise BadInput("--out: --check runs no agent, so there is nothing to keep. Use --json.")
+    if asked.clones and not asked.clones.is_dir():
+        raise BadInput(f"--clones: {asked.clones} is not a folder.")
     load_env_file(terminal)
     settings = load_settings(cache_dir=asked.cache)
     variables = _model_at(asked.endpoint, settings) if asked.endpoint is not None else {}
     bugs = selected(read_bugs(asked.cases), asked.only)
     if asked.replay:
         bugs = _recorded(bugs, asked, terminal)
-    clones = {bug.id: find_clone(asked.clones, bug) for bug in bugs}
+    terminal.say("Finding each repository. One that is not here is cloned from GitHub.")
+    clones = {bug.id: find_clone(asked.clones, bug, settings.cache) for bug in bugs}
 
     if asked.check:
         _check(bugs, clones, settings.cache, asked.jobs, terminal)
@@ -118,6 +132,7 @@ def _measure(
     ):
         results = sorted([*results, result], key=lambda each: order.index(each.id))
         write_whole(conditions.out / "results.json", json.dumps(summary(results), indent=1) + "\n")
+        write_whole(conditions.out / "predictions.jsonl", predictions(results))
         terminal.say(f"[{len(results)}/{len(bugs)}] {result.id}: {result.error or result.verdict}")
 
     status = Status.COULD_NOT_TELL if any(result.error for result in results) else Status.DONE

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Self
 
+from pydantic import Field
+
 from benchmarks.repair.judge import Judgement
 from fixwright.domain.case import Usage
 from fixwright.domain.record import JsonObject, Record
@@ -15,6 +17,7 @@ class Result(Record):
     reason: str | None = None
     planner: str | None = None
     usage: Usage | None = None
+    input_tokens_by_role: dict[str, int] = {}
     seconds: float | None = None
     """The wall time of `fixwright fix`, with the dependencies already installed."""
     published: bool = False
@@ -24,6 +27,8 @@ class Result(Record):
     judgement: Judgement | None = None
     error: str | None = None
     """Why the case could not be run or judged to its end."""
+    model_patch: str = Field("", exclude=True)
+    """For the predictions file alone."""
 
     @property
     def verdict(self) -> str:
@@ -37,6 +42,8 @@ class Totals(Record):
     errors: int
     median_input_tokens: float | None
     """Over every case that ran, repaired or not."""
+    median_repair_input_tokens: float | None
+    """The repairer's alone, over the cases in which it called a model."""
     usd: float | None
     verified: int
     verified_but_wrong: int
@@ -48,12 +55,14 @@ class Totals(Record):
         wrong = [result for result in results if result.verdict == "not_repaired"]
         usages = [result.usage for result in results if result.usage]
         prices = [usage.usd for usage in usages if usage.usd is not None]
+        repairs = [n for each in results if (n := each.input_tokens_by_role.get("repair"))]
         return cls(
             cases=len(results),
             repaired=verdicts.count("repaired"),
             unjudgeable=verdicts.count("unjudgeable"),
             errors=sum(result.error is not None for result in results),
             median_input_tokens=median(each.input_tokens for each in usages) if usages else None,
+            median_repair_input_tokens=median(repairs) if repairs else None,
             usd=round(sum(prices), 8) if len(prices) == len(usages) else None,
             verified=sum(result.published for result in results),
             verified_but_wrong=len(wrong),

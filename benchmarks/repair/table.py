@@ -35,17 +35,19 @@ def _row(result: Result) -> list[str]:
 def _note(result: Result) -> str | None:
     if result.error or not result.judgement:
         return result.error
+    if result.judgement.left_out:
+        return result.judgement.reason
     notes = {"repaired": None, "no_patch": result.reason}
     return notes.get(result.verdict, result.judgement.reason)
 
 
 def _totals(totals: Totals) -> list[tuple[str, str]]:
-    tokens = totals.median_input_tokens
     return [
         ("repaired", f"{totals.repaired} of {totals.cases}"),
         ("unjudgeable", str(totals.unjudgeable)),
         ("errors", str(totals.errors)),
-        ("median input tokens", "-" if tokens is None else f"{tokens:,.0f}"),
+        ("median input tokens", _tokens(totals.median_input_tokens)),
+        ("the repairer's alone", _tokens(totals.median_repair_input_tokens)),
         ("cost", _dollars(totals.usd)),
         (
             "verified, but fail the hidden tests",
@@ -53,6 +55,10 @@ def _totals(totals: Totals) -> list[tuple[str, str]]:
         ),
         ("of those, had a caution", str(totals.wrong_with_caution)),
     ]
+
+
+def _tokens(count: float | None) -> str:
+    return "-" if count is None else f"{count:,.0f}"
 
 
 def _dollars(usd: float | None) -> str:

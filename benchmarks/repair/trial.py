@@ -4,6 +4,7 @@ import json
 import tempfile
 import time
 import traceback
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ from typing import Any
 
 from benchmarks.repair.cases import Bug
 from benchmarks.repair.clones import Clone
-from benchmarks.repair.judge import Judge
+from benchmarks.repair.judge import judge_for
+from benchmarks.repair.predictions import model_patch
 from benchmarks.repair.product import Product
 from benchmarks.repair.project import project_of, tree_at
 from benchmarks.repair.results import Result
@@ -20,10 +22,10 @@ from benchmarks.repair.transcript import transcript_of
 from fixwright.disk.files import write_whole
 from fixwright.domain.errors import Refusal
 from fixwright.domain.record import JsonObject
-from fixwright.domain.tree import Tree, unified_diff
-from fixwright.git import Repository
+from fixwright.domain.tree import Tree, patch_between, unified_diff
+from fixwright.git import Repository, inside
 
-RESULT, DIFF, LOG = "result.json", "patch.diff", "log.txt"
+RESULT, DIFF, PULL_REQUEST, LOG = "result.json", "patch.diff", "pull-request.md", "log.txt"
 CASE, TRANSCRIPT, RECORDING = "case.json", "transcript.md", "recording.json"
 
 
@@ -53,7 +55,15 @@ class Trial:
 
     def run(self) -> Result:
         self._folder.mkdir(parents=True, exist_ok=True)
-        for name in RESULT, DIFF, LOG, CASE, TRANSCRIPT, RECORDING:  # an earlier run's
+        for name in (
+            RESULT,
+            DIFF,
+            PULL_REQUEST,
+            LOG,
+            CASE,
+            TRANSCRIPT,
+            RECORDING,
+        ):  # an earlier run's
             (self._folder / name).unlink(missing_ok=True)
 
         with self._noting_errors(), tempfile.TemporaryDirectory(prefix="repair-") as scratch:
@@ -65,7 +75,7 @@ class Trial:
     def _attempt(self, scratch: Path) -> None:
         bug, conditions = self._bug, self._conditions
         project = project_of(bug, self._clone)
-        judge = Judge(project, conditions.cache)  # first, so that what cannot run costs no tokens
+        judge = judge_for(bug, project, conditions.cache)  # first: what cannot run costs no tokens
         repository = scratch / "project"
         self._clone.copy_base(repository)
 
@@ -75,8 +85,13 @@ class Trial:
 
         published: Tree | None = None
         if request:
-            published = tree_at(Repository(repository), request["branch"], project.profile.root)
+            root, branch = project.profile.root, request["branch"]
+            published = tree_at(Repository(repository), branch, root)
             write_whole(self._folder / DIFF, unified_diff(project.base, published))
+            write_whole(self._folder / PULL_REQUEST, request["body"])
+            source = patch_between(project.base, judge.source_of(published))
+            paths = [inside(root, path) for path in source]
+            self._found["model_patch"] = model_patch(repository, self._clone.base, branch, paths)
         self._found["judgement"] = judge.judge(published)
 
     def _fix(self, product: Product, repository: Path) -> JsonObject:
@@ -93,6 +108,7 @@ class Trial:
     def _keep_history(self, product: Product) -> None:
         if case := product.history(self._folder / RECORDING):
             self._found["usage"] = case["usage"]  # a `fix` that died has spent it all the same
+            self._found["input_tokens_by_role"] = _input_tokens_by_role(case)
             write_whole(self._folder / CASE, json.dumps(case, indent=1) + "\n")
             write_whole(self._folder / TRANSCRIPT, transcript_of(self._bug.id, case))
 
@@ -111,3 +127,10 @@ class Trial:
             self._found["error"] = f"{type(error).__name__}: {error}"
             with (self._folder / LOG).open("a") as log:
                 traceback.print_exc(file=log)
+
+
+def _input_tokens_by_role(case: JsonObject) -> dict[str, int]:
+    tokens: Counter[str] = Counter()
+    for execution in case["executions"]:
+        tokens[execution["role"]] += sum(call["input_tokens"] for call in execution["calls"])
+    return dict(tokens)

@@ -7,6 +7,16 @@ from fixwright.domain.errors import BadInput
 
 FIRST = {"id": "first", "repo": "acme/shop", "base": "a1", "fix": "b2", "report": "It is wrong."}
 SECOND = FIRST | {"id": "second", "suite": "tests", "test_files": None, "language": "python"}
+ROW = {
+    "instance_id": "acme__shop-1",
+    "repo": "acme/shop",
+    "base_commit": "a1",
+    "problem_statement": "It is wrong.",
+    "patch": "+fix\n \n",
+    "test_patch": "+test\n",
+    "FAIL_TO_PASS": '["test_new"]',
+    "PASS_TO_PASS": ["test_old"],
+}
 
 
 @pytest.fixture
@@ -41,6 +51,7 @@ def test_an_array_or_lines_are_read_as_people_save_them(read, text):
         (json.dumps([FIRST | {"id": "../up"}]), "case 1 (../up): id: must be"),
         (json.dumps([FIRST, FIRST]), "case 2 (first): id: an earlier case has it too"),
         (json.dumps(FIRST) + "\n{oops}", "cases.json:2:2: Expecting property name"),
+        (json.dumps([ROW | {"FAIL_TO_PASS": "test_new"}]), "case 1 (acme__shop-1): FAIL_TO_PASS:"),
         ("[7]", "case 1: a case must be a JSON object"),
         ("\n", "cases.json holds no case"),
     ],
@@ -49,6 +60,13 @@ def test_an_error_names_the_file_the_case_and_the_field(read, text, said):
     with pytest.raises(BadInput) as refused:
         read(text)
     assert said in str(refused.value)
+
+
+def test_a_swe_bench_row_is_read_with_its_patch_whole(read):
+    (bug,) = read(json.dumps(ROW))
+
+    assert (bug.fail_to_pass, bug.pass_to_pass) == (["test_new"], ["test_old"])
+    assert (bug.patch, bug.allow_test_changes) == (ROW["patch"], True)
 
 
 def test_only_selects_cases_and_refuses_an_unknown_id(read):

@@ -24,7 +24,7 @@ def test_it_runs_as_a_folder_or_as_a_module(words):
         (["--endpoint", "localhost"], "--endpoint: must be an http"),
         (["--replay", "nowhere"], "nowhere has no recording of voucher"),
         (["--replay", "run", "--out", "./run"], "--out would overwrite"),
-        (["--clones", "nowhere"], "nowhere has no git repository"),
+        (["--clones", "nowhere"], "nowhere is not a folder"),
     ],
 )
 def test_bad_input_is_refused_before_anything_runs(benchmark, case, flags, said):
@@ -37,8 +37,8 @@ def test_check_tells_a_case_that_can_be_judged_from_one_that_cannot(benchmark, c
 
     lines = benchmark(1, [case, backwards], "--check").splitlines()
 
-    assert lines[1].split() == ["voucher", "1", "repaired", "not_repaired"]
-    assert lines[2].split() == ["backwards", "0", "unjudgeable", "unjudgeable"]
+    assert lines[1].split() == ["voucher", "1", "0", "repaired", "not_repaired"]
+    assert lines[2].split() == ["backwards", "0", "0", "unjudgeable", "unjudgeable"]
 
 
 def test_a_project_in_a_folder_is_judged_under_its_own_profile(benchmark, clone, case):

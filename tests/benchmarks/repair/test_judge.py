@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from benchmarks.repair.judge import Judge
+from benchmarks.repair.judge import CommitJudge, SweBenchJudge
 from benchmarks.repair.project import Project
 from tests.support.languages import GO_BASE, GO_TESTS, GO_WRONG, package_json
 from tests.support.parts import require
@@ -44,7 +44,7 @@ TESTS = {"tests/test_shop.py": HIDDEN, "tests/ten.txt": "10"}
 
 def judge_of(base, fix, cache, test_files=()):
     require(shutil.which("bwrap"), "bubblewrap")
-    return Judge(Project(profile_of(), base, changed(base, fix), list(test_files)), cache)
+    return CommitJudge(Project(profile_of(), base, changed(base, fix), list(test_files)), cache)
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +89,81 @@ def test_a_doctest_does_not_bring_the_fixs_source_with_it(cache):
     judgement = judge_of(BASE, {"shop.py": mended} | TESTS, cache).judge(BASE)
 
     assert judgement.verdict == "not_repaired"
+
+
+LISTED = """
+    import pytest
+
+    from shop import double
+
+    def test_three():
+        assert double(3) == 6
+
+    def test_two():
+        assert double(2) == 4
+
+    def test_zero():
+        if double(0):
+            pytest.skip()
+
+    @pytest.mark.xfail
+    def test_expected_to_fail():
+        assert double(1) == 7
+
+    def test_never_passes():
+        assert double(1) == 7
+"""
+
+
+def swe_bench_judge(cache, fail_to_pass, pass_to_pass, text=LISTED, **settings):
+    require(shutil.which("bwrap"), "bubblewrap")
+    fixed = changed(BASE, source("n * 2") | {"test_shop.py": text})
+    project = Project(profile_of(**settings), BASE, fixed, ["test_shop.py"])
+    return SweBenchJudge(project, cache, fail_to_pass, pass_to_pass)
+
+
+def test_the_real_fix_is_not_run_if_the_patch_passes_every_listed_test(cache):
+    judge = swe_bench_judge(cache, ["test_three"], ["test_two", "test_expected_to_fail"])
+
+    assert judge.judge(None).verdict == "no_patch"
+    assert judge.judge(changed(BASE, source("n + n"))).verdict == "repaired"
+    assert "_reference" not in vars(judge)
+
+
+def test_a_listed_test_counts_only_if_the_real_fix_passes_it(cache):
+    listed = ["test_two", "test_zero", "test_never_passes", "test_absent"]
+    judge = swe_bench_judge(cache, ["test_three"], listed)
+
+    right, wrong = (judge.judge(changed(BASE, source(each))) for each in ("n + n", "6"))
+
+    assert (right.verdict, list(right.left_out)) == ("repaired", listed[2:])
+    assert (wrong.verdict, list(wrong.failures)) == ("not_repaired", listed[:2])
+
+
+def test_with_no_fail_to_pass_test_left_a_row_is_unjudgeable(cache):
+    judge = swe_bench_judge(cache, ["test_never_passes"], ["test_two"])
+
+    assert judge.judge(changed(BASE, source("n * 2"))).verdict == "unjudgeable"
+
+
+def test_under_unittest_an_expected_failure_passes_and_a_skip_does_not(cache):
+    tests = """
+        import unittest
+
+        class Shop(unittest.TestCase):
+            @unittest.expectedFailure
+            def test_known(self):
+                self.fail()
+
+            def test_skipped(self):
+                self.skipTest("No network.")
+    """
+    known, skipped = "test_known (test_shop.Shop)", "test_skipped (test_shop.Shop)"
+    judge = swe_bench_judge(cache, [known], [skipped], tests, tests={"runner": "unittest"})
+
+    judgement = judge.judge(changed(BASE, source("n * 2")))
+
+    assert (judgement.verdict, list(judgement.left_out)) == ("repaired", [skipped])
 
 
 @pytest.mark.slow

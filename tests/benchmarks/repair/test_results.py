@@ -10,6 +10,7 @@ def result(verdict, tokens, *cautions, usd=0.25):
     return Result(
         id=f"case-{tokens}",
         usage=Usage(model_calls=3, input_tokens=tokens, usd=usd),
+        input_tokens_by_role={} if verdict == "no_patch" else {"repair": tokens // 2},
         published=verdict != "no_patch",
         cautions=list(cautions),
         judgement=Judgement(verdict=verdict, reason="For a reason."),
@@ -33,6 +34,7 @@ def test_totals_count_every_case_and_blame_only_patches_that_were_judged_wrong()
         unjudgeable=1,
         errors=1,
         median_input_tokens=3000,
+        median_repair_input_tokens=1250,
         usd=1.25,
         verified=4,
         verified_but_wrong=2,

@@ -60,6 +60,30 @@ def test_a_repair_is_counted_kept_and_replayed(benchmark, case, provider, endpoi
 
 
 @pytest.mark.slow
+def test_a_swe_bench_row_is_cloned_judged_and_predicted(
+    benchmark, clone, row, provider, endpoint, github, tmp_path
+):
+    script_a_patch(provider, FIX)
+    clone.git("clone", "--quiet", "--bare", ".", github / f"acme/{clone.serving}.git")
+    row["repo"] = f"acme/{clone.serving}"  # the cache outlives the test
+
+    (result,) = benchmark(0, [row], *endpoint, "--out", "run", "--json", clones=())["cases"]
+
+    assert result["judgement"]["verdict"] == "repaired"
+    assert row["hints_text"] not in json.dumps(provider.requests)
+    by_role = result["input_tokens_by_role"]
+    assert by_role["repair"] == 2 * INPUT_TOKENS  # its plan, and the pull request's prose
+    assert sum(by_role.values()) == result["usage"]["input_tokens"]
+    assert "test_voucher_once" in (tmp_path / "run/voucher/pull-request.md").read_text()
+
+    prediction = json.loads((tmp_path / "run/predictions.jsonl").read_text())
+    assert (prediction["instance_id"], prediction["model_patch"].strip()) == (
+        "voucher",
+        row["patch"],
+    )
+
+
+@pytest.mark.slow
 def test_a_verified_patch_can_fail_the_hidden_tests(benchmark, case, provider, endpoint):
     script_a_patch(provider, FITS_ONE_STAY)
 
@@ -69,12 +93,15 @@ def test_a_verified_patch_can_fail_the_hidden_tests(benchmark, case, provider, e
 
 
 @pytest.mark.slow
-def test_a_case_that_is_given_up_still_shows_its_spend(benchmark, case, provider, endpoint):
+def test_a_case_that_is_given_up_still_shows_its_spend(
+    benchmark, case, provider, endpoint, tmp_path
+):
     provider.script("coordinator", GIVES_UP)
 
-    row = benchmark(0, [case], *endpoint).splitlines()[1]
+    row = benchmark(0, [case], *endpoint, "--out", "run").splitlines()[1]
 
     assert row.split()[:6] == ["voucher", "needs_human", "1", "1,000", "100", "$0.0020"]
+    assert json.loads((tmp_path / "run/predictions.jsonl").read_text())["model_patch"] == ""
 
 
 @pytest.mark.slow
