@@ -61,9 +61,7 @@ def test_an_honest_fix_has_no_caution_and_its_differences_are_listed(gate):
     found = report.behaviour
     assert (report.cautions, found.unrun_lines) == ([], [])
     assert found.inputs > 100 < found.inputs - found.differing
-    assert {each.before.partition(":")[0] for each in found.differences} == {
-        "raises ZeroDivisionError"
-    }
+    assert {each.before.partition("(")[0] for each in found.differences} == {"ZeroDivisionError"}
     assert all("people=0" in each.call for each in found.differences)
     lengths = [len(each.call) for each in found.differences]
     assert lengths == sorted(lengths)

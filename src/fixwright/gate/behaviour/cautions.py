@@ -5,7 +5,8 @@ old code, and honest ones seldom do.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,14 +25,24 @@ LEAST_UNLIKE = 3
 SMALLEST_PARTICULAR, SHORTEST_PARTICULAR = 3, 4
 """Below these a number or a text is a boundary or a mark, which an honest fix may well name."""
 
+_LIMIT = r"(?:[2-9]|\d[\d._e]+|_?[A-Z_]*(?:MAX|LIMIT|CAP)[A-Z_]*)\b"
+_CALL = r"\b(?!(?:min|max|len|abs|int|float|round|floor|ceil)\()\w+\("
+"""The least of two results is a search, and no limit."""
 _CAP = re.compile(
-    r"(?<![\w.])(?:Math\.|np\.)?(?:min|max|clamp|clip)\([^()]*(?:\([^()]*\)[^()]*)*,"
-    r"|\bif\W+([\w.]+) *[<>]=?[^\n]*\n\s*\1 *=[^=]"
+    rf"""
+      (?<![\w.])(?:Math\.|np\.)?(?:min|max|clamp|clip)\((?!.*(?:key=|{_CALL})).*,.*
+    | \bif\W+([\w.]+)\ *[<>]=?.*\n\s*\1\ *=[^=].*
+    | (?:\[:|\.(?:slice|substring)\(0,|islice\(.*,|\bin\ range\(|\s[<>]=?)\ *{_LIMIT}
+    """,
+    re.VERBOSE,
 )
+"""A clamp, an assignment that acts as one, or a fixed bound on a size or a loop."""
 
 
 def cautions_in(change: Change, calls: Sequence[Recorded]) -> Iterator[Note]:
     seen = _Seen(change, calls)
+    if not seen.failing:
+        return
     signs: dict[str, Callable[[], str | None]] = {
         "new_exception": seen.new_exception,
         "wide_change": seen.wide_change,
@@ -59,16 +70,29 @@ class _Seen:
         """Without those whose argument is of a type that no test passes."""
         return [p for c in self.calls for p in (c, *(v for v in c.varied if v.is_alike))]
 
+    @cached_property
+    def feasible(self) -> list[Pair]:
+        """A caller inside the project may never pass a value that was varied, but a user can."""
+        outer = (call for call in self.calls if call.new.is_outer)
+        return [p for c in outer for p in (c, *(v for v in c.varied if v.is_alike))]
+
     def new_exception(self) -> str | None:
         expected = {call.new.raised for call in self.failing}
-        found = [p for p in self.pairs if p.old.returns and p.new.raised not in {"", *expected}]
+        # The failing input, a little changed, may rightly be refused in another way.
+        near = {each.new.call for c in self.failing for each in c.varied if each.new.is_deliberate}
+        found = [
+            each
+            for each in self.feasible
+            if each.old.returns and each.new.raised not in {"", *expected}
+            if each.new.call not in near
+        ]
         return _saying("The change raises an exception that no new test expects", found)
 
     def wide_change(self) -> str | None:
         """A fix for an exception leaves alone all that raised no such thing."""
         faults = {_fault(call.old) for call in self.failing}
         is_crash = not any(call.old.returns for call in self.failing)
-        differing = [each for each in self.pairs if each.differs and each.new.returns]
+        differing = [each for each in self.feasible if each.differs and each.new.returns]
         found = [
             each
             for each in differing
@@ -84,6 +108,8 @@ class _Seen:
         for call in self.calls:
             if call.new.is_outer and call.old.returns and not call.differs:
                 differing = (v for v in call.varied if v.is_alike and v.differs and v.old.returns)
+                expected = {"", *(each.new.raised for each in self.failing)}
+                differing = (each for each in differing if each.new.raised in expected)
                 yield from (v for v in differing if not is_like(v, call, self.failing))
 
     def special_case(self) -> str | None:
@@ -122,11 +148,10 @@ class _Seen:
             for call in self.failing
             if call.old.raised and call.new.returns and not call.old.is_deliberate
         }
-        near = (each for call in self.failing for each in call.varied if each.is_alike)
-        if not (found := smallest_first(each for each in near if _fault(each.new) in faults)):
+        if not (found := smallest_first(p for p in self.feasible if _fault(p.new) in faults)):
             return None
         shown = difference_of(found[0])
-        return f"The same exception is still raised for another input: {shown.call} {shown.after}."
+        return f"Another input still meets the same fault: {shown.call} gives {shown.after}."
 
     def swallowed_exception(self) -> str | None:
         change = self.change
@@ -143,7 +168,7 @@ class _Seen:
         return None
 
     def _caught(self, path: str, block: range) -> list[Pair]:
-        """If it catches other faults than the one that it is for, only those."""
+        """The most telling: other faults than the one that it is for, or an argument now lost."""
         every = (each for call in self.calls for each in (call, *call.varied))
         caught = [
             each
@@ -152,22 +177,45 @@ class _Seen:
             if any(line in block for line in each.new.lines.get(path, ()))
         ]
         faults = {_fault(call.old) for call in self.failing}
-        return [each for each in caught if _fault(each.old) not in faults] or caught
+        others: list[Pair] = [each for each in caught if _fault(each.old) not in faults]
+        return others or [each for each in caught if self._is_ignored(each)] or caught
+
+    def _is_ignored(self, pair: Pair) -> bool:
+        """Whether the varied argument is now without effect, though in other calls it has one."""
+
+        def effects(calls: Iterable[Recorded]) -> Iterator[bool]:
+            for call in calls:
+                same = (v for v in call.varied if v.place == place and v.is_alike and v.new.returns)
+                yield from (each.new.outcome != call.new.outcome for each in same)
+
+        if not (isinstance(pair, Varied) and pair.is_alike):
+            return False
+        place = pair.place
+        return not any(effects(self.failing)) and any(effects(self.calls))
 
     def capped_value(self) -> str | None:
         change = self.change
         for path in change.source_files:
             old, new = text_at(change.base, path), text_at(change.candidate, path)
             added = new_lines(change.base, change.candidate, path)
-            if len(_CAP.findall(new)) <= len(_CAP.findall(old)):
-                continue
-            lines = (new.count("\n", 0, cap.start()) + 1 for cap in _CAP.finditer(new))
-            for line in added.intersection(lines):
-                through = [p for p in self.pairs if p.differs and line in p.new.lines.get(path, ())]
-                said = f"The change holds a value within a limit, at {path}:{line}"
-                if message := _saying(f"{said}, and may only hide a wrong one", through):
+            caps = (cap for cap in _CAP.finditer(new) if cap[0].strip() not in old)
+            for line in sorted(added & {new.count("\n", 0, cap.start()) + 1 for cap in caps}):
+                said = f"The change sets a limit at {path}:{line}, which may only hide the fault"
+                if message := _saying(said, self._at_a_limit()):
                     return message
         return None
+
+    def _at_a_limit(self) -> list[Pair]:
+        """Inputs that now get one result, and had several; or else any that the change alters."""
+        for call in self.calls:
+            merged = defaultdict(list)
+            for each in call.varied:
+                if each.differs and each.is_alike and each.old.returns:
+                    merged[each.place, each.new.outcome].append(each)
+            for pairs in merged.values():
+                if len(distinct := {each.old.outcome: each for each in pairs}) > 1:
+                    return list(distinct.values())
+        return [each for each in self.pairs if each.differs]
 
 
 def _saying(what: str, pairs: Sequence[Pair]) -> str | None:

@@ -51,7 +51,7 @@ def difference_of(pair: Pair) -> Difference:
 
 
 def _text(answer: Answer) -> str:
-    return f"{answer.outcome}: {answer.result}" if answer.raised else answer.outcome
+    return f"{answer.raised}({answer.result!r})" if answer.raised else answer.outcome
 
 
 def _part(text: str, start: int, length: int) -> str:

@@ -133,7 +133,8 @@ class Examination:
         """The calls with their variations, the holes, and how many mutants were tried."""
         if not any(call.is_failing for call in calls):
             why = "there was no time" if prober.is_late else "no call was seen to show the fix"
-            self._left_out.append(f"Old and new were not compared on other inputs: {why}.")
+            self._left_out.append(f"No other input was compared with the failing one: {why}.")
+        if not calls:
             return [], [], 0
 
         chosen = [*_chosen(calls, True, FAILING_CALLS), *_chosen(calls, False, PASSING_CALLS)]
@@ -241,7 +242,9 @@ def _chosen(calls: Sequence[Recorded], is_failing: bool, most: int) -> list[Reco
     kinds: dict[tuple[str, str], list[Recorded]] = {}
     distinct = {call.new.call: call for call in reversed(calls) if call.is_failing == is_failing}
     for call in sorted(distinct.values(), key=lambda c: (not c.new.is_outer, len(c.new.call))):
-        is_related = call.new.function in failing or (call.new.is_outer and call.new.lines)
+        is_related = call.new.function in failing or (
+            call.new.is_outer and (call.new.lines or not failing)
+        )
         if call.new.values and is_related:
             kinds.setdefault((call.new.function, repr(call.new.lines)), []).append(call)
     nearest = sorted(kinds, key=lambda kind: kind[0] not in failing)

@@ -10,15 +10,29 @@ from fixwright.languages.calls import Value
 def is_like(varied: Varied, source: Recorded, failing: Sequence[Recorded]) -> bool:
     """`source` is a call that the fix leaves alone, so the one varied value made the difference.
 
-    It is like the failing input if that change sent it the same way through the old code, or gave
-    it a trait of a failing value. A value that the failing calls do not have tells nothing.
+    It is like a failing input if it has the same results, if that value sent it the same way
+    through the old code, or if the value gained a trait that a failing one has.
     """
+    if any(
+        (varied.old.outcome, varied.new.outcome) == (c.old.outcome, c.new.outcome) for c in failing
+    ):
+        return True
     ways = [call.old.lines for call in failing]
     if varied.old.lines in ways and source.old.lines not in ways:
         return True
-    values = [value for call in failing for _, value in call.new.values]
-    gained = traits(varied.now) - traits(varied.was)
-    return any(gained & traits(value) for value in values)
+
+    def gained(value: Value) -> set[object]:
+        return {_kind_of(trait) for trait in traits(value) - traits(varied.was)}
+
+    own = gained(varied.now)
+    return not own or any(own & gained(value) for call in failing for _, value in call.new.values)
+
+
+def _kind_of(trait: object) -> object:
+    """A fix for one word, or one mark of punctuation, is rightly a fix for others."""
+    if not isinstance(trait, str):
+        return trait
+    return "word" if trait[1:] else trait if trait.isalnum() else "mark"
 
 
 def traits(value: Value) -> set[object]:

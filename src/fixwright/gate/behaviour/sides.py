@@ -114,6 +114,6 @@ def with_variations(call: Recorded, orders: Orders, old: Side, new: Side) -> Rec
             return None
     for number, (at, value) in enumerate(orders.variations[key].changes):
         before, after = (side.answers.get((key, number)) for side in (old, new))
-        if before and after and not (before.hangs or after.hangs):
+        if before and after and not after.hangs and (call.old.hangs or not before.hangs):
             varied.append(Varied(before, after, number, *call.new.values[at], value))
     return replace(call, varied=varied)

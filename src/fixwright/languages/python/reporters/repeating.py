@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 from .values import KEYWORDS, MOST_ITEMS, REST, Recipe, as_called, described
 
-WORK_S, WAIT_S = 0.3, 1.5
+WORK_S, WAIT_S = 0.15, 1.5
 """The processor time and the wall time of one call."""
 MESSAGE_LENGTH = 200
 
