@@ -121,7 +121,7 @@ class _Seen:
                     each
                     for each in call.varied
                     if each.place == place and each.is_alike and each.old.lines == call.old.lines
-                    if not any(_holds(each.now, literal) for literal in named)
+                    if not any(_holds(each.now, literal) for literal in self._new_literals)
                 ]
                 if named and near and not any(each.differs for each in near):
                     nearest = min(near, key=lambda each: _distance(call, each))
