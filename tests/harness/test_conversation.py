@@ -17,7 +17,7 @@ def test_old_results_are_folded_and_their_plan_may_be_made_again():
 
     first, *_, last = [each.content for each in conversation.messages()[2::2]]
     assert first == (
-        "## long (read_file)\n[Folded; read_result has 15,000 characters.]\n\n"
+        "## long (read_file)\n[Folded. read_result has it as step 1.long.]\n\n"
         "## short (stage_candidate)\nc1"
     )
     assert "x" * 15_000 in last

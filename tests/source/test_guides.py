@@ -35,3 +35,10 @@ def test_any_words_give_a_bounded_part_in_the_contracts_own_order(about, contrac
     lines = iter(contract.split("\n"))
     assert 0 < len(text) <= CONTRACT_CHARACTERS
     assert all(line in lines for line in text.split("\n") if line)
+
+
+def test_a_part_that_was_left_out_can_be_asked_for_in_any_script():
+    contract = "".join(f"## {name}\n{FILLER * 3}\n" for name in ("Скидки", "1.2", "1.3", "返品"))
+
+    for heading in contract_about(contract, "nothing")[1]:
+        assert heading + "\n" in contract_about(contract, heading)[0]

@@ -10,22 +10,28 @@ from fixwright.capabilities.contract import Ask
 from fixwright.capabilities.evidence import GetRules
 from fixwright.capabilities.source import (
     FindLeads,
+    FindReferences,
     ListFiles,
+    OutlineFile,
     ReadConventions,
+    ReadDefinition,
     ReadFile,
     ReadHistory,
+    SearchCode,
 )
 from fixwright.capabilities.workspace import (
     GetReviewBundle,
     ReadArtifact,
     ReplaySuspects,
     ReproduceComplaint,
+    RunExperiment,
     SearchForRepair,
     StageCandidate,
+    Verification,
     VerifyCandidate,
 )
 from fixwright.domain.errors import Outage, Refusal
-from fixwright.domain.plan import Step
+from fixwright.domain.plan import Step, StepResult
 from fixwright.domain.proofs import Receipt, Review
 from fixwright.domain.record import Record
 from fixwright.harness.agent import Agent, History, step
@@ -73,10 +79,14 @@ def _omitted(call: Call) -> list[type[Ask[Any]]]:
 
 def _not_yet_useful(call: Call, history: History) -> Iterator[type[Ask[Any]]]:
     """A small repair needs few tools, and each one is paid for in every call."""
-    if not call.records.logs.all():
+    verified, tried = history.latest(VerifyCandidate), history.latest(RunExperiment)
+    if not ((verified and verified.logs) or (tried and "log" in tried.summary)):
         yield ReadArtifact
-    if len(history.phases) < FIRST_PLANS:
-        yield from (ListFiles, ReadHistory)
+    is_nearly_done = verified is not None and verified.verdict == "verified"
+    if is_nearly_done:
+        yield from (ReadDefinition, SearchCode)
+    if is_nearly_done or len(history.phases) < FIRST_PLANS:
+        yield from (ListFiles, OutlineFile, FindReferences, ReadHistory)
         if (bug_report := call.records.bug_report.get()) and not bug_report.tests:
             yield SearchForRepair
 
@@ -141,7 +151,9 @@ def _settled(call: Call, history: History) -> Repair | None:
     Holes are put to the repairer once: closing one may always open another.
     """
     verified = history.latest(VerifyCandidate)
-    if verified is None or any(each.code not in _FOR_THE_REVIEWER for each in verified.cautions):
+    if verified is None or verified.verdict != "verified":
+        return None
+    if any(each.code not in _FOR_THE_REVIEWER for each in verified.cautions):
         return None
     with_holes = sum(bool(each.value and each.value.get("holes")) for each in history.results)
     is_first_round = not call.proofs(Review)
@@ -151,12 +163,22 @@ def _settled(call: Call, history: History) -> Repair | None:
 
 
 def _last_verified(call: Call, history: History) -> Repair | None:
-    verified = history.latest(VerifyCandidate)
-    if not verified or verified.verdict != "verified" or verified.candidate in call.proofs(Review):
+    """One that a later candidate failed to improve is still worth a review."""
+    each = (
+        Verification(**r.value)
+        for r in reversed(history.results)
+        if _is_verification(r) and r.value
+    )
+    verified = next((one for one in each if one.verdict == "verified"), None)
+    if verified is None or verified.candidate in call.proofs(Review):
         return None
     if (found := history.latest(SearchForRepair)) and found.candidate == verified.candidate:
         return Repair(candidate=found.candidate, title=found.title, explanation=found.cause)
     return Repair(candidate=verified.candidate, title="", explanation=_reasoning(history))
+
+
+def _is_verification(result: StepResult) -> bool:
+    return result.step.capability == VerifyCandidate.capability()
 
 
 def _reasoning(history: History) -> str:

@@ -64,7 +64,8 @@ def reviewer(call: Call, receipt: Receipt, second: SecondOpinion | None) -> Agen
 def _objection(
     call: Call, receipt: Receipt, second: SecondOpinion | None, opinion: Opinion
 ) -> str | None:
-    if opinion.verdict != "approve" or call.case.planner == "offline":
+    """A policy or a recording cannot be asked again. The pull request says what is unanswered."""
+    if opinion.verdict != "approve" or call.case.planner != "model":
         return None
     cautions = {each.code for each in receipt.report.cautions}
     if second and second.disagreements:

@@ -14,7 +14,7 @@ from fixwright.capabilities.source import (
 )
 from fixwright.capabilities.workspace import BlindTests, RunBlindTests, RunExperiment
 from fixwright.domain.errors import Outage, Refusal
-from fixwright.domain.proofs import SecondOpinion
+from fixwright.domain.proofs import Review, SecondOpinion
 from fixwright.domain.record import Record
 from fixwright.harness.agent import Agent
 from fixwright.harness.briefs import Evidence
@@ -33,7 +33,7 @@ class TestFile(Record):
 
 
 ROLE = Role(
-    "second-opinion",
+    "blind-tests",
     render(PROMPTS, "blind"),
     TestFile,
     only=[ReadFile, ReadDefinition, SearchCode, RunExperiment, ReadContract],
@@ -46,10 +46,20 @@ def second_opinion(call: Call, candidate: str) -> SecondOpinion | None:
     has_grounds = evidence.report or evidence.wrong or call.case.policy.is_crash
     if call.case.planner == "offline" or not has_grounds:
         return None
-    tests = call.records.blind_tests.get_or_create(lambda: _written(call, evidence))
+    try:
+        tests = call.records.blind_tests.get_or_create(lambda: _written(call, evidence))
+    except Refusal as refusal:
+        if isinstance(refusal, Outage) or refusal.code not in (AGENT_FAILED, MODEL_FAILED):
+            raise
+        call.note("error", f"No second opinion: {refusal}")  # a provider's words are not published
+        return SecondOpinion(left_out="The model gave no tests that run.")
     if not tests.path:
-        return SecondOpinion(left_out=tests.content)
-    return call.ask(RunBlindTests(tests=tests, candidate=candidate))
+        return SecondOpinion(left_out=tests.content or "The model wrote no test.")
+
+    result = call.ask(RunBlindTests(tests=tests, candidate=candidate))
+    earlier = (each for each in call.proofs(Review).values() if each.verdict != "approve")
+    was_shown = any(each.second_opinion and each.second_opinion.disagreements for each in earlier)
+    return result.model_copy(update={"was_shown": was_shown})
 
 
 def _written(call: Call, evidence: Evidence) -> BlindTests:
@@ -58,8 +68,14 @@ def _written(call: Call, evidence: Evidence) -> BlindTests:
         return render(PROMPTS, "blind_brief", evidence=evidence, leads=leads, profile=call.profile)
 
     def objection(file: TestFile) -> str | None:
-        at_base = file.path and call.ask(RunBlindTests(tests=BlindTests(**file.plain())))
-        return at_base.left_out if at_base else None
+        try:
+            if file.path:
+                call.ask(RunBlindTests(tests=BlindTests(**file.plain())))
+        except Outage:
+            raise
+        except Refusal as refusal:
+            return str(refusal)
+        return None
 
     agent = Agent(
         instructions=ROLE.instructions,
@@ -73,11 +89,4 @@ def _written(call: Call, evidence: Evidence) -> BlindTests:
         withheld=["candidate", "beside_base"],
         phases=PHASES,
     )
-    try:
-        return BlindTests(**Harness(agent, replace(call, id=f"{call.id}.blind")).run().plain())
-    except Outage:
-        raise
-    except Refusal as refusal:
-        if refusal.code not in (AGENT_FAILED, MODEL_FAILED):
-            raise
-        return BlindTests(path="", content=str(refusal))
+    return BlindTests(**Harness(agent, replace(call, id=f"{call.id}.blind")).run().plain())

@@ -77,7 +77,7 @@ class BlindTests(Record):
 class RunBlindTests(Ask[SecondOpinion]):
     tests: BlindTests
     candidate: str | None = None
-    """With none, the reply says only whether they can be run."""
+    """With none, they are only tried at the base, and refused unless they run."""
 
 
 class Tried(Record):

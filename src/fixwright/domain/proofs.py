@@ -107,6 +107,8 @@ class SecondOpinion(Record):
     reproduced: int = 0
     """Those of `passed` that fail at the base."""
     disagreements: list[Disagreement] = []
+    was_shown: bool = False
+    """The repairer has seen them, since an earlier candidate failed one."""
     left_out: str = ""
     """Why none was run, if none was."""
 

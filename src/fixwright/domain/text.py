@@ -1,7 +1,10 @@
-"""Shortening and quoting text without hiding that it was done."""
+"""Comparing text, and shortening or quoting it without hiding that it was done."""
 
 import json
 import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import takewhile
 
 INVISIBLE = " \u00a0\u200b\u200e\u200f\u2060\ufeff"
 """What copying from a page, or joining files, leaves around a word."""
@@ -51,3 +54,19 @@ def counted(number: int, noun: str) -> str:
 def printable(text: str) -> str:
     """Without control characters: a terminal would obey escape sequences in untrusted text."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
+
+
+def differences(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, int, int]]:
+    """Where each run of changes starts and ends in `old`, and in `new`."""
+    same = _shared(old, new)
+    tail = _shared(old[same:][::-1], new[same:][::-1])
+    matcher = SequenceMatcher(None, old[same : len(old) - tail], new[same : len(new) - tail], False)
+    return [
+        (same + start, same + end, same + first, same + last)
+        for tag, start, end, first, last in matcher.get_opcodes()
+        if tag != "equal"
+    ]
+
+
+def _shared(old: Sequence[str], new: Sequence[str]) -> int:
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))

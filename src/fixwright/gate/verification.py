@@ -82,16 +82,17 @@ def verify(
     baselines: Baselines | None = None,
     tracker: Tracker | None = None,
     mutants_of: Callable[[Change], Iterable[Mutant]] | None = None,
+    conceal: Callable[[str], str] = redact,
 ) -> GateReport:
     """Judge `candidate`. `keep_log` stores a run's output and returns its digest.
 
     Of the tests in `named`, some must fail at the base, and the candidate must fix all those.
     Replay is calibrated on the base, and on `references` such as the serving revision.
-    With a `crash`, a deciding test must show it.
+    With a `crash`, a deciding test must show it. `conceal` takes secrets out of a text.
     """
 
     def public(text: str) -> str:
-        return redact(replay_set.masker.text(text) if replay_set else text)
+        return conceal(replay_set.masker.text(text) if replay_set else text)
 
     if refused := refused_unrun(base, candidate, profile):
         return refused
@@ -130,7 +131,9 @@ def verify(
         examined = Examined()
         if not reasons:
             cautions += unneeded(trial.unneeded_hunks(runs))
-            examined = Examination(launcher, runs, profile.limits.compare_s, mutants_of).run()
+            examined = Examination(
+                launcher, runs, profile.limits.compare_s, public, mutants_of
+            ).run()
         shown_by_input = {each.code for each in examined.cautions}
         cautions = [each for each in cautions if each.code not in shown_by_input]
         cautions += examined.cautions

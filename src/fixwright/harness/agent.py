@@ -27,8 +27,13 @@ class History:
 
     @property
     def by_id(self) -> dict[str, StepResult]:
-        """An id that was used twice means the later step."""
-        return {result.step.id: result for result in self.results}
+        """An id that was used twice means the later step. `2.a` is step a of the second plan."""
+        return {
+            name: result
+            for number, (_, results) in enumerate(self.phases, 1)
+            for result in results
+            for name in (result.step.id, f"{number}.{result.step.id}")
+        }
 
     def latest(self, ask: type[Ask[ReplyT]]) -> ReplyT | None:
         """The last successful reply of that capability."""

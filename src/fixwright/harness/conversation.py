@@ -11,6 +11,7 @@ SHORT = 500
 
 @dataclass
 class _Turn:
+    number: int
     plan: str
     mark: str
     results: dict[str, str]
@@ -24,13 +25,13 @@ class _Turn:
     @property
     def text(self) -> str:
         return "\n\n".join(
-            f"## {heading}\n{_folded(body) if self.is_folded else body}"
+            f"## {heading}\n{self._folded(heading, body) if self.is_folded else body}"
             for heading, body in self.results.items()
         )
 
-
-def _folded(body: str) -> str:
-    return body if len(body) <= SHORT else f"[Folded; read_result has {len(body):,} characters.]"
+    def _folded(self, heading: str, body: str) -> str:
+        step = f"{self.number}.{heading.partition(' ')[0]}"
+        return body if len(body) <= SHORT else f"[Folded. read_result has it as step {step}.]"
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Conversation:
 
     def add(self, plan: str, mark: str, results: dict[str, str]) -> None:
         """`mark` is the plan's fingerprint."""
-        self._turns.append(_Turn(plan, mark, results))
+        self._turns.append(_Turn(len(self._turns) + 1, plan, mark, results))
         if self._size > FOLD_AT:
             for turn in self._turns[:-1]:
                 turn.is_folded |= self._size > FOLD_TO

@@ -47,7 +47,8 @@ def read_result(arguments: JsonObject, results: dict[str, StepResult]) -> JsonOb
         raise Refusal("invalid_arguments", explain(error)) from None
     if ask.step not in results:
         raise Refusal("not_found", f"No earlier step has the id {ask.step}.")
-    whole = format_result(results[ask.step].value)
+    result = results[ask.step]
+    whole = result.problem.message if result.problem else format_result(result.value)
     return {"size": len(whole), "text": whole[ask.start : ask.start + TEXT_CHARACTERS]}
 
 

@@ -23,7 +23,7 @@ Lines: TypeAlias = tuple[int, int]
 
 
 class Variations(Record):
-    """First the call is repeated as it was, and then with each change in turn."""
+    """First the call is repeated as it was, and then with each change, twice to show chance."""
 
     changes: Sequence[tuple[int, Value]]
     """A position in the call's `values`, and the value to put there."""
@@ -67,6 +67,8 @@ class Answer(BaseModel):
     is_deliberate: bool = False
     """The project's own statement raised it."""
     hangs: bool = False
+    is_blind: bool = False
+    """Something stopped the probe during a test."""
     lines: dict[str, list[int]] = {}
     """Those that ran, in the changed files."""
 

@@ -12,7 +12,7 @@ from fixwright.domain.errors import Refusal, did_you_mean
 from fixwright.domain.privacy import Vocabulary, is_source, profile_texts, vocabulary_of
 from fixwright.domain.profile import Profile
 from fixwright.domain.service_view import ServiceView
-from fixwright.domain.tree import Patch, Tree
+from fixwright.domain.tree import SYMLINK, Patch, Tree
 from fixwright.forges import mirror_of
 from fixwright.forges.remote import base_of
 from fixwright.git import Mirror, inside
@@ -85,7 +85,9 @@ class Checkout:
         tree, path = self.tree, path.removeprefix("./")
         if path not in tree:
             raise Refusal("not_found", f"There is no file {path}.{did_you_mean(path, tree)}")
-        if (text := tree[path].text) is None:
+        is_link = tree[path].mode == SYMLINK and _DOCUMENT.search(path)
+        text = self.guide(self.revisions.base, self.view.from_top(path)) if is_link else None
+        if (text := text or tree[path].text) is None:
             raise Refusal("not_text", f"{path} is not a text file.")
         return text.replace("\r\n", "\n")
 

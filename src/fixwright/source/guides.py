@@ -15,6 +15,7 @@ from fixwright.source.checkout import Checkout
 FOR_AGENTS_CHARACTERS = 6_000
 FOR_PEOPLE_CHARACTERS = 800
 CONTRACT_CHARACTERS = 5_000
+OPENING_CHARACTERS = 60
 
 _FOR_AGENTS = ["AGENTS.md", "CLAUDE.md"]
 _FOR_PEOPLE = [
@@ -26,7 +27,7 @@ _ABOUT_A_CHANGE = re.compile(
     r"(?i)\b(tests?\b|change ?log|news\b|style|convention|docstring|line length|type hint|format)"
 )
 _HEADING = re.compile(r"(?m)^(?=#{1,6} |\w.*\n[=~-]{3,}$)")
-_WORD = re.compile(r"[a-z]{3,}")
+_WORD = re.compile(r"[^\W\d_]{3,}|\d+(?:\.\d+)+")
 
 
 def conventions(checkout: Checkout, paths: Sequence[str]) -> Iterator[FileText]:
@@ -83,16 +84,20 @@ def contract_about(text: str, about: str) -> tuple[str, list[str]]:
         heading = sections[at].partition("\n")[0].lower()
         return sum(rarity[word] * (3 if word in heading else 1) for word in words[at] & set(rarity))
 
-    best = sorted(range(len(sections)), key=weight, reverse=True)
+    asked = about.strip("# \n")
+    named = [at for at, each in enumerate(sections) if asked and asked in _opening(each)]
+    best = [*named[:1], *sorted(range(len(sections)), key=weight, reverse=True)]
     kept, left = {best[0]}, CONTRACT_CHARACTERS - len(sections[best[0]])
-    for at in (0, *(at for at in best if 3 * weight(at) > weight(best[0]))):
+    for at in (0, *(at for at in best if 3 * weight(at) >= weight(best[0]))):
         if at not in kept and len(sections[at]) <= left:
             kept.add(at)
             left -= len(sections[at])
-    others = [
-        each.strip().partition("\n")[0][:60] for at, each in enumerate(sections) if at not in kept
-    ]
+    others = [_opening(each) for at, each in enumerate(sections) if at not in kept]
     return "".join(sections[at] for at in sorted(kept)), others
+
+
+def _opening(section: str) -> str:
+    return section.strip().partition("\n")[0][:OPENING_CHARACTERS]
 
 
 def _paragraphs(section: str) -> list[str]:

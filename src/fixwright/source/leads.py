@@ -29,6 +29,7 @@ DEFINITIONS_SHOWN = 3
 _WORD = re.compile(r"[A-Za-z_$][\w$]{2,}")
 _AS_CODE = re.compile(r"[`.]([A-Za-z_$][\w$]{2,})|([A-Za-z_$][\w$]{2,})(?=\(|\.\w)")
 _FRAME = re.compile(r"""([\w./-]+\.\w{1,4})(?:", line |:)\d+(?:, in | in )(\w+)""")
+_TOO_LONG_FOR_A_NAME = re.compile(r"[\w$./-]{200,}")
 _FOR_TESTS = re.compile(r"(^|[/._-])(tests?|testing|specs?|__tests__)([/._-]|$)")
 _ASIDE = re.compile(r"(^|/)(docs?|examples?|bench(marks?)?|scripts|locales?)/|\.d\.ts$")
 _IMPORT = re.compile(r"(from|import|package)\b|(const|let|var)\b.*\brequire\(")
@@ -40,6 +41,9 @@ Place = tuple[str, Definition]
 class Leads:
     tree: Tree
     text: str
+
+    def __post_init__(self) -> None:
+        self.text = _TOO_LONG_FOR_A_NAME.sub(" ", self.text)
 
     @cached_property
     def _files(self) -> dict[str, str]:

@@ -36,11 +36,15 @@ BASE = tree_of({"shop.py": SHARE % WRONG, "test_shop.py": OLD_TESTS})
 
 @pytest.fixture
 def gate(cache):
-    def run(base, files, *, mutants=None, sandbox="bubblewrap", compare_s=120, **settings):
+    def run(
+        base, files, *, mutants=None, sandbox="bubblewrap", compare_s=120, conceal=str, **settings
+    ):
         profile = profile_of(limits={"compare_s": compare_s}, **settings)
         environment = environment_for(base, profile, cache, sandbox)
         candidate = changed(base, files)
-        report = verify(environment, base, candidate, profile, None, str, mutants_of=mutants)
+        report = verify(
+            environment, base, candidate, profile, None, str, mutants_of=mutants, conceal=conceal
+        )
         assert report.verdict == "verified", report.reasons
         return report
 
@@ -101,6 +105,43 @@ def test_a_mutant_that_passes_and_a_line_that_no_test_runs_are_holes(gate):
         assert hole.line not in lines
 
 
+@pytest.mark.guarantee
+@pytest.mark.slow
+def test_a_secret_is_not_varied_and_chance_a_huge_number_and_a_full_stack_mislead_nothing(gate):
+    source = """
+        import uuid
+
+        def sign(key, n, ref):
+            return key[:2], %s, ref or uuid.uuid4().hex
+
+        def depth(n):
+            %s
+    """
+    test = """
+        from shop import depth, sign
+
+        def test_old():
+            assert sign("Zq8vLm2xTr0ub4dor", 10**400, "r")[1] == 0
+    """
+    new = """
+        def test_new():
+            assert sign("Zq8vLm2xTr0ub4dor", 0, "r")[1] == 8
+            assert depth(1) == "\\ud800"
+    """
+    deep = (
+        "try: return depth(n)\n            except RecursionError:\n                return '\\ud800'"
+    )
+    base = tree_of({"shop.py": source % ("8 // n", "return depth(n)"), "test_shop.py": test})
+    files = {"shop.py": source % ("8 // (n or 1)", deep), "test_shop.py": test + new}
+
+    report = gate(base, files, conceal=lambda text: text.replace("Zq8vLm2xTr0ub4dor", "[key]"))
+
+    assert report.behaviour.differences
+    assert "Lm2x" not in report.behaviour.model_dump_json()
+    assert "wide_change" not in codes(report.cautions)
+    assert report.behaviour.unrun_lines == []
+
+
 CART = """\
 import time
 
@@ -146,7 +187,7 @@ def test_an_object_is_varied_as_its_test_made_it_and_a_clock_is_no_difference(ga
 SCRIPT = """\
 const UNIT = "c"
 exports.share = function (total, { people = 1, unit = UNIT } = {}, ...rest) {
-  if (total < 0) throw new RangeError("a debt")
+  if (total < 0) throw new RangeError("a debt") // not ours
   return each(total, people) + unit
 }
 const each = (total, people) => %s

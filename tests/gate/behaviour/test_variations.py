@@ -6,7 +6,14 @@ from fixwright.gate.behaviour.likeness import traits
 from fixwright.gate.behaviour.variations import in_turn, is_alike, near, variations
 
 positions = st.integers(0, 5).map(lambda length: list(range(length)))
-values = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
+values = (
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.just(10**400)
+    | st.floats(allow_nan=False)
+    | st.text()
+)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from fixwright.capabilities.workspace import (
     SearchForRepair,
 )
 from fixwright.domain.edits import Edit, apply_edits
-from fixwright.domain.errors import Outage, Refusal
+from fixwright.domain.errors import Refusal
 from fixwright.domain.proofs import Disagreement, SecondOpinion
 from fixwright.domain.text import excerpt
 from fixwright.domain.tree import Tree, patched, unified_diff
@@ -48,19 +48,19 @@ def run_experiment(workspace: CaseWorkspace, ask: RunExperiment) -> Experiment:
 
     seen = _run(workspace, workspace.tree(ask.candidate), ask)
     if ask.beside_base:
-        seen = _compared(_run(workspace, workspace.base, ask), seen, str(ask.candidate))
+        seen = _compared(workspace, _run(workspace, workspace.base, ask), seen, str(ask.candidate))
     summary, output = seen.summary, excerpt(workspace.public(seen.shown), OUTPUT_CHARACTERS)
     if output != workspace.public(seen.whole):
         summary += f"; the whole output is log {workspace.keep_log(seen.whole)[:12]}"
     return Experiment(summary=summary, output=output)
 
 
-def _compared(old: _Seen, new: _Seen, candidate: str) -> _Seen:
+def _compared(workspace: CaseWorkspace, old: _Seen, new: _Seen, candidate: str) -> _Seen:
     summary = f"base: {old.summary}; {candidate}: {new.summary}"
     if old.shown == new.shown:
         return _Seen(f"{summary}; the output is the same", new.shown, new.shown)
-    sides = old.shown.split("\n"), new.shown.split("\n")
-    diff = "\n".join(difflib.unified_diff(*sides, "base", candidate, n=LINES_AROUND, lineterm=""))
+    was, now = (workspace.public(each.shown).split("\n") for each in (old, new))
+    diff = "\n".join(difflib.unified_diff(was, now, "base", candidate, n=LINES_AROUND, lineterm=""))
     return _Seen(summary, diff, diff)
 
 
@@ -89,7 +89,7 @@ def _with_file(tree: Tree, path: str, content: str) -> Tree:
 def _run_tests(workspace: CaseWorkspace, tree: Tree, select: list[str]) -> _Seen:
     run = run_suite(workspace.environment, tree, workspace.profile, select)
     summary = f"{len(run.passing)} passed, {len(run.failing)} failed, {len(run.skipped)} skipped"
-    failures = [f"{test}: {_message(workspace, run, test)}" for test in run.failing]
+    failures = [f"{test}: {_why_not(workspace, run, test)}" for test in run.failing]
     shown = "\n".join(failures[:FAILURES_LISTED]) if run.results else run.log
     if site := workspace.crash_site:
         runner = runner_for(workspace.base, workspace.profile)
@@ -98,32 +98,27 @@ def _run_tests(workspace: CaseWorkspace, tree: Tree, select: list[str]) -> _Seen
     return _Seen("; ".join(filter(None, [summary, run.cut_short])), shown, run.log)
 
 
-def _message(workspace: CaseWorkspace, run: SuiteRun, test: str) -> str:
-    return excerpt(workspace.public(run.message(test)), MESSAGE_CHARACTERS)
-
-
 def run_blind_tests(workspace: CaseWorkspace, ask: RunBlindTests) -> SecondOpinion:
-    path = ask.tests.path
+    """Once the tests are accepted, whatever keeps one from passing is a disagreement."""
+    path, content = ask.tests.path, ask.tests.content
 
-    def run(tree: Tree) -> SuiteRun:
-        return run_suite(workspace.environment, patched(tree, added), workspace.profile, [path])
+    def run(tree: Tree) -> tuple[SuiteRun, list[str]]:
+        with_tests = _with_file(
+            patched(tree, {path: None}) if ask.candidate else tree, path, content
+        )
+        done = run_suite(workspace.environment, with_tests, workspace.profile, [path])
+        return done, [t for t in (*done.passing, *done.failing) if "::" in t and is_under(t, path)]
 
-    try:
-        added = {path: _with_file(workspace.base, path, ask.tests.content)[path]}
-        before = run(workspace.base)
-    except Outage:
-        raise
-    except Refusal as refusal:
-        return SecondOpinion(left_out=str(refusal))
-    tests = [t for t in (*before.passing, *before.failing) if "::" in t and is_under(t, path)]
-    if not tests:
-        why = before.message(path) if before.failed(path) else before.cut_short or "none was found"
-        why = excerpt(workspace.public(why), MESSAGE_CHARACTERS)
-        return SecondOpinion(left_out=f"No test of {path} runs at the base: {why}")
+    before, tests = run(workspace.base)
     if ask.candidate is None:
-        return SecondOpinion()
+        if tests:
+            return SecondOpinion()
+        raise Refusal("no_test", f"No test of {path} runs: {_why_not(workspace, before, path)}")
 
-    after = aligned(run(workspace.tree(ask.candidate)), before)
+    after, later = run(workspace.tree(ask.candidate))
+    before = aligned(before, after)
+    earlier = (t for t in (*before.passing, *before.failing) if "::" in t and is_under(t, path))
+    tests = list(dict.fromkeys([*later, *earlier])) or [path]
     passing = list(filter(after.passed, tests))
     return SecondOpinion(
         passed=len(passing),
@@ -132,12 +127,17 @@ def run_blind_tests(workspace: CaseWorkspace, ask: RunBlindTests) -> SecondOpini
             Disagreement(
                 test=workspace.public(test),
                 passes_at_base=before.passed(test),
-                message=_message(workspace, after, test),
+                message=_why_not(workspace, after, test),
             )
             for test in tests
             if test not in passing
         ],
     )
+
+
+def _why_not(workspace: CaseWorkspace, run: SuiteRun, test: str) -> str:
+    why = run.message(test) if run.result(test) or not run.cut_short else run.cut_short
+    return excerpt(workspace.public(why), MESSAGE_CHARACTERS)
 
 
 def reproduce(workspace: CaseWorkspace, names: Sequence[str]) -> Reproduced:

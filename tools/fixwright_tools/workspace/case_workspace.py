@@ -12,7 +12,7 @@ from fixwright.capabilities.source import LocateCrash, Snapshot, TakeSnapshot
 from fixwright.capabilities.workspace import Candidate, Staged
 from fixwright.domain.crash import CrashSite
 from fixwright.domain.errors import Refusal
-from fixwright.domain.gate import Behaviour, CheckResult, Difference, GateReport, Note
+from fixwright.domain.gate import CheckResult, GateReport, Note
 from fixwright.domain.links import Linked, Missing, links_in
 from fixwright.domain.privacy import replaced, secrets_in
 from fixwright.domain.redaction import MARK, redact
@@ -189,7 +189,10 @@ class CaseWorkspace:
 
     def public(self, text: str) -> str:
         """Mask and redact text from the sandbox, so that it can be stored and shown."""
-        return redact(replaced(self.replay_set.masker.text(text), self._committed_secrets))
+        return self.without_secrets(self.replay_set.masker.text(text))
+
+    def without_secrets(self, text: str) -> str:
+        return redact(replaced(text, self._committed_secrets))
 
     @cached_property
     def _committed_secrets(self) -> dict[str, str]:
@@ -208,18 +211,7 @@ class CaseWorkspace:
 
         runs = [run.model_copy(update={"deciding": clean(run.deciding)}) for run in report.runs]
         notes = {"reasons": clean(report.reasons), "cautions": clean(report.cautions)}
-        more = {"checks": clean(report.checks), "behaviour": self._public_behaviour(report)}
-        return report.model_copy(update={"runs": runs, **more, **notes})
-
-    def _public_behaviour(self, report: GateReport) -> Behaviour | None:
-        def clean(seen: Difference) -> Difference:
-            return Difference(**{name: self.public(text) for name, text in seen})
-
-        if (found := report.behaviour) is None:
-            return None
-        holes = [h.model_copy(update={"shown_by": clean(h.shown_by)}) for h in found.holes]
-        differences = list(map(clean, found.differences))
-        return found.model_copy(update={"differences": differences, "holes": holes})
+        return report.model_copy(update={"runs": runs, "checks": clean(report.checks), **notes})
 
     @contextmanager
     def replaying(self) -> Iterator[None]:

@@ -60,6 +60,7 @@ from fixwright_tools.workspace.existing_fixes import FixCheck
 component = Component("workspace")
 
 ARTIFACT_CHARACTERS = 8_000
+CHANGES_TOLD = 2
 
 
 @component.capability(effect="write", roles=["repair"])
@@ -90,7 +91,7 @@ def verify_candidate(call: Call, ask: VerifyCandidate) -> Verification:
         fail_to_pass=report.fail_to_pass,
         logs={run.name: run.log[:12] for run in report.runs if run.log and report.reasons},
         holes=found.gaps if found else [],
-        also_changes=list(map(str, found.differences)) if found else [],
+        also_changes=list(map(str, found.differences[:CHANGES_TOLD])) if found else [],
     )
 
 

@@ -104,6 +104,7 @@ def _run_gate(
         baselines=Baselines(node.settings.cache / "baselines", node.key.secret("baselines")),
         tracker=tracker,
         mutants_of=search.mutants_of,
+        conceal=workspace.without_secrets,
     )
 
 

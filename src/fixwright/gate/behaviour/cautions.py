@@ -32,7 +32,8 @@ _CAP = re.compile(
     rf"""
       (?<![\w.])(?:Math\.|np\.)?(?:min|max|clamp|clip)\((?!.*(?:key=|{_CALL})).*,.*
     | \bif\W+([\w.]+)\ *[<>]=?.*\n\s*\1\ *=[^=].*
-    | (?:\[:|\.(?:slice|substring)\(0,|islice\(.*,|\bin\ range\(|\s[<>]=?)\ *{_LIMIT}
+    | (?:\[:|\.(?:slice|substring)\(0,|islice\(.*,|\bin\ range\(|\bwhile\b.*<=?)\ *{_LIMIT}
+    | \bif\b.*>=?\ *{_LIMIT}.*\s*\bbreak\b
     """,
     re.VERBOSE,
 )

@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 
 from fixwright.domain.gate import Behaviour, Hole, Note
@@ -23,7 +23,7 @@ from fixwright.gate.runs import Runs
 from fixwright.languages.calls import CallProbe, Orders, Value, Variations
 from fixwright.languages.protocol import Change
 from fixwright.languages.registry import language_of_file
-from fixwright.languages.suite import file_of, function_of
+from fixwright.languages.suite import SuiteRun, file_of, function_of
 from fixwright.sandbox.environment import TimeLimited
 
 TESTS_WATCHED, TESTS_S = 40, 1.5
@@ -51,6 +51,7 @@ class Examination:
     runs: Runs
     limit_s: float
     """Half of the suite's time is allowed instead, if that is more."""
+    public: Callable[[str], str]
     mutants_of: Callable[[Change], Iterable[Mutant]] | None = None
     _left_out: list[str] = field(default_factory=list)
 
@@ -66,7 +67,9 @@ class Examination:
         environment = Tracked(launcher.environment, launcher.tracker, "old beside new")
         functions = {path: changed_functions(change, path) for path in paths}
         deadline = began + max(self.limit_s, self.runs.green.seconds / 2) - ENDING_S
-        prober = Prober(environment, launcher.runner, probe, functions, deadline)
+        prober = Prober(
+            environment, launcher.runner, probe, functions, deadline, cache(self.public)
+        )
 
         orders = Orders(deciding=self._deciding, seconds=RECORDING_S)
         old, new = self._both(prober, self._watched, orders)
@@ -102,6 +105,11 @@ class Examination:
     def _covering(self) -> list[str]:
         chosen = self.runs.covering.only if self.runs.covering else None
         return list(dict.fromkeys(map(function_of, chosen or self.runs.green.passing)))
+
+    @property
+    def _is_all(self) -> bool:
+        """Whether no test that may run the change is missing from `_covering`."""
+        return not (self.runs.covering and self.runs.covering.left_out)
 
     @cached_property
     def _watched(self) -> list[str]:
@@ -174,7 +182,8 @@ class Examination:
             )
             found += [*(now - was), *(was - now)]
         plain = (each for each in found if isinstance(each, int | float | str))
-        return [each for each in plain if len(repr(each)) < 40][:CONSTANTS]
+        short = (each for each in plain if len(repr(each)) < 40)
+        return [each for each in short if self.public(str(each)) == str(each)][:CONSTANTS]
 
     def _holes(
         self,
@@ -186,9 +195,8 @@ class Examination:
     ) -> tuple[list[Hole], int]:
         def passes(tests: Sequence[str], tree: Tree) -> bool:
             limited = TimeLimited(prober.environment, max(prober.deadline - time.monotonic(), 0.01))
-            run = prober.runner.with_cpu_limit(TESTS_S * 2).run(limited, tree, only=tests)
-            has_failed = any(not self.runs.green.failed(test) for test in run.failing)
-            return bool(run.passing) and not (has_failed or run.cut_short)
+            runner = prober.runner.with_cpu_limit(TESTS_S * 2)
+            return self._passes(runner.run(limited, tree, only=tests))
 
         change = self.launcher.change
         mutants = list(islice(self.mutants_of(change) if self.mutants_of else (), MUTANTS))
@@ -197,7 +205,8 @@ class Examination:
             passes_deciding=lambda tree: passes(self._deciding, tree),
             answers=lambda tree: prober.run(tree, only, orders),
             passes_covering=lambda tree: passes(self._covering, tree),
-            last_start=prober.deadline - 2 * one_run_s,
+            deadline=prober.deadline,
+            needs_s=2 * one_run_s,
         )
         holes = trial.holes(mutants)
         if not mutants:
@@ -205,22 +214,28 @@ class Examination:
         elif not holes and trial.tried < len(mutants):
             untried = counted(len(mutants) - trial.tried, "mutant")
             self._left_out.append(f"There was no time to try {untried} of the change.")
+        if holes and not self._is_all:
+            self._left_out.append("A mutant was tried only with the tests that were repeated.")
         return holes, trial.tried
+
+    def _passes(self, run: SuiteRun) -> bool:
+        has_failed = not all(map(self.runs.green.failed, run.failing))
+        return bool(run.passing) and not (has_failed or run.cut_short)
 
     def _unrun_lines(self, prober: Prober, watched: Side) -> list[str]:
         """Only a run of all the tests that cover the change can show that none runs a line."""
-        if not (unrun := list(self._not_in(watched, prober))):
+        if not (suspected := set(self._not_in(watched, prober))):
             return []
-        change, covering = self.launcher.change, self.runs.covering
+        change = self.launcher.change
         side = prober.run(change.candidate, self._covering, Orders(task="lines"))
-        unrun = [place for place in self._not_in(side, prober) if place in unrun]
+        unrun = [place for place in dict.fromkeys(self._not_in(side, prober)) if place in suspected]
 
         files = set(map(file_of, self._covering))
         is_unseen = any(
             language_of_file(file).starts_process.search(text_at(change.candidate, file))
             for file in files
         )
-        is_whole = side.lines and not (side.run.cut_short or (covering and covering.left_out))
+        is_whole = side.lines and self._passes(side.run) and not side.is_blind and self._is_all
         if unrun and (is_unseen or not is_whole):
             self._left_out.append(f"It is not known whether any test runs {listed(unrun)}.")
             return []

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 
 from fixwright.gate.behaviour.sides import Recorded, Varied
 from fixwright.languages.calls import Value
@@ -46,5 +47,5 @@ def traits(value: Value) -> set[object]:
         return {("length", min(len(value), 3)), ("repeats", len(set(value)) < len(value))}
     if value is None or isinstance(value, bool):
         return {("constant", value)}
-    digits = f"{abs(value):e}".replace(".", "")[:2]
+    digits = f"{Decimal(abs(value)):e}".replace(".", "")[:2]
     return {("begins", digits), *([("sign", value < 0)] if value <= 0 else [])}

@@ -9,6 +9,7 @@ from fixwright.domain.gate import Hole
 from fixwright.domain.tree import Tree
 from fixwright.gate.behaviour.differences import difference_of, smallest_first
 from fixwright.gate.behaviour.sides import Pair, Recorded, Side
+from fixwright.languages.calls import Answer
 
 AT_ONCE = 2
 MOST_HOLES = 2
@@ -28,7 +29,9 @@ class MutantTrial:
     passes_deciding: Callable[[Tree], bool]
     answers: Callable[[Tree], Side]
     passes_covering: Callable[[Tree], bool]
-    last_start: float
+    deadline: float
+    needs_s: float
+    """No mutant is begun with less time left."""
     tried: int = 0
 
     def holes(self, mutants: Iterable[Mutant]) -> list[Hole]:
@@ -36,10 +39,10 @@ class MutantTrial:
 
         def attempt(mutant: Mutant) -> None:
             has_enough = mutant.place in found or len(found) >= MOST_HOLES
-            if not has_enough and time.monotonic() < self.last_start:
-                self.tried += 1
+            if not has_enough and time.monotonic() + self.needs_s < self.deadline:
                 if hole := self._hole(mutant):
                     found.setdefault(mutant.place, hole)
+                self.tried += bool(hole) or time.monotonic() < self.deadline
 
         with ThreadPoolExecutor(AT_ONCE) as pool:
             list(pool.map(attempt, mutants))
@@ -59,5 +62,15 @@ class MutantTrial:
             for each in call.varied:
                 answer = side.answers.get((call.new.key, each.number))
                 is_usual = each.is_alike and (each.new.returns or each.new.is_deliberate)
-                if answer and is_usual and not answer.hangs and answer.outcome != each.new.outcome:
+                if (
+                    answer
+                    and is_usual
+                    and not answer.hangs
+                    and _content(answer) != _content(each.new)
+                ):
                     yield Pair(each.new, answer)
+
+
+def _content(answer: Answer) -> str:
+    """A tuple for a list is no hole worth a test."""
+    return answer.outcome.translate(str.maketrans("()", "[]"))

@@ -1,7 +1,6 @@
 """Where a change lies: its lines, and the functions that hold them on each side."""
 
-from difflib import SequenceMatcher
-
+from fixwright.domain.text import differences
 from fixwright.domain.tree import Tree, text_at
 from fixwright.languages.calls import Lines
 from fixwright.languages.protocol import Change, SourceFunction
@@ -11,8 +10,7 @@ from fixwright.languages.registry import language_of_file
 def new_lines(old: Tree, new: Tree, path: str) -> set[int]:
     """The numbers of the lines in `new` that say something else than `old` does."""
     was, now = ([line.strip() for line in text_at(tree, path).split("\n")] for tree in (old, new))
-    edits = SequenceMatcher(None, was, now, autojunk=False).get_opcodes()
-    spans = (range(start, end) for tag, _, _, start, end in edits if tag != "equal")
+    spans = (range(start, end) for _, _, start, end in differences(was, now))
     return {at + 1 for span in spans for at in span if now[at]}
 
 

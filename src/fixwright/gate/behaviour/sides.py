@@ -1,12 +1,13 @@
 """Runs tests with the probe in them, and pairs the old code's answers with the new code's."""
 
+import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fixwright.domain.tree import Tree
 from fixwright.gate.behaviour.places import lines_of_functions
-from fixwright.gate.behaviour.variations import is_alike
+from fixwright.gate.behaviour.variations import LARGEST, is_alike
 from fixwright.languages.calls import ORDERS, REPORT, Answer, CallProbe, Orders, Value
 from fixwright.languages.protocol import Runner
 from fixwright.languages.suite import SuiteRun, events_in
@@ -25,6 +26,8 @@ class Side:
     """By key and variation. A call that was answered in two ways is left out."""
     lines: set[tuple[str, int]]
     """Those of the changed files that the tests themselves ran."""
+    is_blind: bool
+    """The probe may have missed some."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Prober:
     functions: Mapping[str, set[str]]
     """The changed files, each with the labels of its changed functions."""
     deadline: float
+    public: Callable[[str], str]
 
     @property
     def is_late(self) -> bool:
@@ -45,23 +49,41 @@ class Prober:
         sources = [path for path in tree if not self.runner.is_test_code(path)]
         orders = orders.model_copy(update={"changed": changed, "sources": sources})
         probed = self.probe.install(tree, orders)
-        files = {**probed.scratch_files, ORDERS: orders.model_dump_json().encode()}
+        files = {**probed.scratch_files, ORDERS: json.dumps(orders.model_dump()).encode()}
         probing = Instrumented(self.environment, self.probe.command, files, REPORT, self.deadline)
         runner = self.runner if orders.task == "lines" else self.runner.with_cpu_limit(BUSY_S)
         run = runner.run(probing, probed.tree, only=only)
-        return read_side(run, b"".join(each.files.get(REPORT, b"") for each in probing.runs))
+        report = b"".join(each.files.get(REPORT, b"") for each in probing.runs)
+        return read_side(run, map(self._masked, events_in(report, Answer)))
+
+    def _masked(self, answer: Answer) -> Answer:
+        """Masking knows a secret only whole, so none is varied, or cut before it is masked."""
+        values = [
+            (place, value if _may_vary(value, self.public) else [])
+            for place, value in answer.values
+        ]
+        texts = {"call": self.public(answer.call), "result": self.public(answer.result)}
+        return answer.model_copy(update={**texts, "values": values})
 
 
-def read_side(run: SuiteRun, report: bytes) -> Side:
+def _may_vary(value: Value, public: Callable[[str], str]) -> bool:
+    if isinstance(value, str):
+        return public(value) == value
+    return not isinstance(value, int | float) or abs(value) < LARGEST
+
+
+def read_side(run: SuiteRun, report: Iterable[Answer]) -> Side:
     answers: dict[tuple[str, int | None], Answer] = {}
-    unsteady, lines = set(), set()
-    for each in events_in(report, Answer):
+    unsteady, lines, is_blind = set(), set(), False
+    for each in report:
         name = each.key, each.variation
+        is_blind |= each.is_blind
         if not each.key:
             lines |= {(path, line) for path in each.lines for line in each.lines[path]}
         elif answers.setdefault(name, each).outcome != each.outcome:
             unsteady.add(name)
-    return Side(run, {name: answers[name] for name in answers if name not in unsteady}, lines)
+    steady = {name: answers[name] for name in answers if name not in unsteady}
+    return Side(run, steady, lines, is_blind)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ def variations(
 def near(value: Value, peers: Sequence[Value], stated: Sequence[Value]) -> list[Value]:
     """The likeliest to matter come first."""
     own: Iterable[Value]
+    if value == []:
+        return []
     if isinstance(value, list):
         own, peers = _collections(value), ()
     elif value is None or isinstance(value, bool):
@@ -62,13 +64,15 @@ def in_turn(streams: Iterable[Iterable[T]]) -> Iterator[T]:
 
 
 def _numbers(value: float, stated: Sequence[float]) -> Iterator[float]:
+    if not abs(value) < LARGEST:
+        return
     steps = (value + step for step in (1, -1, 2, -2, 10, -10, 100, -100))
     scaled = (value * by for by in (0, -1, 2, 10, 1000, 0.5, 0.1, 0.999, 1.001, 0.99, 0.9, 1e6))
     edges = (each + step for each in stated for step in (0, 1, -1))
     for each in in_turn([steps, scaled, edges, (1, -1, value * 10 + 9, value * 1000 + 999)]):
         if abs(each) < LARGEST:
             yield int(each) if isinstance(value, int) else float(each)
-    yield from (value + 0.5, float(value)) if abs(value) < LARGEST else ()
+    yield from (value + 0.5, float(value))
 
 
 def _texts(value: str, stated: Sequence[str]) -> Iterator[str]:

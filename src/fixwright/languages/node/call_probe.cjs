@@ -19,6 +19,10 @@ const [{ stringify }, { uptime }] = [JSON, process];
 const write = (facts) => writeSync(report, stringify(facts) + "\n");
 const digest = (text) => createHash("sha256").update(text).digest("hex").slice(0, 16);
 
+// At a space, since half a secret could not be masked.
+const cut = (text, length) =>
+  text.length <= length ? text : `${text.slice(0, text.lastIndexOf(" ", length) + 1)}…`;
+
 const isObject = (value) => typeof value === "object" && value !== null;
 const isTable = (value) => isObject(value) && [undefined, "Object"].includes(value.constructor?.name);
 const isData = (value) => Array.isArray(value) || isTable(value);
@@ -70,7 +74,7 @@ function described(whole) {
     return `${isTable(value) ? "" : value.constructor?.name}{${fields.slice(0, MOST_ITEMS).join(", ")}}`;
   }
   const text = of(whole, 0);
-  return text.length <= LONGEST ? text : `${text.slice(0, LONGEST)}… (${digest(text)})`;
+  return text.length <= LONGEST ? text : `${cut(text, LONGEST)} (${digest(text)})`;
 }
 
 const linesSeen = new Set();
@@ -96,7 +100,7 @@ const raised = (error) =>
     ? { hangs: true }
     : {
         raised: String(error?.name ?? "a value"),
-        result: String(error?.message ?? error).slice(0, MESSAGE_LENGTH),
+        result: cut(String(error?.message ?? error), MESSAGE_LENGTH),
         origin,
         is_deliberate: hasThrown,
       };
@@ -139,7 +143,7 @@ function vary(key, name, self, given, places, body) {
   const [before, deadline, outside] = [state(), uptime() + seconds, depth];
   let isIntact = true;
   isVarying = true;
-  for (const [variation, [at, value]] of changes.entries()) {
+  for (const [variation, [at, value]] of [...changes.entries()].flatMap((e) => [e, e])) {
     if (!isIntact || uptime() > deadline) break;
     try {
       const varied = changed(copied(given), places[at], value);

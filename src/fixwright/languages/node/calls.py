@@ -54,7 +54,10 @@ class NodeCallProbe(CallProbe):
 
 
 def _edits(path: str, root: Node, changed: Sequence[Lines]) -> list[Edit]:
-    """Of what ends at one offset, the innermost is closed first, and before anything opens."""
+    """Of what ends at one offset, the innermost is closed first, and before anything opens.
+
+    A node may end in a comment, so what closes it begins a line.
+    """
     around = [
         _as_arrow(node, function, any(last == function.last for _, last in changed))
         for node, function in functions_under(root)
@@ -63,7 +66,7 @@ def _edits(path: str, root: Node, changed: Sequence[Lines]) -> list[Edit]:
     for node, is_in_block in _statements(root):
         is_throw = json.dumps(node.kind == "throw_statement")
         mark = f";__fixwright().line({json.dumps(path)}, {node.line}, {is_throw});"
-        opening, closing = ("", "") if is_in_block else ("{", "}")
+        opening, closing = ("", "") if is_in_block else ("{", "\n}")
         around.append((node.start, opening + mark, node.end, closing))
 
     around.sort(key=lambda each: (each[0], -each[2]))
@@ -74,7 +77,14 @@ def _edits(path: str, root: Node, changed: Sequence[Lines]) -> list[Edit]:
 def _can_be_repeated(node: Node, function: Function) -> bool:
     is_generator = "generator" in node.kind or any(each.kind == "*" for each in node.children)
     is_named = function.name not in ("", "constructor")
-    return is_named and not is_generator and node.part("body") is not None
+    parameters, body = node.part("parameters"), node.part("body")
+    names = list(_bound(parameters)) if parameters else []
+    has_directive = body is None or any(map(_is_directive, body.children[:1]))
+    return is_named and not (is_generator or has_directive) and len(set(names)) == len(names)
+
+
+def _is_directive(node: Node) -> bool:
+    return node.kind == "expression_statement" and node.children[0].kind == "string"
 
 
 def _as_arrow(node: Node, function: Function, is_changed: bool) -> tuple[int, str, int, str]:
@@ -88,8 +98,8 @@ def _as_arrow(node: Node, function: Function, is_changed: bool) -> tuple[int, st
     )
     body = node.part("body") or node
     if body.kind == "statement_block":
-        return body.start, f"{{return {opening}", body.end, ")}"
-    return body.start, opening, body.end, ")"
+        return body.start, f"{{return {opening}", body.end, "\n)}"
+    return body.start, opening, body.end, "\n)"
 
 
 def _bound(node: Node) -> Iterator[str]:
@@ -110,6 +120,7 @@ def _statements(root: Node) -> Iterator[tuple[Node, bool]]:
             is_in_block = parent.kind in _BLOCKS
             is_branch = node.role in ("body", "consequence") or parent.kind == "else_clause"
             is_exempt = parent.kind == "labeled_statement" or node.text.startswith("super(")
+            is_exempt |= _is_directive(node)
             if node.kind in _RUN_IN_PLACE and (is_in_block or is_branch) and not is_exempt:
                 yield node, is_in_block
 

@@ -93,6 +93,7 @@ class JavaScript(TreeSitterLanguage):
     )
     tampering_signs = _TAMPERING
     parser_command = ("node", f"{SCRATCH}/parse.cjs")
+    starts_process = re.compile(r"child_process|execa|worker_threads")
     chance = re.compile(r"\b(setTimeout|Date\.now)\b")
 
     def test_script(self, base: Tree) -> str | None:

@@ -8,7 +8,9 @@ from fixwright.languages.calls import CallProbe, Lines, Orders
 from fixwright.languages.crashes import Probed
 from fixwright.languages.python.syntax import Definition, nodes_in
 
-_LEAVES_NO_TRACE = Definition | ast.Global | ast.Nonlocal | ast.Try | ast.Pass
+_LEAVES_NO_TRACE = (
+    Definition | ast.Global | ast.Nonlocal | ast.Try | ast.Pass | ast.Continue | ast.Break
+)
 
 
 class PythonCallProbe(CallProbe):

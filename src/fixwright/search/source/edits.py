@@ -8,14 +8,14 @@ import ast
 import codecs
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import lru_cache
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from typing import NamedTuple
 
 from fixwright.domain.python_source import decoded, encoding_of
+from fixwright.domain.text import differences
 from fixwright.domain.tree import Entry, Tree, patch_between
 from fixwright.languages.python.syntax import parse
 
@@ -70,7 +70,7 @@ def _spliced_bytes(data: bytes, splice: Splice) -> bytes:
 
     old, new = text[splice.start : splice.end], splice.text
     parts, kept_to = [], 0
-    for start, end, first, last in _differences(old, new):
+    for start, end, first, last in differences(old, new):
         # A character that the encoding lacks can only be in a string, so an escape will do.
         written = new[first:last].encode(encoding, "backslashreplace")
         parts += [data[kept_to : offset(splice.start + start)], written]
@@ -84,25 +84,9 @@ def splices_between(base: Tree, head: Tree) -> list[Splice]:
     for path in patch_between(base, head):
         old, new = (python_lines(decoded(tree[path].data)) for tree in (base, head))
         starts = [0, *accumulate(map(len, old))]
-        for start, end, first, last in _differences(old, new):
+        for start, end, first, last in differences(old, new):
             splices.append(Splice(path, starts[start], starts[end], "".join(new[first:last])))
     return splices
-
-
-def _differences(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, int, int]]:
-    """Where each run of changes starts and ends in `old`, and in `new`."""
-    same = _shared(old, new)
-    tail = _shared(old[same:][::-1], new[same:][::-1])
-    matcher = SequenceMatcher(None, old[same : len(old) - tail], new[same : len(new) - tail], False)
-    return [
-        (same + start, same + end, same + first, same + last)
-        for tag, start, end, first, last in matcher.get_opcodes()
-        if tag != "equal"
-    ]
-
-
-def _shared(old: Sequence[str], new: Sequence[str]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
 
 
 def for_the_sandbox(tree: Tree, splices: Iterable[Splice]) -> list[tuple[str, int, int, str, str]]:

@@ -42,18 +42,34 @@ def _write(**facts: Any) -> None:
     _append(_report, (_as_json(facts) + "\n").encode())
 
 
-class _Watcher:
+class Watcher:
     def __init__(self, running: Callable[[], str]) -> None:
         self._running = running
         self._counts: Counter[object] = Counter()
-        self.case: Counter[object] = Counter()
+        self._case: Counter[object] = Counter()
         """As `_counts`, in one case of a test. Any case of a deciding test may be the new one."""
         self._lines: set[tuple[str, int]] = set()
         self._outer: dict[int, tuple[FrameType, Call | None]] = {}
         """For each thread, the call into the project that is under way."""
         self._left_s = {False: _orders["seconds"], True: DECIDING_SHARE * _orders["seconds"]}
+        self._is_started = False
+        if _orders["task"] == "lines":
+            sys.settrace(self._on_call)  # a function may run only on import
 
-    def on_call(self, frame: FrameType, _event: str, _argument: Any) -> Any:
+    def start(self) -> None:
+        """Before each test, since the project's coverage takes the trace over."""
+        self.check()
+        self._case.clear()
+        self._is_started = True
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
+
+    def check(self) -> None:
+        """Python drops a trace function that meets a full stack."""
+        if self._is_started and sys.gettrace() != self._on_call:
+            _write(is_blind=True)
+
+    def _on_call(self, frame: FrameType, _event: str, _argument: Any) -> Any:
         code = frame.f_code
         if code.co_filename not in _sources:
             return None
@@ -87,7 +103,7 @@ class _Watcher:
     def _consider(self, call: Call, is_outer: bool) -> None:
         test = self._running()
         is_deciding = test in _orders["deciding"]
-        counts, share = (self.case, DECIDING_SHARE) if is_deciding else (self._counts, 1)
+        counts, share = (self._case, DECIDING_SHARE) if is_deciding else (self._counts, 1)
         if counts[test, call.name] >= share * CALLS_OF_A_FUNCTION:
             return
         if is_outer and counts[test] >= share * CALLS_OF_A_TEST:
@@ -138,21 +154,8 @@ def _vary(call: Call, key: str, places: list[tuple[Any, ...]]) -> None:
     for number in range(len(orders["changes"])):
         if _times().elapsed > deadline:
             return
-        if is_copied:
-            attempt(number, copied(call.arguments))
-        else:
-            in_fork(partial(attempt, number, call.arguments))
-
-
-def watch(running: Callable[[], str]) -> Callable[[], None]:
-    """Gives what to call before each test, since the project's coverage takes the trace over."""
-    watcher = _Watcher(running)
-
-    def start() -> None:
-        watcher.case.clear()
-        threading.settrace(watcher.on_call)
-        sys.settrace(watcher.on_call)
-
-    if _orders["task"] == "lines":
-        start()  # a function may run only on import
-    return start
+        for _ in range(2):
+            if is_copied:
+                attempt(number, copied(call.arguments))
+            else:
+                in_fork(partial(attempt, number, call.arguments))

@@ -46,11 +46,13 @@ def started(test: str) -> None:
     write("started", id=test)
     _overwrite(_position, _as_json(_counts).ljust(64).encode(), 0)
     _counts["done"] += 1
-    if _watch_calls:
-        _watch_calls()
+    if _watcher:
+        _watcher.start()
 
 
 def finished(status: int) -> None:
+    if _watcher:
+        _watcher.check()
     modules = {name: sys.modules.get(name) for name in ORDERS["modules"]}
     files = {name: vars(each).get("__file__") for name, each in modules.items() if each}
     outside = {n: f for n, f in files.items() if f and ROOT not in Path(f).resolve().parents}
@@ -135,8 +137,8 @@ probe = _Probe(ORDERS["probed"] or {})
 if ORDERS["probed"]:
     probe.install()
 
-_watch_calls = None
+_watcher = None
 if (_scratch / "calls.json").exists():
-    from .calls import watch
+    from .calls import Watcher
 
-    _watch_calls = watch(lambda: probe.running)
+    _watcher = Watcher(lambda: probe.running)

@@ -17,7 +17,7 @@ from traceback import walk_tb
 from types import CellType, FrameType, FunctionType
 from typing import Any, NoReturn
 
-from .values import KEYWORDS, MOST_ITEMS, REST, Recipe, as_called, described
+from .values import KEYWORDS, MOST_ITEMS, REST, Recipe, as_called, cut, described
 
 WORK_S, WAIT_S = 0.15, 1.5
 """The processor time and the wall time of one call."""
@@ -162,7 +162,7 @@ def _raised(error: BaseException, sources: Collection[str]) -> dict[str, Any]:
     is_raise = last and dis.opname[frames[-1].f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
     return {
         "raised": type(error).__name__,
-        "result": str(error)[:MESSAGE_LENGTH],
+        "result": cut(str(error), MESSAGE_LENGTH),
         "origin": own[-1].f_code.co_name if own else "",
         "is_deliberate": bool(is_raise) and own[-1:] == frames[-1:],
     }

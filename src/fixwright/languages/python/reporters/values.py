@@ -126,11 +126,12 @@ def _made(recipe: Recipe, arguments: dict[str, Any]) -> object:
 
 
 def as_called(name: str, arguments: dict[str, Any], defaults: Mapping[str, Any]) -> str:
-    owner, words = "", []
+    owner = ""
+    words: list[str] = []
     for key, value in arguments.items():
         default = defaults.get(key, NotImplemented)
         if key == "self" and "." in name:
-            owner, name = f"{_as_written(value)[:OWNER_LENGTH]}.", name.rpartition(".")[2]
+            owner, name = f"{cut(_as_written(value), OWNER_LENGTH)}.", name.rpartition(".")[2]
         elif default is REST:
             words += map(_as_written, value)
         elif default is KEYWORDS:
@@ -149,7 +150,12 @@ def described(value: Any) -> str:
     """Like `repr`, without what varies by chance or is private, and with all that is public."""
     text = _Description().of(value, 0)
     digest = sha256(text.encode(errors="replace")).hexdigest()[:8]
-    return text if len(text) <= LONGEST else f"{text[:LONGEST]}… ({digest})"
+    return text if len(text) <= LONGEST else f"{cut(text, LONGEST)} ({digest})"
+
+
+def cut(text: str, length: int) -> str:
+    """At a space, since half a secret could not be masked."""
+    return text if len(text) <= length else text[:length].rpartition(" ")[0] + " …"
 
 
 class _Description:
