@@ -89,7 +89,7 @@ LIMITS = [
         said="omitted",
     ),
     Limit("plan_steps", 20, 2, [Way("planning", work.planning, 50_000)]),
-    Limit("phases", 12, 2, [Way("going_on", work.going_on, 100)]),
+    Limit("phases", None, 2, [Way("going_on", work.going_on, 100)]),
 ]
 OF_A_JOB = "job_s", "memory_mib", "processes"
 
@@ -121,7 +121,7 @@ def test_the_defaults():
     assert {each.setting: each.default for each in LIMITS}.items() <= in_force.items()
 
 
-@rows(each for each in LIMITS if each.setting not in OF_A_JOB)
+@rows(each for each in LIMITS if each.default and each.setting not in OF_A_JOB)
 def test_a_limit_holds_by_default(rig, limit, way):
     hold(rig, limit, way, limit.default, way.far)
 
