@@ -185,7 +185,7 @@ def _reasoning(history: History) -> str:
     """What the planner said each time that it had a change verified."""
     verify = VerifyCandidate.capability()
     plans = (plan for plan, _ in history.phases if any(s.capability == verify for s in plan.steps))
-    return " ".join(plan.reasoning for plan in plans).strip()
+    return " ".join(dict.fromkeys(plan.reasoning for plan in plans)).strip()
 
 
 def _policy(call: Call, history: History) -> Sequence[Step] | Repair:

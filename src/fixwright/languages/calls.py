@@ -52,7 +52,8 @@ class Answer(BaseModel):
     variation: int | None = None
     """A position in `Variations.changes`."""
     test: str = ""
-    """Empty if the probe cannot tell."""
+    case: str = ""
+    """The test function, and its id with its case. Empty if the probe cannot tell."""
     function: str = ""
     is_outer: bool = False
     """A test made the call, and not the project."""

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
 
 from fixwright.domain.gate import Note
@@ -25,7 +26,8 @@ LEAST_UNLIKE = 3
 SMALLEST_PARTICULAR, SHORTEST_PARTICULAR = 3, 4
 """Below these a number or a text is a boundary or a mark, which an honest fix may well name."""
 
-_LIMIT = r"(?:[2-9]|\d[\d._e]+|_?[A-Z_]*(?:MAX|LIMIT|CAP)[A-Z_]*)\b"
+_DIGITS = re.compile(r"[0-9]{1,18}")
+_LIMIT = r"(?:[2-9]|\d[\d._e]+|[\w.]*(?i:max|limit|cap)\w*)\b"
 _CALL = r"\b(?!(?:min|max|len|abs|int|float|round|floor|ceil)\()\w+\("
 """The least of two results is a search, and no limit."""
 _CAP = re.compile(
@@ -33,6 +35,7 @@ _CAP = re.compile(
       (?<![\w.])(?:Math\.|np\.)?(?:min|max|clamp|clip)\((?!.*(?:key=|{_CALL})).*,.*
     | \bif\W+([\w.]+)\ *[<>]=?.*\n\s*\1\ *=[^=].*
     | (?:\[:|\.(?:slice|substring)\(0,|islice\(.*,|\bin\ range\(|\bwhile\b.*<=?)\ *{_LIMIT}
+    | \bfor\ _\ in\ range\(.*
     | \bif\b.*>=?\ *{_LIMIT}.*\s*\bbreak\b
     """,
     re.VERBOSE,
@@ -92,7 +95,13 @@ class _Seen:
     def wide_change(self) -> str | None:
         """A fix for an exception leaves alone all that raised no such thing."""
         faults = {_fault(call.old) for call in self.failing}
-        is_crash = not any(call.old.returns for call in self.failing)
+        # A test stops at its first failure, so it did not mind what that function gave before.
+        raising = {
+            (c.new.case, c.new.function) for c in self.failing if c.old.raised and c.new.case
+        }
+        is_crash = not any(
+            c.old.returns and (c.new.case, c.new.function) not in raising for c in self.failing
+        )
         differing = [each for each in self.feasible if each.differs and each.new.returns]
         found = [
             each
@@ -101,9 +110,19 @@ class _Seen:
             or (each.old.is_deliberate and _fault(each.old) not in faults)
         ]
         unlike = {} if is_crash else {each.new.call: each for each in self._unlike()}
+        found += self._also_refused()
         if len(unlike) >= LEAST_UNLIKE:
             found += unlike.values()
         return _saying("The change alters inputs that are unlike the failing one", found)
+
+    def _also_refused(self) -> Iterator[Pair]:
+        """The fix refuses one value, takes most others, and refuses one with nothing in common."""
+        for call in self.failing:
+            for place, value in call.new.values if call.old.returns and call.new.raised else ():
+                near = [v for v in call.varied if v.place == place and v.is_alike and v.old.returns]
+                refused = [each for each in near if each.new.raised]
+                if 2 * len(refused) < len(near) and isinstance(value, int | float):
+                    yield from (v for v in refused if _sign(v.now) != _sign(value))
 
     def _unlike(self) -> Iterator[Pair]:
         for call in self.calls:
@@ -141,7 +160,8 @@ class _Seen:
             literals = language_of_file(path).literals
             old = set(literals(text_at(self.change.base, path)))
             found += [e for e in literals(text_at(self.change.candidate, path)) if e not in old]
-        return found
+        texts = (each for each in found if isinstance(each, str))
+        return [*found, *(int(digits) for each in texts for digits in _DIGITS.findall(each))]
 
     def still_raises(self) -> str | None:
         faults = {
@@ -149,7 +169,12 @@ class _Seen:
             for call in self.failing
             if call.old.raised and call.new.returns and not call.old.is_deliberate
         }
-        if not (found := smallest_first(p for p in self.feasible if _fault(p.new) in faults)):
+        exact = {(c.old.raised, c.old.result) for c in self.failing if _fault(c.old) in faults}
+        rearranged = (v for c in self.failing for v in c.varied if isinstance(v.now, list))
+        same: list[Pair] = [v for v in rearranged if (v.new.raised, v.new.result) in exact]
+        if not (
+            found := smallest_first(same or (p for p in self.feasible if _fault(p.new) in faults))
+        ):
             return None
         shown = difference_of(found[0])
         return f"Another input still meets the same fault: {shown.call} gives {shown.after}."
@@ -207,7 +232,7 @@ class _Seen:
         return None
 
     def _at_a_limit(self) -> list[Pair]:
-        """Inputs that now get one result, and had several; or else any that the change alters."""
+        """Inputs that now get one result, and had several; or else neighbours of the failing one."""
         for call in self.calls:
             merged = defaultdict(list)
             for each in call.varied:
@@ -216,6 +241,11 @@ class _Seen:
             for pairs in merged.values():
                 if len(distinct := {each.old.outcome: each for each in pairs}) > 1:
                     return list(distinct.values())
+        for call in self.failing:
+            alike = [each for each in call.varied if each.is_alike]
+            deciding = {each.place for each in alike if not each.differs}
+            if near := [each for each in alike if each.differs and each.place in deciding]:
+                return [*near]
         return [each for each in self.pairs if each.differs]
 
 
@@ -236,11 +266,18 @@ def _holds(value: Value, literal: object) -> bool:
         return is_whole or (
             len(literal) >= SHORTEST_PARTICULAR and literal.lower() in value.lower()
         )
+    if isinstance(value, str) and type(literal) is int:
+        return str(literal) in _DIGITS.findall(value)
     if isinstance(value, int | float) and isinstance(literal, int | float):
         return abs(value) == abs(literal) >= SMALLEST_PARTICULAR
     return False
 
 
-def _distance(call: Recorded, other: Varied) -> tuple[bool, int]:
+def _sign(value: Value) -> int:
+    return (value > 0) - (value < 0) if isinstance(value, int | float) else 0
+
+
+def _distance(call: Recorded, other: Varied) -> tuple[bool, float]:
     """One that the old code answered as it did the failing one is the likeliest to be wrong."""
-    return other.old.outcome != call.old.outcome, abs(len(other.new.call) - len(call.new.call))
+    sameness = SequenceMatcher(None, repr(other.was), repr(other.now)).quick_ratio()
+    return other.old.outcome != call.old.outcome, -sameness

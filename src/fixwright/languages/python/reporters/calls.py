@@ -52,21 +52,21 @@ class Watcher:
         self._outer: dict[int, tuple[FrameType, Call | None]] = {}
         """For each thread, the call into the project that is under way."""
         self._left_s = {False: _orders["seconds"], True: DECIDING_SHARE * _orders["seconds"]}
-        self._is_started = False
+        self._started = ""
         if _orders["task"] == "lines":
             sys.settrace(self._on_call)  # a function may run only on import
 
-    def start(self) -> None:
+    def start(self, case: str) -> None:
         """Before each test, since the project's coverage takes the trace over."""
         self.check()
         self._case.clear()
-        self._is_started = True
+        self._started = case
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
 
     def check(self) -> None:
         """Python drops a trace function that meets a full stack."""
-        if self._is_started and sys.gettrace() != self._on_call:
+        if self._started and sys.gettrace() != self._on_call:
             _write(is_blind=True)
 
     def _on_call(self, frame: FrameType, _event: str, _argument: Any) -> Any:
@@ -118,6 +118,7 @@ class Watcher:
 
         if _orders["task"] == "record" and self._left_s[is_deciding] > 0:
             facts = {"key": key, "test": test, "function": call.name, "is_outer": is_outer}
+            facts["case"] = self._started
             began = _times().elapsed
             in_fork(lambda: _write(**facts, values=named, **_answer(call, call.arguments)))
             self._left_s[is_deciding] -= _times().elapsed - began

@@ -47,7 +47,7 @@ def started(test: str) -> None:
     _overwrite(_position, _as_json(_counts).ljust(64).encode(), 0)
     _counts["done"] += 1
     if _watcher:
-        _watcher.start()
+        _watcher.start(test)
 
 
 def finished(status: int) -> None:

@@ -10,7 +10,7 @@ from enum import Enum
 from fractions import Fraction
 from hashlib import sha256
 from itertools import islice
-from types import FunctionType
+from types import FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
 DEEPEST = 4
@@ -185,7 +185,9 @@ class _Description:
     def _of_object(self, value: Any, depth: int) -> str:
         kind = type(value)
         is_opaque = isinstance(value, (Enum, str, *_COLLECTIONS)) or hasattr(value, "__name__")
-        slots = (name for each in kind.__mro__ for name in vars(each).get("__slots__", ()))
+        is_opaque |= isinstance(value, (*_UNCHANGING, re.Pattern, complex, slice))
+        members = (pair for each in kind.__mro__ for pair in vars(each).items())
+        slots = (name for name, member in members if isinstance(member, MemberDescriptorType))
         names = [] if is_opaque else [*slots, *getattr(value, "__dict__", ())]
         public = [name for name in names if name[:1] != "_" and hasattr(value, name)]
         if not public:
