@@ -232,7 +232,7 @@ class _Seen:
         return None
 
     def _at_a_limit(self) -> list[Pair]:
-        """Inputs that now get one result, and had several; or else neighbours of the failing one."""
+        """Inputs that had several results and now get one; or else those near a failing one."""
         for call in self.calls:
             merged = defaultdict(list)
             for each in call.varied:
