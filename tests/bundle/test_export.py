@@ -97,7 +97,7 @@ def test_a_models_case_is_exported_whole_with_nothing_private(garage, provider, 
     repair = load(out, "executions/002-repair.json")
     capabilities = [each["capability"] for each in repair["attempts"]]
     assert (len(repair["plans"]), capabilities) == (2, ["stage_candidate", "verify_candidate"] * 2)
-    assert len(load(out, "model-calls/002-repair.json")) == 3
+    assert len(load(out, "model-calls/002-repair.json")) == 2
     assert f"+    return {scripted.FIX}\n" in (out / "candidates/c2.diff").read_text()
     assert load(out, "case.json")["published"]["candidate"] == "c2"
 

@@ -89,7 +89,7 @@ def test_with_a_model_nothing_is_spent_until_collection_is_on(deployment, model)
     deployment.setup("collect", "on", "--cases", "2")
     case = one_pull_request_and_a_duplicate(deployment)
 
-    assert (case["planner"], case["usage"]["model_calls"]) == ("model", 5)
+    assert (case["planner"], case["usage"]["model_calls"]) == ("model", 6)
     spans = assert_one_connected_trace(deployment.telemetry, case)
     assert sum(span.attributes.get("gen_ai.operation.name") == "chat" for span in spans) == 5
     assert "failed  collector  Collection is off" in deployment.setup("smoke", status=1)
@@ -152,4 +152,4 @@ def test_two_replicas_outlive_the_loss_of_their_pods(deployment, planner, reques
 
     case = one_pull_request_and_a_duplicate(deployment)
 
-    assert case["usage"]["model_calls"] == (5 if planner == "model" else 0)
+    assert case["usage"]["model_calls"] == (6 if planner == "model" else 0)

@@ -31,7 +31,7 @@ def test_prose_renders_as_text_and_code_and_notifies_nobody(text):
 def test_code_renders_as_exactly_its_text(text):
     _, span = inline("x " + markup.code(text))
 
-    assert (span.type, span.content) == ("code_inline", " ".join(text.split()))
+    assert (span.type, span.content) == ("code_inline", " ⏎ ".join(text.strip().splitlines()))
 
 
 @given(hazards)

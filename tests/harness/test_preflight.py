@@ -31,11 +31,11 @@ def test_each_role_and_each_model_is_asked(checked, provider):
 
     assert checked() == (
         "ok",
-        f"big, small answered at {provider.url} (coordinator, repair, review); "
+        f"big, small answered at {provider.url} (coordinator, repair, review, blind-tests); "
         "the key has $12.50 left",
     )
     asked = [(each["model"], "response_format" in each) for each in provider.requests["preflight"]]
-    assert asked == [*[("big", True)] * 3, ("small", False), ("small", True)]
+    assert asked == [*[("big", True)] * 4, ("small", False), ("small", True)]
 
 
 def test_an_incidents_agents_are_asked_where_there_are_incidents(checked, provider):
@@ -43,7 +43,7 @@ def test_an_incidents_agents_are_asked_where_there_are_incidents(checked, provid
 
     assert status == "ok"
     assert "incident, performance, deployments, code" in detail
-    assert all("response_format" in each for each in provider.requests["preflight"][:7])
+    assert all("response_format" in each for each in provider.requests["preflight"][:8])
 
 
 @pytest.mark.slow
@@ -56,11 +56,18 @@ def test_what_it_sends_is_what_a_case_sends(garage, provider):
 
     planner_check(garage.settings(provider), profile_of())
 
-    coordinator, repair, review, _, synthesis = provider.requests["preflight"]
+    coordinator, repair, review, _, _, synthesis = provider.requests["preflight"]
     tried = {"coordinator": coordinator, "repair": repair, "review": review, "synthesis": synthesis}
     for role, trial in tried.items():
-        assert trial | {"messages": []} == provider.requests[role][0] | {"messages": []}
-    assert provider.told("repair", 0).startswith(repair["messages"][0]["content"])
+        sent, apart = provider.requests[role][0], {"messages": [], "response_format": None}
+        assert trial | apart == sent | apart
+        assert all(step in steps_of(trial) for step in steps_of(sent))
+
+
+def steps_of(request):
+    """A case lists only the capabilities that are of use so far, and the trial all of them."""
+    fields = request["response_format"]["json_schema"]["schema"]["properties"]
+    return fields["steps"]["items"]["anyOf"] if "steps" in fields else [fields]
 
 
 def test_a_schema_that_the_provider_refuses_is_named(checked, provider):

@@ -61,7 +61,7 @@ def test_a_report_becomes_a_branch_and_its_recording_replays(
     case = fixwright(0, "fix", "repository", "--report-file", "bug.txt")
 
     request = case["pull_request"]
-    assert (case["outcome"], case["usage"]["model_calls"]) == ("draft_pr_opened", 5)
+    assert (case["outcome"], case["usage"]["model_calls"]) == ("draft_pr_opened", 6)
     assert garage.git("show", f"{request['branch']}:garage/fees.py").endswith(FIX)
     assert f"`````text\n{REPORT}\n```\n@owner" in request["body"]
     assert KEY not in json.dumps([provider.requests, case])
@@ -69,6 +69,7 @@ def test_a_report_becomes_a_branch_and_its_recording_replays(
     brief = provider.told("repair", 0)
     assert "Name each test for its behaviour." in brief
     assert "fee is at garage/fees.py 4-5\n  used at" in brief
+    assert f"    return {DEFECT}\n" in brief
     assert "replay_suspects" not in brief
     assert "1000" in provider.last_message("repair")
     assert REPORT in provider.told("review")
@@ -270,7 +271,6 @@ def test_a_patch_that_may_fit_only_its_test_is_not_approved_unprobed(garage, pro
     answers = [{"caution": "special_case", "answer": "It is fine."}]
     provider.script("coordinator", WHOLE_WAY, GIVES_UP)
     provider.script("repair", stage_and_verify(edits=fitted), proposes())
-    provider.script("synthesis", ACCOUNT)
     provider.script(
         "review",
         concludes(verdict="approve", summary="Good.", answers=answers),

@@ -48,10 +48,10 @@ def test_a_fix_is_published_with_its_proof_and_nothing_private(garage, provider)
     request = case["pull_request"]
     assert (case["outcome"], case["planner"]) == ("draft_pr_opened", "model")
     assert case["usage"] == {
-        "model_calls": 4,
-        "input_tokens": 4000,
-        "output_tokens": 400,
-        "usd": 0.008,
+        "model_calls": 5,
+        "input_tokens": 5000,
+        "output_tokens": 500,
+        "usd": 0.01,
     }
     assert (request["title"], request["base"]) == ("Take a voucher off once", garage.serving)
     changed = garage.git("diff", "--name-only", "main", request["branch"]).split()
@@ -66,22 +66,25 @@ def test_a_fix_is_published_with_its_proof_and_nothing_private(garage, provider)
     assert "AB-1234-CD" not in json.dumps([provider.requests, request])
     assert "SECRET REASONING" not in provider.told("review")
 
-    coordinator, repair, review = garage.store.journal.executions(case["id"])
-    assert repair.parent == review.parent == coordinator.id
+    coordinator, repair, blind, review = garage.store.journal.executions(case["id"])
+    assert repair.parent == blind.parent == review.parent == coordinator.id
     assert repair.opening.skills == {"repair-a-defect": 1}
-    assert "No special case for the observed values" in provider.told("repair")
+    assert "Fix the line that first makes the value wrong" in provider.told("repair")
 
 
 @pytest.mark.slow
 def test_each_prompt_extends_the_last_so_that_providers_can_cache_it(garage, provider):
-    reads = [plans(step("r", "read_file", path=path)) for path in ("garage/fees.py", "replay.py")]
+    """But for once, when a repair proves long enough to need the rest of the tools."""
+    paths = "garage/fees.py", "replay.py", "CONTRACT.md"
+    reads = [plans(step("r", "read_file", path=path)) for path in paths]
     provider.script("coordinator", plans(PROPOSE), GIVES_UP)
     provider.script("repair", *reads, proposes(None))
 
     garage.run(provider)
 
-    first, second, third = (request["messages"] for request in provider.requests["repair"])
-    assert (third[: len(second)], second[: len(first)]) == (second, first)
+    first, second, third, fourth = (request["messages"] for request in provider.requests["repair"])
+    assert (fourth[: len(third)], second[: len(first)]) == (third, first)
+    assert ["find_references" in each[0]["content"] for each in (second, third)] == [False, True]
     assert f"def fee(hours, voucher):\n    return {DEFECT}" in second[-1]["content"]
     assert "publish_draft" not in first[0]["content"]
     assert '[{"capability":"read_file","path":"garage/fees.py","id":"r",' in second[2]["content"]
@@ -97,7 +100,15 @@ def test_each_step_is_its_capability_then_its_arguments_as_they_were_declared(ga
     steps = [each["properties"] for each in schema["properties"]["steps"]["items"]["anyOf"]]
     named = {name: each for each in steps for (name,) in [each["capability"]["enum"]]}
     assert {next(iter(each)) for each in steps} == {"capability"}
-    assert list(named["read_file"]) == ["capability", "path", "start", "end", "id", "after"]
+    assert list(named["read_file"]) == [
+        "capability",
+        "path",
+        "start",
+        "end",
+        "candidate",
+        "id",
+        "after",
+    ]
     edit = named["stage_candidate"]["edits"]["items"]["properties"]
     assert list(edit) == ["path", "search", "replace"]
     assert "edits?: [{path: str, search: str" in provider.told("repair")
@@ -167,7 +178,7 @@ def test_requested_changes_come_back_and_a_caution_must_be_answered(garage, prov
     provider.script("repair", stage_and_verify(edits=edits(special)), proposes())
     provider.script("repair", stage_and_verify())
     provider.script("review", APPROVES, refusal, APPROVES)
-    provider.script("synthesis", ACCOUNT, ACCOUNT)
+    provider.script("synthesis", ACCOUNT)
 
     case = garage.run(provider)
 
@@ -267,6 +278,6 @@ def test_a_restart_in_mid_case_resumes_and_asks_for_no_saved_reply_again(garage,
     assert garage.branches == []
     case = garage.run(provider, mode=Daemon())
 
-    assert (case["outcome"], case["usage"]["model_calls"]) == ("draft_pr_opened", 4)
+    assert (case["outcome"], case["usage"]["model_calls"]) == ("draft_pr_opened", 5)
     assert {each.status for each in garage.store.journal.executions(case["id"])} == {"completed"}
     assert len(garage.branches) == 1

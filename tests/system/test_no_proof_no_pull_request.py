@@ -37,7 +37,6 @@ def nothing_is_published(garage):
 
 def repairs(provider):
     provider.script("repair", stage_and_verify())
-    provider.script("synthesis", ACCOUNT)
 
 
 @pytest.mark.parametrize("claim", ["published", "duplicate"])
@@ -163,6 +162,7 @@ def test_files_swapped_in_the_database_after_review_are_not_the_verified_tree(ga
 
     repairs(provider)
     provider.script("review", APPROVES)
+    provider.script("synthesis", ACCOUNT)
     provider.script("coordinator", plans(PROPOSE, REVIEW), swap_and_publish, GIVES_UP)
 
     garage.run(provider)
@@ -195,6 +195,7 @@ def test_a_receipt_under_rules_that_the_owner_has_since_changed(garage, provider
 
     repairs(provider)
     provider.script("review", APPROVES)
+    provider.script("synthesis", ACCOUNT)
     provider.script("coordinator", plans(PROPOSE, REVIEW), change_the_rules_and_publish, GIVES_UP)
 
     garage.run(provider)

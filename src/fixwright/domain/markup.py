@@ -59,7 +59,7 @@ def prose(text: str, limit: int = 1_500) -> str:
 
 
 def code(text: str, limit: int = 300) -> str:
-    text = exact_line(redact(text), limit) or " "
+    text = exact_line(redact(text).strip(), limit) or " "
     ticks = backticks_for(text, 1)
     pad = " " if "`" in text else ""
     return f"{ticks}{pad}{text}{pad}{ticks}"

@@ -72,7 +72,7 @@ def test_a_swe_bench_row_is_cloned_judged_and_predicted(
     assert result["judgement"]["verdict"] == "repaired"
     assert row["hints_text"] not in json.dumps(provider.requests)
     by_role = result["input_tokens_by_role"]
-    assert by_role["repair"] == 2 * INPUT_TOKENS  # its plan, and the pull request's prose
+    assert by_role["repair"] == INPUT_TOKENS
     assert sum(by_role.values()) == result["usage"]["input_tokens"]
     assert "test_voucher_once" in (tmp_path / "run/voucher/pull-request.md").read_text()
 

@@ -215,9 +215,9 @@ class Trial(ExitStack):
             assert told
             assert all(MAY_REPEAT in text for text in told[1:])
             executions = self.store.journal.executions(case.id)
-            assert all(each.opening.skills for each in executions)
+            assert all(each.opening.skills for each in executions if each.role != "blind-tests")
             assert [(each.role, each.status) for each in executions] == [
-                (role, "completed") for role in ("coordinator", "repair", "review")
+                (role, "completed") for role in ("coordinator", "repair", "blind-tests", "review")
             ]
 
     def _check_forge(self, cases):

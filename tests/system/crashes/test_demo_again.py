@@ -43,4 +43,4 @@ def test_each_demo_takes_up_where_the_last_was_killed(trial, points):
     trial.repository = trial.home / "demo" / "retail" / "repository"
     trial.check([first])
     assert (second.ending.outcome, second.ending.linked_case) == ("existing_remediation", first.id)
-    assert trial.model.asked.total() == 6  # five questions, and the one whose reply was not saved
+    assert trial.model.asked.total() == 7  # six questions, and the one whose reply was not saved

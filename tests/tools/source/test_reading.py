@@ -86,7 +86,7 @@ def test_the_contract_is_pinned_apart_from_the_base(garage, start):
     garage.git("tag", "v1")
     garage.commit({"CONTRACT.md": "Anything goes.\n"})
 
-    assert start(contract={"revision": "v1"})(ReadContract()).text == FILES["CONTRACT.md"]
+    assert start(contract={"revision": "v1"})(ReadContract(about="")).text == FILES["CONTRACT.md"]
 
 
 @pytest.mark.guarantee

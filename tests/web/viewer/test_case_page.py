@@ -99,7 +99,12 @@ def test_the_story_is_told_in_order_as_text_and_with_nothing_private(seen):
     assert MARKUP in lead["outputs"]["red"]
     assert failed["receipt"]["report"]["verdict"] == "rejected"
     assert {ground["tone"] for ground in story["grounds"]} == {"good"}
-    assert [each["role"] for each in story["executions"]] == ["coordinator", "repair", "review"]
+    assert [each["role"] for each in story["executions"]] == [
+        "coordinator",
+        "repair",
+        "blind-tests",
+        "review",
+    ]
     assert PLATE not in f"{story}{html}"
     order = "grounds observed contract cause change runs replay review signatures attempts bundle"
     places = [html.index(f'id="{section}"') for section in order.split()]

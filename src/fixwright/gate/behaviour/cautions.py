@@ -32,7 +32,7 @@ _CALL = r"\b(?!(?:min|max|len|abs|int|float|round|floor|ceil)\()\w+\("
 """The least of two results is a search, and no limit."""
 _CAP = re.compile(
     rf"""
-      (?<![\w.])(?:Math\.|np\.)?(?:min|max|clamp|clip)\((?!.*(?:key=|{_CALL})).*,.*
+      (?<![\w.])(?:Math\.|np\.)?(?:min|max|clamp|clip)\((?!.*(?:key=|default=|\bfor\b|{_CALL})).*,.*
     | \bif\W+([\w.]+)\ *[<>]=?.*\n\s*\1\ *=[^=].*
     | (?:\[:|\.(?:slice|substring)\(0,|islice\(.*,|\bin\ range\(|\bwhile\b.*<=?)\ *{_LIMIT}
     | \bfor\ _\ in\ range\(.*
