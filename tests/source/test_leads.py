@@ -53,8 +53,9 @@ def test_a_report_with_no_names_is_followed_by_its_rare_words():
     ]
 
 
-def test_a_frame_outweighs_other_definitions_of_its_name():
-    trace = 'File "/srv/aisle_150.py", line 2, in stock'
+def test_the_innermost_frame_outweighs_outer_ones_and_other_definitions_of_its_name():
+    outer = 'File "/srv/shop/deep/down/till.py", line 3, in total'
+    trace = f'{outer}\nFile "/srv/aisle_150.py", line 2, in stock'
 
     assert leads(trace).best[0][0] == "aisle_150.py"
 

@@ -14,10 +14,8 @@ from fixwright.capabilities.source import (
     ListFiles,
     OutlineFile,
     ReadConventions,
-    ReadDefinition,
     ReadFile,
     ReadHistory,
-    SearchCode,
 )
 from fixwright.capabilities.workspace import (
     GetReviewBundle,
@@ -83,8 +81,6 @@ def _not_yet_useful(call: Call, history: History) -> Iterator[type[Ask[Any]]]:
     if not ((verified and verified.logs) or (tried and "log" in tried.summary)):
         yield ReadArtifact
     is_nearly_done = verified is not None and verified.verdict == "verified"
-    if is_nearly_done:
-        yield from (ReadDefinition, SearchCode)
     if is_nearly_done or len(history.phases) < FIRST_PLANS:
         yield from (ListFiles, OutlineFile, FindReferences, ReadHistory)
         if (bug_report := call.records.bug_report.get()) and not bug_report.tests:

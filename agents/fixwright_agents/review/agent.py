@@ -30,8 +30,10 @@ class Opinion(Record):
 def reviewer(call: Call, receipt: Receipt, second: SecondOpinion | None) -> Agent[Opinion]:
     evidence = Evidence(call)
 
+    has_logs = any(run.failed for run in receipt.report.runs if run.name == "green")
+
     def unlisted(history: History) -> list[type[Ask[Any]]]:
-        return [*evidence.needless, *([] if history.phases else [ReadArtifact])]
+        return [*evidence.needless, *([] if has_logs else [ReadArtifact])]
 
     def brief() -> str:
         bundle = call.ask(GetReviewBundle(candidate=receipt.candidate, context=LINES_AROUND))

@@ -20,9 +20,9 @@ from fixwright.source.definitions import (
 )
 
 RARE_LENGTH = 10
-NAMES_TRIED, NAMES_FOLLOWED, TERMS_WEIGHED = 40, 6, 80
+NAMES_TRIED, NAMES_FOLLOWED, TERMS_WEIGHED = 40, 4, 80
 DEFINITIONS_LISTED, USERS_LISTED = 3, 3
-FILES_LISTED, FOLDERS_LISTED = 10, 16
+FILES_LISTED, FOLDERS_LISTED = 8, 8
 SOURCE_CHARACTERS, TEST_CHARACTERS, OPENING_CHARACTERS = 6_000, 900, 400
 DEFINITIONS_SHOWN = 3
 
@@ -84,15 +84,16 @@ class Leads:
         found = list(find_definitions(self._files, [*self._names, *(name for _, name in frames)]))
         alike = Counter(each.name.rpartition(".")[2] for _, each in found)
 
-        def likelihood(place: Place) -> float:
+        def likelihood(place: Place) -> tuple[int, float]:
+            """A trace's frames come first, from the innermost."""
             path, each = place
             name = each.name.rpartition(".")[2]
-            is_frame = any(name == f and (f"/{file}".endswith(f"/{path}")) for file, f in frames)
+            is_here = (f == name and f"/{file}".endswith(f"/{path}") for file, f in frames)
+            depth = max((at for at, here in enumerate(is_here, 1) if here), default=0)
             is_qualified = "." in each.name and each.name in self.text
             weight = self._weight(f"{path} {each.name}", self.source(place))
-            return (
-                _standing(path) * weight * (3 if is_frame or is_qualified else alike[name] ** -0.5)
-            )
+            weight *= _standing(path) * (3 if is_qualified else alike[name] ** -0.5)
+            return depth if _standing(path) == 1 else 0, weight
 
         return sorted(found, key=likelihood, reverse=True)
 
@@ -126,9 +127,10 @@ class Leads:
 
     def names(self) -> Iterator[str]:
         """Where the text's names are defined and used, to save an agent a search."""
-        followed = dict.fromkeys(each.name.rpartition(".")[2] for _, each in self._defined)
+        defined = [place for place in self._defined if _standing(place[0]) == 1]
+        followed = dict.fromkeys(each.name.rpartition(".")[2] for _, each in defined)
         for name in list(followed)[:NAMES_FOLLOWED]:
-            own = [(path, each) for path, each in self._defined if each.is_named(name)]
+            own = [(path, each) for path, each in defined if each.is_named(name)]
             for path, each in own[:DEFINITIONS_LISTED]:
                 yield f"{each.name} is at {path} {each.start}-{each.end}"
             if more := own[DEFINITIONS_LISTED:]:

@@ -59,5 +59,6 @@ def test_a_woken_worker_neither_writes_nor_pushes_nor_pays(
         replace_and_wake("publication")
         trial.finish()
 
-    assert len(trial.model.requests["review"]) == requests
+    asked = trial.model.requests  # the review begins with its second opinion
+    assert (len(asked["second-opinion"]), len(asked["review"])) == (requests, 1)
     assert trial.github.calls.count("POST /acme/retail.git/git-receive-pack") == 1
