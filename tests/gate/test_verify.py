@@ -78,6 +78,7 @@ def test_a_fix_with_a_new_test_is_verified_with_its_evidence(gate, sandbox):
     assert report.left_out == [
         "Nothing was replayed: the profile has no replay driver.",
         "The suite ran 6 more times with the candidate, so a rarer failure may have gone unseen.",
+        "Old and new were not compared: limits.compare_s is 0.",
     ]
     assert not any("failed" in gate.logs[run.log] for run in report.runs if run.name != "red")
     assert report.isolation.sandbox == sandbox
