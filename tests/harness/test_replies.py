@@ -97,6 +97,15 @@ def test_what_the_schema_makes_a_model_write_reads_back_without_the_blanks():
     assert list(schema["properties"]["steps"]["items"]["anyOf"][0]["properties"]) == list(steps[0])
 
 
+def test_an_agent_whose_steps_need_no_order_is_not_told_how_to_give_one():
+    offers = OFFERS.values()
+
+    told = system_message("You help.", offers, RESULT, 5, "", is_ordered=False).content
+
+    assert "after" not in told + str(plan_schema(offers, RESULT, is_ordered=False))
+    assert '"id": "a", "after": []}]' in system_message("You help.", offers, RESULT, 5, "").content
+
+
 def test_the_prompt_says_which_arguments_go_in_a_string():
     told = system_message("You help.", OFFERS.values(), RESULT, 5, "").content
 

@@ -16,6 +16,13 @@ def test_a_long_guide_keeps_what_bears_on_a_change_and_says_that_it_is_an_extrac
     assert (kept.lines, kept.text) == ("an extract", "Add a line to the changelog.")
 
 
+def test_an_extract_has_whole_paragraphs_and_the_changelogs_before_any_other():
+    tests, notes = "Run all of the tests, twice.", "Add a line to the changelog."
+    guide = f"## Tests\n\n{tests}\n\nKeep to the style of the rest.\n\n{notes}"
+
+    assert shortened("CONTRIBUTING.md", guide, 60).text == f"{tests}\n\n{notes}"
+
+
 def test_of_a_long_contract_the_opening_and_the_operations_part_are_kept():
     text, omitted = contract_about(CONTRACT, "POST /vouchers request.hours")
 

@@ -61,6 +61,7 @@ def repairer(call: Call, ask: ProposeRepair) -> Agent[Repair]:
         needs=[ReadFile, StageCandidate, VerifyCandidate],
         omits=_omitted(call),
         unlisted=lambda history: [*evidence.needless, *_not_yet_useful(call, history)],
+        is_ordered=False,
         phases=None,
         objection=lambda repair: _objection(call, repair),
         settled=lambda history: _settled(call, history),

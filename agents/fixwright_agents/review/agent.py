@@ -59,6 +59,7 @@ def reviewer(call: Call, receipt: Receipt, second: SecondOpinion | None) -> Agen
         brief=brief,
         policy=lambda history: _by_scope(receipt, call.profile.changes),
         unlisted=unlisted,
+        is_ordered=False,
         objection=lambda opinion: _objection(call, receipt, second, opinion),
     )
 

@@ -87,6 +87,7 @@ def _written(call: Call, evidence: Evidence) -> BlindTests:
         only=ROLE.only,
         unlisted=lambda history: evidence.needless,
         withheld=["candidate", "beside_base"],
+        is_ordered=False,
         phases=PHASES,
     )
     return BlindTests(**Harness(agent, replace(call, id=f"{call.id}.blind")).run().plain())

@@ -65,6 +65,8 @@ class Agent(Generic[ResultT]):
     """Of little use so far, so no tokens are spent on telling the planner. It may still ask."""
     withheld: Sequence[str] = ()
     """Arguments that it may not give to any capability."""
+    is_ordered: bool = True
+    """False if its steps affect each other only by their outputs, so it is not told of `after`."""
     phases: int | None = PHASES
     """How many plans it may make, unless the profile says. With None, the budget decides."""
     objection: Callable[[ResultT], str | None] = lambda result: None

@@ -143,10 +143,13 @@ class Harness(Generic[ResultT]):
         offers, result = self._offers(), schema_of(self._agent.result)
         listed = self._listed(offers, conversation)
         instructions, guidance = self._agent.instructions, self.execution.opening.guidance
-        system = system_message(instructions, listed, result, self._phases, guidance)
+        is_ordered = self._agent.is_ordered
+        system = system_message(
+            instructions, listed, result, self._phases, guidance, is_ordered=is_ordered
+        )
         *messages, last = [system, *conversation.messages()]
         messages.append(Message(role=last.role, content=last.content + self._budget_left()))
-        schema = plan_schema(listed, result)
+        schema = plan_schema(listed, result, is_ordered=is_ordered)
 
         for attempt in range(1, CORRECTIONS + 2):
             name = names.plan(number, attempt)

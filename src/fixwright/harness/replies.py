@@ -32,14 +32,17 @@ _STEP_KEYS = Step.model_fields.keys()
 _FENCED = re.compile(r"^(`{3,})\w*[ \t]*\n(.*?)\n?\1[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
-def plan_schema(offers: Iterable[Offer], result: JsonObject) -> JsonObject | None:
+def plan_schema(
+    offers: Iterable[Offer], result: JsonObject, *, is_ordered: bool = True
+) -> JsonObject | None:
     """None if some provider would refuse it for its size. The prompt gives the shape too."""
-    steps = {"type": "array", "items": {"anyOf": [_step_schema(offer) for offer in offers]}}
+    kinds = [_step_schema(offer, is_ordered) for offer in offers]
+    steps = {"type": "array", "items": {"anyOf": kinds}}
     schema = closed_object({"reasoning": _TEXT, "steps": steps, "result": nullable(strict(result))})
     return schema if is_within_bounds(schema) else None
 
 
-def _step_schema(offer: Offer) -> JsonObject:
+def _step_schema(offer: Offer, is_ordered: bool) -> JsonObject:
     """The capability comes first: it tells the provider which arguments must follow."""
     arguments = _inline_arguments(offer)
     return closed_object(
@@ -48,7 +51,7 @@ def _step_schema(offer: Offer) -> JsonObject:
             **({"arguments": _TEXT} if arguments is None else arguments),
             **({"brief": strict(schema_of(Brief))} if offer.effect == "destructive" else {}),
             "id": _TEXT,
-            "after": {"type": "array", "items": _TEXT},
+            **({"after": {"type": "array", "items": _TEXT}} if is_ordered else {}),
         }
     )
 
@@ -79,7 +82,7 @@ def _as_written(step: Step) -> JsonObject:
         **({"arguments": compact(step.arguments)} if clashes else step.arguments),
         **({"brief": step.brief.plain()} if step.brief else {}),
         "id": step.id,
-        "after": step.after,
+        **({"after": step.after} if step.after else {}),
     }
 
 
@@ -153,6 +156,8 @@ def system_message(
     result: JsonObject,
     phases: int | None,
     guidance: str,
+    *,
+    is_ordered: bool = True,
 ) -> Message:
     content = render(
         "fixwright.harness",
@@ -164,5 +169,6 @@ def system_message(
         in_a_string=[offer.name for offer in offers if _inline_arguments(offer) is None],
         brief=schema_of(Brief),
         guidance=guidance,
+        is_ordered=is_ordered,
     )
     return Message(role="system", content=content)

@@ -13,9 +13,10 @@ from fixwright.git import inside
 from fixwright.source.checkout import Checkout
 
 FOR_AGENTS_CHARACTERS = 6_000
-FOR_PEOPLE_CHARACTERS = 800
+FOR_PEOPLE_CHARACTERS = 400
 CONTRACT_CHARACTERS = 5_000
 OPENING_CHARACTERS = 60
+HEADING_WORDS = 4
 
 _FOR_AGENTS = ["AGENTS.md", "CLAUDE.md"]
 _FOR_PEOPLE = [
@@ -23,9 +24,11 @@ _FOR_PEOPLE = [
     for folder in ("", *(f"{each}/" for each in forges.config_folders()), "docs/")
     for suffix in (".md", ".rst", ".txt", "")
 ]
-_ABOUT_A_CHANGE = re.compile(
-    r"(?i)\b(tests?\b|change ?log|news\b|style|convention|docstring|line length|type hint|format)"
+_ABOUT_A_CHANGE = (
+    re.compile(r"(?i)\b(change ?log|changes\.\w|news\b|release notes?)"),
+    re.compile(r"(?i)\b(tests?\b|style|convention|docstring|line length|type hint|format)"),
 )
+"""What the code at hand cannot show comes first."""
 _HEADING = re.compile(r"(?m)^(?=#{1,6} |\w.*\n[=~-]{3,}$)")
 _WORD = re.compile(r"[^\W\d_]{3,}|\d+(?:\.\d+)+")
 
@@ -61,8 +64,15 @@ def shortened(path: str, text: str, limit: int) -> FileText:
     """A long guide is mostly about forks and set-up. Keep what bears on the change itself."""
     if len(text) <= limit:
         return FileText(path=path, lines="all", text=text)
-    kept = "\n\n".join(filter(_ABOUT_A_CHANGE.search, re.split(r"\n\s*\n", text))) or text
-    return FileText(path=path, lines="an extract", text=excerpt(kept, limit))
+    paragraphs = [each for each in re.split(r"\n\s*\n", text) if len(each.split()) > HEADING_WORDS]
+    kept: list[str] = []
+    for each in dict.fromkeys(
+        p for about in _ABOUT_A_CHANGE for p in paragraphs if about.search(p)
+    ):
+        if sum(map(len, kept)) + len(each) <= limit:
+            kept.append(each)
+    extract = "\n\n".join(sorted(kept, key=paragraphs.index)) or excerpt(text, limit)
+    return FileText(path=path, lines="an extract", text=extract)
 
 
 def contract_about(text: str, about: str) -> tuple[str, list[str]]:
