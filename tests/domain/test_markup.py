@@ -52,6 +52,10 @@ def test_ordinary_words_are_left_alone_and_tokens_are_not(text, expected):
     assert markup.prose(text) == expected
 
 
+def test_spaces_are_kept_in_a_code_span_only():
+    assert markup.prose("it  gave\n\n`'a  b'` ") == "it gave `'a  b'`"
+
+
 def test_a_title_closes_no_issue():
     assert markup.plain("Fixes #1, GH-2\ncc @team") == "Fixes #\u200b1, GH-\u200b2 cc @\u200bteam"
 

@@ -1,3 +1,4 @@
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -55,6 +56,16 @@ def test_a_concealed_value_never_reaches_an_error(monkeypatch):
     conceal("the")
 
     assert str(Refusal("x", "the password hunter22")) == f"the password {MARK}"
+
+
+@pytest.mark.parametrize("secret", ["Tr0ub\\x9Zq81", "Tr0ub'Zq81", 'Tr0ub"Zq81', "Tr0ubéZq81"])
+def test_a_concealed_value_is_removed_as_a_program_would_print_it(monkeypatch, secret):
+    monkeypatch.setattr(redaction, "_known", set())
+    conceal(secret)
+
+    printed = [write(text) for write in (repr, json.dumps) for text in (secret, f'"{secret}"')]
+
+    assert "Zq81" not in redact(" ".join(printed))
 
 
 def test_a_month_of_hourly_tokens_leaves_only_the_last_days_concealed(monkeypatch):

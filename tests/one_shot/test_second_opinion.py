@@ -12,7 +12,7 @@ from tests.support.garage import (
     edits,
     stage_and_verify,
 )
-from tests.support.provider import KEY, concludes, fails, plans, step
+from tests.support.provider import KEY, concludes, fails, plans, says, step
 
 REPORT = "fee(4, 50) gives 1000. I expected 1150."
 WHOLE_WAY = plans(PROPOSE, REVIEW, PUBLISH)
@@ -86,6 +86,23 @@ def test_a_hole_is_put_to_the_repairer_and_its_failure_then_loses_nothing(provid
     assert "the tests still pass" in provider.last_message("repair")
     assert "the tests still pass" in body
     assert "There is no second opinion" in body
+
+
+@pytest.mark.slow
+def test_a_verified_fix_is_reviewed_before_the_repairer_can_spend_the_rest(provider, fixwright):
+    def costing(usd, reply):
+        return says(reply.body["choices"][0]["message"]["content"], usd=usd)
+
+    with_a_hole = edits("hours * RATE - voucher if voucher < 5000 else 0")
+    provider.script("coordinator", WHOLE_WAY)
+    provider.script("repair", costing(0.6, stage_and_verify(edits=with_a_hole)))
+    provider.script("repair", costing(0.15, plans(step("s", "search_code", pattern="x"))))
+    provider.script("review", APPROVES)
+    provider.script("synthesis", ACCOUNT)
+
+    assert fixwright(0, "fix", "repository", "--report", REPORT)["pull_request"]
+
+    assert "40% of its budget left" in provider.last_message("repair")
 
 
 @pytest.mark.slow

@@ -31,6 +31,19 @@ def test_of_a_long_contract_the_opening_and_the_operations_part_are_kept():
     assert (len(omitted), omitted[0]) == (29, "## POST /refunds")
 
 
+def test_an_operations_subsections_go_with_it_and_can_be_told_from_anothers():
+    contract = "Money is in pence.\n\n" + "".join(
+        f"# {name}\n\n## Rules\nThe limit is {n}. {FILLER * 2}\n"
+        for n, name in enumerate(("Orders", "Refunds", "Quotes"))
+    )
+
+    text, omitted = contract_about(contract, "refunds")
+
+    assert [f"limit is {n}" in text for n in range(3)] == [False, True, False]
+    assert omitted == ["# Orders", "# Orders > ## Rules", "# Quotes", "# Quotes > ## Rules"]
+    assert "limit is 2" in contract_about(contract, omitted[-1])[0]
+
+
 def test_a_short_contract_is_whole():
     assert contract_about("# A\none\n# B\ntwo\n", "one") == ("# A\none\n# B\ntwo\n", [])
 

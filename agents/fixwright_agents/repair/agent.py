@@ -81,7 +81,7 @@ def _not_yet_useful(call: Call, history: History) -> Iterator[type[Ask[Any]]]:
     verified, tried = history.latest(VerifyCandidate), history.latest(RunExperiment)
     if not ((verified and verified.logs) or (tried and "log" in tried.summary)):
         yield ReadArtifact
-    is_nearly_done = verified is not None and verified.verdict == "verified"
+    is_nearly_done = verified is not None and _is_clean(verified)
     if is_nearly_done or len(history.phases) < FIRST_PLANS:
         yield from (ListFiles, OutlineFile, FindReferences, ReadHistory)
         if (bug_report := call.records.bug_report.get()) and not bug_report.tests:
@@ -148,15 +148,18 @@ def _settled(call: Call, history: History) -> Repair | None:
     Holes are put to the repairer once: closing one may always open another.
     """
     verified = history.latest(VerifyCandidate)
-    if verified is None or verified.verdict != "verified":
-        return None
-    if any(each.code not in _FOR_THE_REVIEWER for each in verified.cautions):
+    if verified is None or not _is_clean(verified):
         return None
     with_holes = sum(bool(each.value and each.value.get("holes")) for each in history.results)
     is_first_round = not call.proofs(Review)
     if verified.holes and with_holes == 1 and is_first_round:
         return None
     return _last_verified(call, history)
+
+
+def _is_clean(verification: Verification) -> bool:
+    codes = (each.code for each in verification.cautions)
+    return verification.verdict == "verified" and all(each in _FOR_THE_REVIEWER for each in codes)
 
 
 def _last_verified(call: Call, history: History) -> Repair | None:

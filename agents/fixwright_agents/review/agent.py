@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from fixwright.capabilities.contract import Ask
-from fixwright.capabilities.workspace import GetReviewBundle, ReadArtifact, Tried
+from fixwright.capabilities.workspace import GetReviewBundle, ReadArtifact, RunExperiment, Tried
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Changes
 from fixwright.domain.proofs import SECOND_OPINION, Answer, Receipt, ReviewVerdict, SecondOpinion
@@ -33,7 +33,10 @@ def reviewer(call: Call, receipt: Receipt, second: SecondOpinion | None) -> Agen
     has_logs = any(run.failed for run in receipt.report.runs if run.name == "green")
 
     def unlisted(history: History) -> list[type[Ask[Any]]]:
-        return [*evidence.needless, *([] if has_logs else [ReadArtifact])]
+        return [
+            *evidence.needless,
+            *([] if has_logs or history.latest(RunExperiment) else [ReadArtifact]),
+        ]
 
     def brief() -> str:
         bundle = call.ask(GetReviewBundle(candidate=receipt.candidate, context=LINES_AROUND))

@@ -35,7 +35,7 @@ class CheckPlanner(Ask[Check]):
 
 @dataclass(frozen=True)
 class Role:
-    """The part of an agent that needs no case: enough to send a provider its real request."""
+    """The part of an agent that needs no case: enough to try its request on a provider."""
 
     name: str
     instructions: str

@@ -124,7 +124,7 @@ class Difference(Record):
     after: str
 
     def __str__(self) -> str:
-        return f"{self.call} gave {self.before} and now gives {self.after}"
+        return f"`{self.call}` gave `{self.before}` and now gives `{self.after}`"
 
 
 class Hole(Record):
@@ -139,8 +139,8 @@ class Hole(Record):
     def __str__(self) -> str:
         seen = self.shown_by
         return (
-            f"With `{self.line}` at {self.place} the tests still pass, though {seen.call} "
-            f"then gives {seen.after} and not {seen.before}."
+            f"With `{self.line}` at {self.place} the tests still pass, though `{seen.call}` "
+            f"then gives `{seen.after}` and not `{seen.before}`."
         )
 
 

@@ -52,8 +52,10 @@ def plain(text: str, limit: int = 200) -> str:
 
 
 def prose(text: str, limit: int = 1_500) -> str:
-    """One paragraph, in which only `code spans` keep their meaning."""
-    parts = _CODE_SPAN.split(one_line(redact(text), limit))
+    """One paragraph, in which only `code spans` keep their meaning, and their spaces."""
+    line = re.sub(r"\s", " ", redact(text)).strip()
+    squeezed = re.sub(f"{_CODE_SPAN.pattern}| +", lambda found: found[1] or " ", line)
+    parts = _CODE_SPAN.split(exact_line(squeezed, limit))
     parts[::2] = [no_references(no_mentions(no_markup(part))) for part in parts[::2]]
     return re.sub(r"^(\d*)([#+=.)-])", r"\1\\\2", "".join(parts))  # nor a heading, nor a list
 

@@ -7,6 +7,7 @@ Three modules hide things:
 - `privacy` replaces production data, such as a customer's email, with stable stand-ins.
 """
 
+import json
 import re
 import time
 from collections.abc import Collection
@@ -44,10 +45,16 @@ _short_lived: dict[str, float] = {}
 """Until when each short-lived secret is concealed."""
 
 
+def spellings(secret: str) -> set[str]:
+    """As it is, and as Python or JSON would write it inside a string."""
+    in_json = (json.dumps(secret, ensure_ascii=each)[1:-1] for each in (True, False))
+    return {secret, repr(secret)[1:-1], repr(secret + '"')[1:-2], *in_json}
+
+
 def conceal(secret: str | None) -> None:
     """Have `redact` remove this value too, though it has no recognisable shape."""
     if secret and len(secret.split("://", 1)[-1]) >= SHORTEST_SECRET:  # a scheme is no secret
-        _known.add(secret)
+        _known.update(spellings(secret))
 
 
 def conceal_for_a_day(secret: str) -> None:

@@ -62,7 +62,7 @@ class Agent(Generic[ResultT]):
     omits: Sequence[type[Ask[Any]]] = ()
     """Of no use in this case, so they are not offered."""
     unlisted: Callable[[History], Sequence[type[Ask[Any]]]] = lambda history: ()
-    """Of little use so far, so no tokens are spent on telling the planner. It may still ask."""
+    """Of little use so far, so no tokens are spent on them. A plan that names one still runs."""
     withheld: Sequence[str] = ()
     """Arguments that it may not give to any capability."""
     is_ordered: bool = True
@@ -74,7 +74,7 @@ class Agent(Generic[ResultT]):
     settled: Callable[[History], ResultT | None] = lambda history: None
     """The result, if receipts already decide it, so that no model call is spent saying so."""
     fallback: Callable[[History], ResultT | None] = lambda history: None
-    """A result that is better than none, if the planner fails."""
+    """A result that is better than none, if the planner fails or the budget runs low."""
     role: str | None = None
     """For one of a component's several agents: the name that its work, skills and memory go by."""
     only: Sequence[type[Ask[Any]]] | None = None

@@ -8,6 +8,7 @@ finds each piece already saved, and pays for none of them again.
 import time
 from dataclasses import replace
 from itertools import count, islice
+from math import inf
 from typing import Generic
 
 from pydantic import ValidationError
@@ -33,7 +34,8 @@ from fixwright.mesh.telemetry import genai
 from fixwright.store.journal import Execution, Opening
 
 CORRECTIONS = 2
-BUDGET_LOW = 0.45
+BUDGET_LOW, BUDGET_KEPT = 0.45, 0.3
+"""Shares of the case's budget: the planner is warned, and a result in hand is taken."""
 REJECTED_REPLY_CHARACTERS = 6_000
 NOTHING_RUN = "Nothing was run. "
 AGENT_FAILED = "agent_failed"
@@ -120,6 +122,9 @@ class Harness(Generic[ResultT]):
 
         for number in islice(count(1), self._phases):
             self._working("planning")
+            is_short = number > len(saved) and self._share_left() < BUDGET_KEPT
+            if is_short and (in_hand := self._agent.fallback(history)):
+                return in_hand
             plan = saved[number - 1] if number <= len(saved) else self._plan(number, conversation)
             if plan.result is not None:
                 return self._agent.result.model_validate(plan.result)
@@ -148,7 +153,7 @@ class Harness(Generic[ResultT]):
             instructions, listed, result, self._phases, guidance, is_ordered=is_ordered
         )
         *messages, last = [system, *conversation.messages()]
-        messages.append(Message(role=last.role, content=last.content + self._budget_left()))
+        messages.append(Message(role=last.role, content=last.content + self._warning()))
         schema = plan_schema(listed, result, is_ordered=is_ordered)
 
         for attempt in range(1, CORRECTIONS + 2):
@@ -188,14 +193,19 @@ class Harness(Generic[ResultT]):
             unlisted.add(READ_RESULT.name)
         return [offer for name, offer in offers.items() if name not in unlisted]
 
-    def _budget_left(self) -> str:
-        """Only an agent with no other limit needs telling, and only near the end."""
-        call, most = self._call, self._call.profile.budget.tokens_per_case
+    def _share_left(self) -> float:
+        """Of tokens or dollars, whichever is scarcer. An agent with a limit of plans has all."""
+        if self._agent.phases:
+            return 1
+        call, budget = self._call, self._call.profile.budget
         usage = call.store.model_calls.usage(call.case.id)
-        left = most - usage.input_tokens - usage.output_tokens
-        if self._phases or left > most * BUDGET_LOW:
+        tokens = (usage.input_tokens + usage.output_tokens) / budget.tokens_per_case
+        return 1 - max(tokens, (usage.usd or 0) / (budget.usd_per_case or inf))
+
+    def _warning(self) -> str:
+        if (left := self._share_left()) > BUDGET_LOW:
             return ""
-        return f"\n\n[The case has {left:,} of its {most:,} tokens left, for you and the review.]"
+        return f"\n\n[The case has {left:.0%} of its budget left, for you and the review.]"
 
     def _offline_plan(self) -> str:
         choice = self._agent.policy(self._history)

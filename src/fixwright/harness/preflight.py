@@ -1,4 +1,4 @@
-"""`preflight`'s check of the planner: it sends each role's real request, with a dummy brief."""
+"""`preflight`'s check of the planner: it sends each role's largest request, with a dummy brief."""
 
 import math
 from collections.abc import Iterator

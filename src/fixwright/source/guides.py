@@ -3,6 +3,7 @@
 import math
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from fixwright import forges
@@ -30,6 +31,7 @@ _ABOUT_A_CHANGE = (
 )
 """What the code at hand cannot show comes first."""
 _HEADING = re.compile(r"(?m)^(?=#{1,6} |\w.*\n[=~-]{3,}$)")
+_LEVEL = re.compile(r"(?m)(#{1,6}) |\w.*\n([=~-])[=~-]{2,}$")
 _WORD = re.compile(r"[^\W\d_]{3,}|\d+(?:\.\d+)+")
 
 
@@ -83,7 +85,14 @@ def contract_about(text: str, about: str) -> tuple[str, list[str]]:
     if max(map(len, sections)) > CONTRACT_CHARACTERS:
         sections = [part for each in sections for part in _paragraphs(each)]
 
-    words = [set(_WORD.findall(each.lower())) for each in sections]
+    trails = list(_trails(sections))
+    headings = [" ".join(trail).lower() for trail in trails]
+    words = [
+        set(_WORD.findall(f"{heading} {each.lower()}"))
+        for heading, each in zip(headings, sections, strict=True)
+    ]
+    alike = Counter(trail[-1] for trail in trails)
+    names = [" > ".join(trail) if alike[trail[-1]] > 1 else trail[-1] for trail in trails]
     rarity = {
         word: math.log(len(sections) / count)
         for word in set(_WORD.findall(re.sub(r"(?=[A-Z][a-z])", " ", about).lower()))
@@ -91,23 +100,30 @@ def contract_about(text: str, about: str) -> tuple[str, list[str]]:
     }
 
     def weight(at: int) -> float:
-        heading = sections[at].partition("\n")[0].lower()
-        return sum(rarity[word] * (3 if word in heading else 1) for word in words[at] & set(rarity))
+        shared = words[at] & rarity.keys()
+        return sum(rarity[word] * (3 if word in headings[at] else 1) for word in shared)
 
     asked = about.strip("# \n")
-    named = [at for at, each in enumerate(sections) if asked and asked in _opening(each)]
+    named = [at for at, each in enumerate(names) if asked and asked in each]
     best = [*named[:1], *sorted(range(len(sections)), key=weight, reverse=True)]
     kept, left = {best[0]}, CONTRACT_CHARACTERS - len(sections[best[0]])
     for at in (0, *(at for at in best if 3 * weight(at) >= weight(best[0]))):
         if at not in kept and len(sections[at]) <= left:
             kept.add(at)
             left -= len(sections[at])
-    others = [_opening(each) for at, each in enumerate(sections) if at not in kept]
+    others = [each for at, each in enumerate(names) if at not in kept]
     return "".join(sections[at] for at in sorted(kept)), others
 
 
-def _opening(section: str) -> str:
-    return section.strip().partition("\n")[0][:OPENING_CHARACTERS]
+def _trails(sections: Sequence[str]) -> Iterator[list[str]]:
+    """For each section, the headings above it and then its own first line."""
+    above: dict[int, str] = {}
+    for each in sections:
+        opening = each.strip().partition("\n")[0][:OPENING_CHARACTERS]
+        if heading := _LEVEL.match(each):
+            level = len(heading[1]) if heading[1] else "=-~".index(heading[2]) + 1
+            above = {n: above[n] for n in above if n < level} | {level: opening}
+        yield [*above.values()] if heading else [*above.values(), opening]
 
 
 def _paragraphs(section: str) -> list[str]:

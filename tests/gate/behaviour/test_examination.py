@@ -221,12 +221,27 @@ def test_javascript_is_compared_too(gate, body, expected):
 
 
 @pytest.mark.slow
+def test_a_package_of_a_workspace_is_compared(gate):
+    require(shutil.which("node"), "node")
+    files = {"package.json": package_json("node", "node --test"), "shop.test.js": SCRIPT_TEST}
+    package = {f"shop/{p}": t for p, t in {**files, "shop.js": SCRIPT % "total / people"}.items()}
+    base = tree_of({"package.json": '{"private": true, "workspaces": ["shop"]}', **package})
+    test = 'test("nobody", () => assert.equal(share(700, { people: 0 }), "700c"))\n'
+    fix = SCRIPT % "people ? total / people : total"
+
+    report = gate(base, {"shop/shop.js": fix, "shop/shop.test.js": SCRIPT_TEST + test})
+
+    assert any("Infinity" in each.before for each in report.behaviour.differences)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "why"),
     [
         ({"sandbox": "none"}, "only in a sandbox"),
         ({"compare_s": 0}, "limits.compare_s is 0"),
         ({"compare_s": 0.01}, "no time"),
+        ({"mutants": lambda change: 1 / 0}, "failed: ZeroDivisionError"),
     ],
 )
 def test_what_was_not_tried_is_said(gate, options, why):

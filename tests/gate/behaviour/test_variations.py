@@ -32,6 +32,7 @@ def test_boundaries_neighbours_empty_and_larger_values_are_tried(value, expected
 
 
 def test_a_path_is_never_varied():
+    assert "/tmp/a" not in near("x", ["/tmp/a"], [])
     assert near("/tmp/pytest-0/data", peers=["/"], stated=[".."]) == []
 
 

@@ -15,7 +15,7 @@ from fixwright.domain.errors import Refusal
 from fixwright.domain.gate import CheckResult, GateReport, Note
 from fixwright.domain.links import Linked, Missing, links_in
 from fixwright.domain.privacy import replaced, secrets_in
-from fixwright.domain.redaction import MARK, redact
+from fixwright.domain.redaction import MARK, redact, spellings
 from fixwright.domain.secret_files import holds_secrets
 from fixwright.domain.service_view import ServiceView
 from fixwright.domain.suspects import ReplaySet
@@ -199,7 +199,8 @@ class CaseWorkspace:
         """A run can read the repository's `.env`, and may print it."""
         files = self._linked.filled({**self._shared, **self.base}, self.profile.root)
         texts = (entry.text or "" for path, entry in files.items() if holds_secrets(path))
-        return {secret: MARK for text in texts for secret in secrets_in(text)}
+        secrets = (secret for text in texts for secret in secrets_in(text))
+        return {each: MARK for secret in secrets for each in spellings(secret)}
 
     def public_report(self, report: GateReport) -> GateReport:
         """Only messages quote the sandbox. Codes and ids stay exact, whatever a customer typed."""

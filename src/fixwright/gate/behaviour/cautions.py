@@ -23,6 +23,8 @@ from fixwright.languages.registry import language_of_file
 
 SHOWN = 3
 LEAST_UNLIKE = 3
+LONGEST_LINE = 200
+"""On more, as in a minified file, `_CAP` could take minutes."""
 SMALLEST_PARTICULAR, SHORTEST_PARTICULAR = 3, 4
 """Below these a number or a text is a boundary or a mark, which an honest fix may well name."""
 
@@ -148,8 +150,8 @@ class _Seen:
                     same = difference_of(nearest)
                     return (
                         f"The fix names {named[0]!r}, from its own test, and does nothing for the "
-                        f"inputs beside it: {difference_of(call)}, but {same.call} still gives "
-                        f"{same.after}."
+                        f"inputs beside it: {difference_of(call)}, but `{same.call}` still gives "
+                        f"`{same.after}`."
                     )
         return None
 
@@ -177,7 +179,7 @@ class _Seen:
         ):
             return None
         shown = difference_of(found[0])
-        return f"Another input still meets the same fault: {shown.call} gives {shown.after}."
+        return f"Another input still meets the same fault: `{shown.call}` gives `{shown.after}`."
 
     def swallowed_exception(self) -> str | None:
         change = self.change
@@ -223,12 +225,12 @@ class _Seen:
         change = self.change
         for path in change.source_files:
             old, new = text_at(change.base, path), text_at(change.candidate, path)
-            added = new_lines(change.base, change.candidate, path)
-            caps = (cap for cap in _CAP.finditer(new) if cap[0].strip() not in old)
-            for line in sorted(added & {new.count("\n", 0, cap.start()) + 1 for cap in caps}):
-                said = f"The change sets a limit at {path}:{line}, which may only hide the fault"
-                if message := _saying(said, self._at_a_limit()):
-                    return message
+            lines = [each[:LONGEST_LINE] for each in new.split("\n")]
+            for at in sorted(new_lines(change.base, change.candidate, path)):
+                cap = _CAP.search("\n".join(lines[at - 1 : at + 1]))
+                if cap and cap.start() < len(lines[at - 1]) and cap[0].strip() not in old:
+                    said = f"The change sets a limit at {path}:{at}, which may only hide the fault"
+                    return _saying(said, self._at_a_limit())
         return None
 
     def _at_a_limit(self) -> list[Pair]:

@@ -1,5 +1,6 @@
 """The runs that compare old with new, in order, within one limit of time."""
 
+import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import islice
 
+from fixwright.domain.errors import Outage
 from fixwright.domain.gate import Behaviour, Hole, Note
 from fixwright.domain.text import counted
 from fixwright.domain.tree import Tree, text_at
@@ -25,6 +27,8 @@ from fixwright.languages.protocol import Change
 from fixwright.languages.registry import language_of_file
 from fixwright.languages.suite import SuiteRun, file_of, function_of
 from fixwright.sandbox.environment import TimeLimited
+
+log = logging.getLogger(__name__)
 
 TESTS_WATCHED, TESTS_S = 40, 1.5
 RECORDING_S = 1.5
@@ -56,6 +60,16 @@ class Examination:
     _left_out: list[str] = field(default_factory=list)
 
     def run(self) -> Examined:
+        """The verdict is already reached, so a fault in here must not lose it."""
+        try:
+            return self._examine()
+        except Outage:
+            raise
+        except Exception as error:
+            log.exception("Comparing old with new failed")
+            return Examined(left_out=[f"Comparing old with new failed: {type(error).__name__}."])
+
+    def _examine(self) -> Examined:
         launcher, change = self.launcher, self.launcher.change
         probes = {path: launcher.runner.call_probe_for(path) for path in change.source_files}
         paths = [path for path in probes if probes[path]]
@@ -199,6 +213,9 @@ class Examination:
             return self._passes(runner.run(limited, tree, only=tests))
 
         change = self.launcher.change
+        if prober.is_late:
+            self._left_out.append("There was no time to try mutants of the change.")
+            return [], 0
         mutants = list(islice(self.mutants_of(change) if self.mutants_of else (), MUTANTS))
         trial = MutantTrial(
             calls,

@@ -34,22 +34,25 @@ def variations(
 def near(value: Value, peers: Sequence[Value], stated: Sequence[Value]) -> list[Value]:
     """The likeliest to matter come first."""
     own: Iterable[Value]
-    if value == []:
+    if value == [] or _is_path(value):
         return []
     if isinstance(value, list):
         own, peers = _collections(value), ()
     elif value is None or isinstance(value, bool):
         own = [] if value is None else [not value]
     elif isinstance(value, str):
-        if _PATH.match(value):  # the call might remove it
-            return []
         own = _texts(value, [each for each in stated if isinstance(each, str)])
     else:
         own = _numbers(value, [each for each in stated if isinstance(each, int | float)])
-    seen_elsewhere = (each for each in peers if not isinstance(each, list))
+    seen_elsewhere = (each for each in peers if not (isinstance(each, list) or _is_path(each)))
     odd = [None, 0 if isinstance(value, str) else "x"] if value is not None else []
     found = {repr(each): each for each in chain(in_turn([own, seen_elsewhere]), odd)}
     return [each for text, each in found.items() if text != repr(value)]
+
+
+def _is_path(value: Value) -> bool:
+    """A call might remove it."""
+    return isinstance(value, str) and bool(_PATH.match(value))
 
 
 def is_alike(value: Value, other: Value) -> bool:

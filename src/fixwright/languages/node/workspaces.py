@@ -6,6 +6,7 @@ from typing import Any
 
 from fixwright.domain.profile import Profile
 from fixwright.domain.tree import Tree
+from fixwright.languages.calls import CallProbe
 from fixwright.languages.crashes import CrashProbe
 from fixwright.languages.node.language import LANGUAGE
 from fixwright.languages.node.package_json import is_script, runner_call, workspace_folders
@@ -63,6 +64,10 @@ class Workspaces(Runner):
     def probe_for(self, path: str) -> CrashProbe | None:
         member = self._member_for(path)[0] or next(iter(self._members.values()), None)
         return member.probe_for(path) if member else None
+
+    def call_probe_for(self, path: str) -> CallProbe | None:
+        member = self._member_for(path)[0] or next(iter(self._members.values()), None)
+        return member.call_probe_for(path) if member else None
 
     def _run(self, environment: TestEnvironment, tree: Tree, request: RunRequest) -> SuiteRun:
         runs = []
