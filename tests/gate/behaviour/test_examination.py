@@ -184,6 +184,34 @@ def test_an_object_is_varied_as_its_test_made_it_and_a_clock_is_no_difference(ga
     assert all(call.startswith("Cart(prices=[") and call.endswith(").dearest()") for call in calls)
 
 
+@pytest.mark.slow
+def test_a_test_harness_in_the_project_is_not_compared(gate):
+    harness = """
+        from unittest import TestCase
+
+        class Case(TestCase):
+            def check(self, total, people, expected):
+                from shop import share
+                self.assertEqual(share(total, people), expected)
+    """
+    test = """
+        from harness import Case
+
+        class Tests(Case):
+            def test_share(self):
+                self.check(%s)
+    """
+    base = changed(BASE, {"harness.py": harness})
+    files = {
+        "shop.py": SHARE % "return total // (people or 1)",
+        "test_nobody.py": test % '700, 0, "700c"',
+    }
+
+    found = gate(base, files).behaviour
+
+    assert {each.call.partition("(")[0] for each in found.differences} == {"each", "share"}
+
+
 SCRIPT = """\
 const UNIT = "c"
 exports.share = function (total, { people = 1, unit = UNIT } = {}, ...rest) {

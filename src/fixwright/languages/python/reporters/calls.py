@@ -20,6 +20,7 @@ from itertools import islice
 from pathlib import Path
 from types import FrameType
 from typing import Any
+from unittest import TestCase, TestResult, TestSuite
 
 from .repeating import Call, in_fork, lines_run
 from .values import can_be_copied, changed, copied, recipes, values_in
@@ -28,6 +29,8 @@ MOST_VALUES = 30
 CALLS_OF_A_FUNCTION, CALLS_OF_A_TEST = 6, 14
 DECIDING_SHARE = 4
 MOST_RECIPES = 5000
+_HARNESS = TestCase, TestResult, TestSuite
+"""A project may hold its own test runner, whose result is a test's and not the code's."""
 
 _scratch = Path(os.environ["FIXWRIGHT_SCRATCH"])
 _orders = json.loads((_scratch / "calls.json").read_text())
@@ -101,6 +104,8 @@ class Watcher:
         return self._in_frame
 
     def _consider(self, call: Call, is_outer: bool) -> None:
+        if any(isinstance(each, _HARNESS) for each in call.arguments.values()):
+            return
         test = self._running()
         is_deciding = test in _orders["deciding"]
         counts, share = (self._case, DECIDING_SHARE) if is_deciding else (self._counts, 1)
