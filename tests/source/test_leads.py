@@ -75,3 +75,13 @@ def test_references_name_the_definition_that_holds_them_and_leave_out_comments()
         "shop/deep/down/till.py",
         "  3 in Till.total: return rounded(sum(self.prices))",
     ]
+
+
+def test_a_line_that_the_report_quotes_outweighs_a_name_that_it_uses():
+    source = "def pay(card):\n    limit = card.limits[card.kind]\n"
+    report = "Till.open() breaks here:\r\n\r\n  limit = card.limits[card.kind]\r\n"
+
+    assert [each.name for _, each in leads(report, **{"a.py": source}).best][:2] == [
+        "pay",
+        "Till.open",
+    ]

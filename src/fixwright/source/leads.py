@@ -19,7 +19,7 @@ from fixwright.source.definitions import (
     lines_naming,
 )
 
-RARE_LENGTH = 10
+RARE_LENGTH, RARE_LINE_LENGTH = 10, 25
 NAMES_TRIED, NAMES_FOLLOWED, TERMS_WEIGHED = 40, 4, 80
 DEFINITIONS_LISTED, USERS_LISTED = 3, 3
 FILES_LISTED, FOLDERS_LISTED = 8, 6
@@ -77,15 +77,27 @@ class Leads:
     def _names(self) -> list[str]:
         return names_in(self.text)[:NAMES_TRIED]
 
+    def _quoted(self) -> Iterator[Place]:
+        """The definitions that hold a line of the text."""
+        lines = (each.strip() for each in re.split(r"[\n`]", self.text))
+        quotes = {each for each in lines if len(each) >= RARE_LINE_LENGTH}
+        for path, text in self._files.items():
+            found = [at for at, line in enumerate(lines_of(text), 1) if line.strip() in quotes]
+            if found and _standing(path) == 1:
+                known = definitions(path, text)
+                yield from ((path, each) for at in found if (each := innermost(known, at)))
+
     @cached_property
     def _defined(self) -> list[Place]:
-        """The definitions that the text names, the likeliest first."""
+        """The definitions that the text names or quotes, the likeliest first."""
         frames = _FRAME.findall(self.text)
-        found = list(find_definitions(self._files, [*self._names, *(name for _, name in frames)]))
+        named = find_definitions(self._files, [*self._names, *(name for _, name in frames)])
+        quoted = list(self._quoted())
+        found = list(dict.fromkeys([*named, *quoted]))
         alike = Counter(each.name.rpartition(".")[2] for _, each in found)
 
-        def likelihood(place: Place) -> tuple[int, float]:
-            """A trace's frames come first, from the innermost."""
+        def likelihood(place: Place) -> tuple[int, bool, float]:
+            """A trace's frames come first, from the innermost, and then what is quoted."""
             path, each = place
             name = each.name.rpartition(".")[2]
             is_here = (f == name and f"/{file}".endswith(f"/{path}") for file, f in frames)
@@ -93,7 +105,7 @@ class Leads:
             is_qualified = "." in each.name and each.name in self.text
             weight = self._weight(f"{path} {each.name}", self.source(place))
             weight *= _standing(path) * (3 if is_qualified else alike[name] ** -0.5)
-            return depth if _standing(path) == 1 else 0, weight
+            return depth if _standing(path) == 1 else 0, place in quoted, weight
 
         return sorted(found, key=likelihood, reverse=True)
 
