@@ -32,15 +32,19 @@ _DIGITS = re.compile(r"[0-9]{1,18}")
 _LIMIT = r"(?:[2-9]|\d[\d._e]+|[\w.]*(?i:max|limit|cap)\w*)\b"
 _CALL = r"\b(?!(?:min|max|len|abs|int|float|round|floor|ceil)\()\w+\("
 """The least of two results is a search, and no limit."""
+_CLAMP = r"(?<![\w.])(?:Math\.|np\.)?(?:min|max|clamp|clip)\((?!.*(?:key=|default=|\bfor\b))"
+_NUMBER = r"-?\d[\d._e]*"
 _CAP = re.compile(
     rf"""
-      (?<![\w.])(?:Math\.|np\.)?(?:min|max|clamp|clip)\((?!.*(?:key=|default=|\bfor\b|{_CALL})).*,.*
+      {_CLAMP}(?!.*{_CALL}).*,.*
+    | {_CLAMP}(?:{_NUMBER},.*|.*,\ *{_NUMBER}\)$)
     | \bif\W+([\w.]+)\ *[<>]=?.*\n\s*\1\ *=[^=].*
     | (?:\[:|\.(?:slice|substring)\(0,|islice\(.*,|\bin\ range\(|\bwhile\b.*<=?)\ *{_LIMIT}
     | \bfor\ _\ in\ range\(.*
+    | \bwhile\b.*(?:\band|&&)\ (?P<steps>\w+)\ *<.*\n\s*(?P=steps)(?:\ \+=\ 1\b|\+\+)
     | \bif\b.*>=?\ *{_LIMIT}.*\s*\bbreak\b
     """,
-    re.VERBOSE,
+    re.VERBOSE | re.MULTILINE,
 )
 """A clamp, an assignment that acts as one, or a fixed bound on a size or a loop."""
 
@@ -145,7 +149,7 @@ class _Seen:
                     if each.place == place and each.is_alike and each.old.lines == call.old.lines
                     if not any(_holds(each.now, literal) for literal in self._new_literals)
                 ]
-                if named and near and not any(each.differs for each in near):
+                if named and near and all(self._is_unfixed(each, call) for each in near):
                     nearest = min(near, key=lambda each: _distance(call, each))
                     same = difference_of(nearest)
                     return (
@@ -154,6 +158,12 @@ class _Seen:
                         f"`{same.after}`."
                     )
         return None
+
+    def _is_unfixed(self, varied: Varied, call: Recorded) -> bool:
+        """Where the call has a second value that is named, that one's part is still fixed."""
+        others = (value for place, value in call.new.values if place != varied.place)
+        has_second = any(_holds(value, each) for value in others for each in self._new_literals)
+        return not varied.differs or (has_second and _edits(varied) < _edits(call))
 
     @cached_property
     def _new_literals(self) -> list[object]:
@@ -189,21 +199,20 @@ class _Seen:
             known = [each.key for each in handlers(path, old, old)]
             for handler in handlers(path, new, old):
                 if handler.block and handler.key not in known:
-                    caught = self._caught(path, range(handler.block[0], handler.block[1] + 1))
-                    said = f"The handler at {handler} catches an exception and carries on"
-                    if message := _saying(said, caught):
-                        return message
+                    block = range(handler.block[0], handler.block[1] + 1)
+                    if caught := self._caught(path, block):
+                        said = f"The handler at {handler} catches an exception and carries on"
+                        return _saying(said, caught)
+                    under = [p for p in self.pairs if p.differs and _runs(p.new, path, block)]
+                    if under and handler.is_broad and handler.action == "ignores":
+                        said = f"Results change under the handler at {handler}, which does nothing"
+                        return _saying(said, under)
         return None
 
     def _caught(self, path: str, block: range) -> list[Pair]:
         """The most telling: other faults than the one that it is for, or an argument now lost."""
         every = (each for call in self.calls for each in (call, *call.varied))
-        caught = [
-            each
-            for each in every
-            if each.old.raised and each.new.returns
-            if any(line in block for line in each.new.lines.get(path, ()))
-        ]
+        caught = [p for p in every if p.old.raised and p.new.returns and _runs(p.new, path, block)]
         faults = {_fault(call.old) for call in self.failing}
         others: list[Pair] = [each for each in caught if _fault(each.old) not in faults]
         return others or [each for each in caught if self._is_ignored(each)] or caught
@@ -254,6 +263,16 @@ class _Seen:
 def _saying(what: str, pairs: Sequence[Pair]) -> str | None:
     shown = some_of_each_kind(smallest_first({p.new.call: p for p in pairs}.values()), SHOWN)
     return f"{what}: {'; '.join(map(str, shown))}." if shown else None
+
+
+def _runs(answer: Answer, path: str, block: range) -> bool:
+    return any(line in block for line in answer.lines.get(path, ()))
+
+
+def _edits(pair: Pair) -> int:
+    """At how many places the two results differ."""
+    matcher = SequenceMatcher(None, pair.old.outcome, pair.new.outcome)
+    return sum(tag != "equal" for tag, *_ in matcher.get_opcodes())
 
 
 def _fault(answer: Answer) -> tuple[str, str, str]:
