@@ -298,7 +298,8 @@ def _sign(value: Value) -> int:
     return (value > 0) - (value < 0) if isinstance(value, int | float) else 0
 
 
-def _distance(call: Recorded, other: Varied) -> tuple[bool, float]:
-    """One that the old code answered as it did the failing one is the likeliest to be wrong."""
+def _distance(call: Recorded, other: Varied) -> tuple[bool, bool, float]:
+    """The likeliest to be wrong had the failing one's answer, and has its punctuation."""
+    was, now = (re.sub(r"\w", "", repr(each)) for each in (other.was, other.now))
     sameness = SequenceMatcher(None, repr(other.was), repr(other.now)).quick_ratio()
-    return other.old.outcome != call.old.outcome, -sameness
+    return other.old.outcome != call.old.outcome, was != now, -sameness
