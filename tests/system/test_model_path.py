@@ -100,15 +100,7 @@ def test_each_step_is_its_capability_then_its_arguments_as_they_were_declared(ga
     steps = [each["properties"] for each in schema["properties"]["steps"]["items"]["anyOf"]]
     named = {name: each for each in steps for (name,) in [each["capability"]["enum"]]}
     assert {next(iter(each)) for each in steps} == {"capability"}
-    assert list(named["read_file"]) == [
-        "capability",
-        "path",
-        "start",
-        "end",
-        "candidate",
-        "id",
-        "after",
-    ]
+    assert list(named["read_file"]) == ["capability", "path", "start", "end", "candidate", "id"]
     edit = named["stage_candidate"]["edits"]["items"]["properties"]
     assert list(edit) == ["path", "search", "replace"]
     assert "edits?: [{path: str, search: str" in provider.told("repair")

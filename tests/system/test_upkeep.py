@@ -115,7 +115,8 @@ def test_a_case_in_flight_resumes_from_a_backup_and_has_one_pull_request(
         shutil.copytree(garage.repository, untouched)
         return APPROVES
 
-    script_a_repair(provider, back_up_and_approve, APPROVES)  # no other reply is asked for again
+    script_a_repair(provider, back_up_and_approve, APPROVES)
+    provider.script("synthesis", ACCOUNT)  # only what came after the backup is asked for again
     first = garage.run(provider, lease_s=6)
     garage.home.rename(garage.home.with_name("lost"))  # a thread may still be closing its files
     if original == "is lost at once":
