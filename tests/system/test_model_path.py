@@ -87,7 +87,7 @@ def test_each_prompt_extends_the_last_so_that_providers_can_cache_it(garage, pro
     assert ["find_references" in each[0]["content"] for each in (second, third)] == [False, True]
     assert f"def fee(hours, voucher):\n    return {DEFECT}" in second[-1]["content"]
     assert "publish_draft" not in first[0]["content"]
-    assert '[{"capability":"read_file","path":"garage/fees.py","id":"r",' in second[2]["content"]
+    assert '[{"capability":"read_file","path":"garage/fees.py","id":"r"}' in second[2]["content"]
 
 
 def test_each_step_is_its_capability_then_its_arguments_as_they_were_declared(garage, provider):
