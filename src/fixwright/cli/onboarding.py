@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer
 
@@ -29,11 +29,19 @@ Own = Annotated[bool, Option("--own", help="Trust the profile as your own, as `u
 
 
 @command(commands, "middleware", json="`source`")
-def middleware(_settings: "Settings", terminal: Terminal) -> None:
-    """Print the ASGI and WSGI middleware: one file, to save in a service that has no feed."""
+def middleware(
+    _settings: "Settings",
+    terminal: Terminal,
+    language: Annotated[
+        Literal["python", "node"],
+        Option(help="`python` is for ASGI and WSGI, and `node` for Express, Fastify and Nest."),
+    ] = "python",
+) -> None:
+    """Print the middleware: one file, to save in a service that has no feed."""
     from importlib.resources import files
 
-    source = files("fixwright").joinpath("middleware.py").read_text()
+    name = "middleware.cjs" if language == "node" else "middleware.py"
+    source = files("fixwright").joinpath(name).read_text()
     terminal.answer({"source": source}, source.splitlines())
 
 
