@@ -18,6 +18,7 @@ from tests.support.loopback import Response, http_server
 from tests.support.senders import node_modules
 
 WEBHOOK = ["sentry-webhook", "sentry-secret", "sentry-unused"]
+MIDDLEWARE = ["node-middleware", "node-observe"]
 EXPRESS = {"package.json": '{"dependencies": {"express": "5"}}', "app.js": ""}
 
 
@@ -60,12 +61,12 @@ def told(folder, files):
         (
             EXPRESS | {"i.ts": "import {init} from '@sentry/node'\ninit()"},
             {"Sentry": "i.ts"},
-            WEBHOOK,
+            [*WEBHOOK, *MIDDLEWARE],
         ),
         (
             EXPRESS | {"ui.js": "import '@sentry/react'\nSentry.init()"},
             {},
-            ["node-sentry", "node-start"],
+            ["node-sentry", "node-start", *MIDDLEWARE],
         ),
         (
             {"package.json": '"koa", "@opentelemetry/auto-instrumentations-node"'},

@@ -31,6 +31,7 @@ _SERVER = {
     "node": re.compile(r'"(express|fastify|koa|hono|next|@nestjs/core|@hapi/hapi)"'),
     "go": re.compile(r"(?m)^module "),
 }
+_HAS_MIDDLEWARE = re.compile(r'"(express|fastify|@nestjs/core)"')
 _LAUNCHER = re.compile(r"(.*/)?(Dockerfile[^/]*|Procfile|Makefile|[^/]*\.(sh|ya?ml)|package\.json)")
 _NOT_SERVED = re.compile(
     r"(^|/)(tests?|__tests__|docs?|examples?|scripts|static|public|vendor|node_modules)/"
@@ -96,6 +97,8 @@ def telemetry_of(texts: Mapping[str, str], paths: list[str], service: str) -> Te
         names = ["sentry-webhook", "sentry-secret", "sentry-unused"]
     else:
         names = ["token", *_sentry_sdk(source), "sentry-variables"]
+    if source.language == "node" and source.declaring(_HAS_MIDDLEWARE):
+        names += ["node-middleware", "node-observe", "middleware-variables"]
 
     blanks = {
         "service": service,
