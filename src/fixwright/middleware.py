@@ -15,7 +15,11 @@ from __future__ import annotations
 import atexit
 import base64
 import functools
+import gzip
+import hashlib
 import hmac
+import importlib
+import io
 import json
 import logging
 import math
@@ -50,16 +54,19 @@ from urllib.request import (
     getproxies_environment,
 )
 
-OBSERVATION_BYTES, BODY_BYTES, BODY_DEPTH = 256 * 1024, 64 * 1024, 30
+OBSERVATION_BYTES, BODY_BYTES, BODY_DEPTH, ENCODINGS = 256 * 1024, 64 * 1024, 30, 4
 CAUSES, FRAMES, LABEL_CHARACTERS, MESSAGE_CHARACTERS = 4, 100, 500, 4_000
 VALUES, VALUE_ITEMS, VALUE_DEPTH, VALUE_CHARACTERS = 800, 30, 3, 200
 WAITING = 500
 BATCH_BYTES = 1024 * 1024
 EVERY_S, LONGEST_PAUSE_S, TIMEOUT_S, TRIES = 0.5, 8, 5, 3
-EXIT_S = 5
+EXIT_S, HOUR_S = 5, 3600
 FILTERED = "[Filtered]"
 
 _CALLER_HEADERS = "authorization", "x-api-key", "cookie", "x-forwarded-for"
+_USER_CLAIMS = "sub", "id", "userId", "user_id", "uid"
+_BASIC = re.compile(r"(?ai)basic +([a-z\d+/]+)=*")
+_JWT = re.compile(r"(?a)[\w-]+\.([\w-]+)=*\.[\w=-]*")
 _SESSION_COOKIE = re.compile(
     r"(?i)(?:^|;)\s*(?![^=;]*[cx]srf)[^=;]*(?:sess|sid|auth|token)[^=;]*=([^;]+)"
 )
@@ -92,6 +99,7 @@ class Exchange:
         self.exception: dict[str, Any] | None = None
         self.django_request: Any = None
         self.has_ended = False
+        self.began, self.ended = time.perf_counter(), 0.0
 
     def respond(self, status: int, headers: dict[str, str]) -> None:
         self.status, self.content_type = status, headers.get("content-type", "").lower()
@@ -110,7 +118,7 @@ class Exchange:
         """Copy the frames now and let go of them, since they hold the request's connections."""
         noted, request = self.caught or self.logged, self.django_request
         self.caught = self.logged = self.django_request = None
-        self.has_ended = True
+        self.has_ended, self.ended = True, self.ended or time.perf_counter()
         if request is not None:
             with suppress(Exception):
                 self.route = "/" + request.resolver_match.route
@@ -136,9 +144,12 @@ class Exchange:
 
     def caller(self) -> str:
         """The user if a credential names one, else the credential, else the client's address."""
+        if self.user:
+            return self.user
+        if credential := next(iter(self.credentials()), ""):
+            return _user_in(self.headers.get("authorization", ""), credential) or credential
         forwarded = self.headers.get("x-forwarded-for", "").partition(",")[0].strip()
-        user = self.user or _user_in(self.headers.get("authorization", ""))
-        return user or next(iter(self.credentials()), forwarded or self.address)
+        return (forwarded or self.address or "").removeprefix("::ffff:")
 
     def request(self, header_names: list[str]) -> dict[str, Any]:
         found: dict[str, Any] = {"method": self.method, "path": self.path}
@@ -153,7 +164,7 @@ class Exchange:
     def _read_or_explain(self, read: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         try:
             return read()
-        except (ValueError, zlib.error) as error:
+        except ValueError as error:
             if not self.is_crash:
                 raise
             return {"unrecorded": _reason(error)}
@@ -163,9 +174,10 @@ class Exchange:
         length = self.headers.get("content-length", "")
         if "multipart" in kind and self.request_bytes:
             raise ValueError("an upload")
-        text = _whole(self.request_bytes).decode()
-        if length.isdecimal() and int(length) != len(self.request_bytes):
+        sent = _whole(self.request_bytes)
+        if length.isdecimal() and int(length) != len(sent):
             raise ValueError("a body that the app did not read to its end")
+        text = _decompressed(sent, self.headers.get("content-encoding", "")).decode()
         if not text:
             return {}
         try:
@@ -174,9 +186,7 @@ class Exchange:
             return {"text": text}
 
     def _result_body(self) -> dict[str, Any]:
-        body = _whole(self.response_bytes)
-        if body and self.encoding != "identity":
-            body = _whole(zlib.decompressobj(47).decompress(body, BODY_BYTES + 1))
+        body = _decompressed(_whole(self.response_bytes), self.encoding)
         with suppress(ValueError):
             return {"body": _json(self.content_type, body)}
         return {}
@@ -197,13 +207,15 @@ class Exchange:
         return f"{self.method} {prefix}{route}".replace("\0", "")[:200]
 
 
-def _user_in(authorization: str) -> str:
-    """Basic's user or a JWT's subject, so that one who signs in again is not counted again."""
-    scheme, _, value = authorization.partition(" ")
-    with suppress(ValueError, LookupError, TypeError, RecursionError):
-        if scheme.lower() == "basic":
-            return base64.b64decode(value).decode().partition(":")[0]
-        return str(json.loads(base64.urlsafe_b64decode(value.split(".")[1] + "=="))["sub"])
+def _user_in(authorization: str, credential: str) -> str:
+    """Basic's user or a JWT's, so that one who signs in again is not counted again."""
+    with suppress(ValueError, AttributeError, RecursionError):
+        if basic := _BASIC.fullmatch(authorization):
+            return base64.b64decode(basic[1] + "==").decode().partition(":")[0]
+        if jwt := _JWT.fullmatch(credential):
+            text = base64.urlsafe_b64decode(jwt[1] + "==").decode()
+            ids = map(json.loads(text, parse_int=str, parse_float=str).get, _USER_CLAIMS)
+            return next((each for each in ids if each and isinstance(each, str)), "")
     return ""
 
 
@@ -211,6 +223,82 @@ def _whole(body: bytes | bytearray) -> bytes:
     if len(body) > BODY_BYTES:
         raise ValueError("a body that is too long")
     return bytes(body)
+
+
+def _decompressed(body: bytes, content_encoding: str) -> bytes:
+    names = re.findall(r"(?a)[\w.+-]+", content_encoding.lower()) if body else []
+    if len(names) > ENCODINGS:
+        raise ValueError("a body in too many encodings")
+    for name in reversed(names):
+        try:
+            body = _DECODERS.get(name, _unknown)(body)
+        except ImportError:
+            raise ValueError(f"a body in {name[:40]}, which this runtime cannot read") from None
+        except Exception:  # each library has errors of its own
+            raise ValueError(f"a body that is not valid {name}") from None
+        _whole(body)
+    return body
+
+
+# Each of these stops soon after BODY_BYTES, and raises for a body that was cut short.
+
+
+def _gunzip(body: bytes) -> bytes:
+    return gzip.GzipFile(fileobj=io.BytesIO(body)).read(BODY_BYTES + 1)
+
+
+def _inflate(body: bytes) -> bytes:
+    has_header = body[0] & 15 == 8 and int.from_bytes(body[:2], "big") % 31 == 0
+    stream = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
+    return _unless_cut(stream.decompress(body, BODY_BYTES + 1), stream.eof)
+
+
+def _unbrotli(body: bytes) -> bytes:
+    stream, plain = _installed("brotli", "brotlicffi").Decompressor(), b""
+    if hasattr(stream, "can_accept_more_data"):
+        plain = stream.process(body, output_buffer_limit=BODY_BYTES + 1)
+    else:  # before 1.2 there is no limit, but one byte gives at most a block
+        for start in range(len(body)):
+            if len(plain := plain + stream.process(body[start : start + 1])) > BODY_BYTES:
+                break
+    return _unless_cut(plain, stream.is_finished())
+
+
+def _unzstd(body: bytes) -> bytes:
+    zstd = _installed("compression.zstd", "backports.zstd", "zstandard")
+    plain: bytes = zstd.open(io.BytesIO(body)).read(BODY_BYTES + 1)
+    if zstd.__name__ != "zstandard" or len(plain) > BODY_BYTES:
+        return plain
+    stream = zstd.ZstdDecompressor().decompressobj()  # its reader does not notice a cut
+    stream.decompress(body)
+    return _unless_cut(plain, stream.eof)
+
+
+def _unless_cut(plain: bytes, has_ended: bool) -> bytes:
+    if not has_ended and len(plain) <= BODY_BYTES:
+        raise EOFError
+    return plain
+
+
+def _installed(*names: str) -> Any:
+    for name in names:
+        with suppress(ImportError):
+            return importlib.import_module(name)
+    raise ImportError
+
+
+def _unknown(_: bytes) -> bytes:
+    raise ImportError
+
+
+_DECODERS: dict[str, Callable[[bytes], bytes]] = {
+    "identity": bytes,
+    "gzip": _gunzip,
+    "x-gzip": _gunzip,
+    "deflate": _inflate,
+    "br": _unbrotli,
+    "zstd": _unzstd,
+}
 
 
 def _json(kind: str, text: str | bytes) -> Any:
@@ -377,7 +465,7 @@ def _without_bodies(observation: dict[str, Any]) -> None:
 
 
 def _without_variables(observation: dict[str, Any]) -> None:
-    raised = observation["exception"]
+    raised = observation.get("exception")
     while raised:
         for frame in raised["frames"]:
             frame.pop("variables", None)
@@ -508,12 +596,12 @@ class Observer:
 
     def put(self, exchange: Exchange, context: Any, escaped: Exception | None = None) -> None:
         exchange.end(escaped)
-        if not (exchange.is_crash or self._share >= 1 or self._chance.random() < self._share):
-            return
         if self._caller:
             with suppress(Exception):
                 user = self._caller(context)
                 exchange.user = "" if user is None else str(user)
+        if not (exchange.is_crash or self._is_sampled(exchange)):
+            return
         queue = self._crashes if exchange.is_crash else self._others
         if len(queue) >= WAITING:
             self._drop(1, "a full queue")
@@ -525,6 +613,19 @@ class Observer:
                 atexit.register(self.finish)
             except RuntimeError:  # no thread can be started just now
                 self._started.release()
+
+    def _is_sampled(self, exchange: Exchange) -> bool:
+        """Whole callers, so that a session has no gaps. Every process draws the same each hour."""
+        if self._share >= 1:
+            return True
+        if not (caller := self._hashed_caller(exchange)):
+            return self._chance.random() < self._share
+        drawn = hashlib.sha256(f"{caller} {int(exchange.at // HOUR_S)}".encode()).digest()
+        return int.from_bytes(drawn[:4], "big") < self._share * 2**32
+
+    def _hashed_caller(self, exchange: Exchange) -> str | None:
+        name = exchange.caller().encode(errors="replace")
+        return hmac.new(self._key, name, "sha256").hexdigest()[:32] if name else None
 
     def _keep_sending(self) -> None:
         while True:
@@ -599,19 +700,21 @@ class Observer:
             queue.popleft()  # only now, or `finish` could find nothing waiting
 
     def _line(self, exchange: Exchange) -> bytes:
-        caller = exchange.caller().encode(errors="replace")
+        at = datetime.fromtimestamp(exchange.at, timezone.utc)  # noqa: UP017
         observation = {
             "id": uuid.uuid4().hex,
-            "at": datetime.fromtimestamp(exchange.at, timezone.utc).isoformat(),  # noqa: UP017
+            "at": at.isoformat(timespec="microseconds"),
+            "duration_ms": round((exchange.ended - exchange.began) * 1000, 3),
             "revision": self.revision,
             "operation": exchange.operation(),
             "request": exchange.request(self.headers),
             "result": exchange.result(),
             "exception": exchange.exception,
-            "caller": caller and hmac.new(self._key, caller, "sha256").hexdigest()[:32],
-            "environment": self.environment,
+            "caller": self._hashed_caller(exchange),
+            "environment": self.environment or None,
         }
-        return _line_within_limit({k: v for k, v in observation.items() if v}, exchange.is_crash)
+        given = {name: value for name, value in observation.items() if value is not None}
+        return _line_within_limit(given, exchange.is_crash)
 
     @property
     def _is_remote(self) -> bool:
@@ -675,6 +778,7 @@ class ASGIMiddleware:
                 elif message["type"] == "http.response.body":
                     exchange.record_response(message.get("body", b""))
                     is_whole = not message.get("more_body")
+                    exchange.ended = time.perf_counter()  # a background task may run on
 
         def end(escaped: Exception | None = None) -> None:
             if not has_left and (is_whole or escaped is not None):
@@ -743,7 +847,7 @@ def _text(headers: Any) -> dict[str, str]:
 class WSGIMiddleware:
     def __init__(self, app: Any, **options: Any) -> None:
         self.app, self.observer = app, Observer(**options)
-        names = [*self.observer.headers, "content-length", *_CALLER_HEADERS]
+        names = [*self.observer.headers, "content-length", "content-encoding", *_CALLER_HEADERS]
         keys = {name: "HTTP_" + name.upper().replace("-", "_") for name in names}
         self._keys = {**keys, "content-type": "CONTENT_TYPE", "content-length": "CONTENT_LENGTH"}
 
