@@ -25,9 +25,13 @@ const zlib = require("node:zlib");
 
 const [OBSERVATION_BYTES, BODY_BYTES, BODY_DEPTH, ENCODINGS] = [256 * 1024, 64 * 1024, 30, 4];
 const [CAUSES, FRAMES, LABEL_CHARACTERS, MESSAGE_CHARACTERS] = [4, 100, 500, 4000];
-const [WAITING, BATCH_BYTES] = [500, 1024 * 1024];
-const [EVERY_MS, LONGEST_PAUSE_MS, TIMEOUT_MS, TRIES] = [500, 8000, 5000, 3];
-const [TURN_MS, EXIT_MS, HOUR_MS] = [0.5, 5000, 3600 * 1000];
+const [WAITING, BATCH_BYTES, TRIES] = [500, 1024 * 1024, 3];
+const TURN_MS = 0.5;
+const EVERY_MS = 500;
+const LONGEST_PAUSE_MS = 8000;
+const TIMEOUT_MS = 5000;
+const EXIT_MS = 5000;
+const HOUR_MS = 3600 * 1000;
 const FILTERED = "[Filtered]";
 
 const USER_CLAIMS = ["sub", "id", "userId", "user_id", "uid"];
@@ -35,7 +39,7 @@ const SESSION_COOKIE = /^(?!.*[cx]srf).*(sess|sid|auth|token)/i;
 const BASIC = /^basic +([a-z\d+/]+)=*$/i;
 const JWT = /^[\w-]+\.([\w-]+)=*\.[\w=-]*$/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
-const FRAME = /^\s+at (?:(.*?) \()?(.+?):(\d{1,9}):(\d{1,9})\)?$/;
+const FRAME = /^\s+at (?:async )?(?:(.+?) \((?=.*\)$))?(.+?):(\d{1,9}):(\d{1,9})\)?$/;
 const WORD = /^([a-z_-]*|v\d+)$/;
 const ID = /^(\d+|(?=.*\d)[\da-f-]{8,})$/i;
 
@@ -57,9 +61,8 @@ function observe(app, options = {}) {
   const observer = new Observer(options);
   if (observer.sender.url) {
     try {
+      watchProcess(observer);
       watch(app, observer);
-      process.on("uncaughtExceptionMonitor", quiet(observer.putUncaught.bind(observer)));
-      process.on("exit", observer.sender.finish);
     } catch (error) {
       warn(`This app cannot be observed: ${error.message}`);
     }
@@ -90,6 +93,19 @@ function before(owner, name, note) {
 const warn = quiet((text) => console.warn(`fixwright: ${text}`));
 const setting = (name) => (process.env[`FIXWRIGHT_${name}`] ?? "").trim();
 
+const observers = [];
+
+/** It handles no signal and no exception, so the process ends when it would have. */
+function watchProcess(observer) {
+  if (observers.push(observer) > 1) return;
+  const busy = () => observers.find((each) => each.open) ?? observer;
+  process.on(
+    "uncaughtExceptionMonitor",
+    quiet((error) => busy().putUncaught(error)),
+  );
+  process.on("exit", () => observers.forEach((each) => each.sender.finish()));
+}
+
 // The frameworks. Each turns an exception into a 500 before any middleware can see it, so the
 // function that does so is made to tell the request's exchange first.
 
@@ -109,7 +125,7 @@ function watchNest(app, observer) {
   const handler = app.routesResolver.routerExceptionsFilter.create({}, () => {}, undefined);
   hookOnce(Object.getPrototypeOf(handler), "next", (error, host) => {
     const request = host.getArgByIndex(0);
-    exchanges.get(request.raw ?? request)?.noteError(error);
+    noteError(error, request.raw ?? request);
   });
 }
 
@@ -135,6 +151,7 @@ function watchExpress(app, observer) {
     if (!exchange) return;
     exchange.mounts = [{ url: "", template: "", parameters: {} }];
     if (req.baseUrl) noteMount(req, req.baseUrl);
+    Object.defineProperty(req, VALUES, { value: { baseUrl: req.baseUrl, route: req.route } });
     Object.defineProperties(req, ROUTING);
     hookRouter(app);
   });
@@ -145,15 +162,19 @@ function hookRouter(app) {
   const router = app.lazyrouter ? app._router : app.router;
   if (!router?.stack.length || hooked.has(router)) return;
   hooked.add(router);
-  const layer = Object.getPrototypeOf(router.stack[0]);
-  const note = (error, req) => exchanges.get(req)?.noteError(error);
-  hookOnce(layer, layer.handleError ? "handleError" : "handle_error", note);
-
+  hookLayers(router.stack[0]);
   const handle = router.handle;
   router.handle = function (req, res, done) {
-    return handle.call(this, req, res, (error) => (error && note(error, req), done(error)));
+    return handle.call(this, req, res, (error) => (error && noteError(error, req), done(error)));
   };
 }
+
+function hookLayers(layer) {
+  const name = layer.handleError ? "handleError" : "handle_error";
+  hookOnce(Object.getPrototypeOf(layer), name, noteError);
+}
+
+const noteError = quiet((error, req) => exchanges.get(req)?.noteError(error));
 
 function hookOnce(prototype, name, note) {
   if (!hooked.has(prototype)) before(prototype, name, note);
@@ -162,6 +183,7 @@ function hookOnce(prototype, name, note) {
 
 /** Express forgets a router's prefix on the way to an error handler, so it is noted when set. */
 const ROUTING = { baseUrl: noted("baseUrl", noteMount), route: noted("route", noteRoute) };
+const VALUES = Symbol("fixwright.routing");
 
 function noted(name, note) {
   const tell = quiet(note);
@@ -169,27 +191,25 @@ function noted(name, note) {
     configurable: true,
     enumerable: true,
     get() {
-      return exchanges.get(this)?.routing[name];
+      return this[VALUES][name];
     },
     set(value) {
-      if (exchanges.has(this)) tell(this, value);
-      else Object.defineProperty(this, name, { value, writable: true, enumerable: true });
+      this[VALUES][name] = value;
+      tell(this, value);
     },
   };
 }
 
 function noteRoute(req, route) {
   const exchange = exchanges.get(req);
-  exchange.routing.route = route;
   const prefix = exchange.mounts.at(-1).template;
   exchange.route = prefix && route.path === "/" ? prefix : prefix + route.path;
-  hookRouter(req.app); // a mounted app may have its own copy of Express
+  hookLayers(route.stack[0]); // a router may come from its own copy of Express
 }
 
 function noteMount(req, url = "") {
   const exchange = exchanges.get(req);
   const { mounts } = exchange;
-  exchange.routing.baseUrl = url;
   while (mounts.at(-1).url.length > url.length) mounts.pop();
   const outer = mounts.at(-1);
   if (url.length === outer.url.length) return;
@@ -298,11 +318,10 @@ class Exchange {
   }
 
   /** Sees the bytes as they arrive and leave, and reads nothing itself. */
-  record(req, res, end) {
+  record(req, res, end, closed) {
     this.context = req;
     this.res = res;
     this.address = req.socket?.remoteAddress ?? "";
-    this.routing = { baseUrl: req.baseUrl, route: req.route };
     this.wasRead = req.readableDidRead;
     this.hasArrived = req.complete;
 
@@ -313,12 +332,23 @@ class Exchange {
     });
     before(res, "writeHead", (_, ...more) => this.noteHeaders(more.at(-1)));
     this.recordWrites(res, end);
-    res.on("pipe", (source) => source.once?.(errorMonitor, (error) => this.noteError(error)));
+    res.on(
+      "pipe",
+      quiet((source) => this.watchStream(source, res)),
+    );
     res.on("finish", end);
     res.on("close", () => {
       this.hasLeft = true;
+      closed();
       if (this.hasBroken || res.statusCode >= 500) end();
     });
+  }
+
+  /** A stream that breaks only ends the connection, and reaches no error handler. */
+  watchStream(source, res) {
+    const note = quiet((error) => this.noteError(error));
+    source.once(errorMonitor, note);
+    res.once("close", () => source.off(errorMonitor, note));
   }
 
   recordWrites(res, end) {
@@ -346,10 +376,8 @@ class Exchange {
 
   /** `given` is what `writeHead` got, which `getHeader` does not know. */
   noteHeaders(given) {
-    const flat =
-      typeof given === "object"
-        ? (Array.isArray(given) ? given : Object.entries(given ?? {})).flat()
-        : [];
+    const pairs = given && typeof given === "object" ? given : [];
+    const flat = (Array.isArray(pairs) ? pairs : Object.entries(pairs)).flat();
     const header = (name) => {
       const index = flat.findIndex((each) => String(each).toLowerCase() === name);
       return String((index < 0 ? this.res.getHeader(name) : flat[index + 1]) ?? "");
@@ -361,7 +389,7 @@ class Exchange {
   noteError(error) {
     if (!this.res || this.errors.includes(error) || this.errors.length > CAUSES) return;
     this.errors.unshift(error);
-    this.hasBroken ||= this.res.headersSent && !this.hasLeft;
+    this.hasBroken ||= this.res.headersSent && !this.hasLeft && !(error?.status < 500);
   }
 
   /** Copies the exception now, and lets go of all that holds the request's connection. */
@@ -424,9 +452,9 @@ class Exchange {
   requestBody() {
     const { headers, sent } = this;
     const kind = (headers["content-type"] ?? "").toLowerCase();
-    const isPartial = headers["transfer-encoding"]
-      ? !this.hasArrived
-      : sent.length < Number(headers["content-length"]);
+    const isPartial = headers["content-length"]
+      ? sent.length < Number(headers["content-length"])
+      : !this.hasArrived && (sent.length || headers["transfer-encoding"]);
     if (kind.includes("multipart") && sent.length) throw new Error("an upload");
     if (this.wasRead) throw new Error("a body that an outer app had read");
     if (isPartial && sent.length <= BODY_BYTES) {
@@ -543,7 +571,7 @@ function framesOf(stack, message) {
     const path = place?.startsWith("file:") ? (quiet(fileURLToPath)(place) ?? place) : place;
     if (!path || path.startsWith("eval at ") || isThisFile(path)) continue;
     frames.unshift({
-      path: path.replace(/^async /, "").slice(-LABEL_CHARACTERS),
+      path: path.slice(-LABEL_CHARACTERS),
       function: name.slice(0, LABEL_CHARACTERS),
       line: Number(line),
       column: Number(column),
@@ -612,10 +640,9 @@ class Observer {
     if (!this.paths.test(exchange.path)) return undefined;
 
     exchanges.set(req, exchange);
-    exchange.record(req, res, quiet(this.put.bind(this, exchange)));
+    exchange.record(req, res, quiet(this.put.bind(this, exchange)), () => (this.open -= 1));
     this.open += 1;
     this.latest = exchange;
-    res.once("close", () => (this.open -= 1));
     return exchange;
   }
 
@@ -744,7 +771,7 @@ class Sender {
       if (!this.unsent.length) this.fill(leftMs());
       const lines = this.unsent.slice(0, this.atOnce);
       if (!lines.length) break;
-      const outcome = this.target.sendNow(Buffer.concat(lines), Math.max(leftMs() / 2, EVERY_MS));
+      const outcome = this.target.sendNow(Buffer.concat(lines), leftMs() / 2);
       if (!this.settle(lines, outcome))
         Atomics.wait(sharedInteger(), 0, 0, Math.min(EVERY_MS, leftMs()));
     }
@@ -852,7 +879,8 @@ function receiverAt(url, token) {
       const { Worker } = require("node:worker_threads");
       const status = sharedInteger();
       const workerData = { client, url, options, data, status };
-      const worker = new Worker(POST, { eval: true, workerData, execArgv: [], env: {} });
+      const env = { ...process.env, NODE_OPTIONS: "" }; // so that it loads none of the service's code
+      const worker = new Worker(POST, { eval: true, workerData, execArgv: [], env });
       worker.on("error", () => {}).unref();
       Atomics.wait(status, 0, 0, timeoutMs);
       worker.terminate();
