@@ -11,10 +11,12 @@ from fixwright.checks.openapi.node import Flaw, Steps
 from fixwright.checks.openapi.operations import Operation
 from fixwright.checks.openapi.routes import Match
 from fixwright.checks.openapi.schemas import Schema, Schemas
+from fixwright.checks.openapi.syntax import MOST_LEVELS
 from fixwright.domain.fields import MISSING, child
+from fixwright.domain.observation import well_formed
 from fixwright.domain.record import JsonObject, canonical
 
-_TOO_COMMON = (MISSING, None, True, False, "", [], {})
+_TOO_COMMON: tuple[Any, ...] = (MISSING, None, True, False, "", [], {})
 """Such a value is an echo only under the same name. To Python, 0 and 1 are among them."""
 
 
@@ -67,7 +69,7 @@ def _readings(sent: Any) -> list[Any]:
 
 def _decoded(text: Any) -> Any:
     with suppress(ValueError, TypeError, RecursionError):
-        return json.loads(text, parse_constant=str)
+        return well_formed(json.loads(text), MOST_LEVELS)
     return text
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from jsonschema_rs import ValidationError
 
+from fixwright.checks.openapi.keywords import TYPES
 from fixwright.checks.openapi.node import Steps
-from fixwright.checks.openapi.schemas import TYPES, Schema, Schemas, branches_of
+from fixwright.checks.openapi.schemas import Schema, Schemas, branches_of
 from fixwright.domain.fields import MISSING, child, leaf_steps
 from fixwright.domain.numbers import is_long_decimal
 from fixwright.domain.privacy.credentials import CREDENTIAL_MARK, is_credential
@@ -35,7 +36,7 @@ _MUST = {
     "uniqueItems": "must not repeat an item",
     "additionalProperties": "is not a documented property",
     "unevaluatedProperties": "is not a documented property",
-    "falseSchema": "is not allowed",
+    "not": "is not allowed",
 }
 _ANY_MEMBER = ("items", "additionalProperties", "patternProperties")
 _WITH_A_KEY = ("properties", "patternProperties", "dependentSchemas", "prefixItems", "allOf")
@@ -85,7 +86,10 @@ def faults_in(value: Any, schema: Schema, schemas: Schemas, part: Steps) -> list
     """`part` says where the value lies in an observation."""
     if schemas.validator(schema).is_valid(value):
         return []
-    return _Search(schemas, part).faults(schema, value, ())
+    try:
+        return _Search(schemas, part).faults(schema, value, ())
+    except RecursionError:  # hundreds of unions, one within another
+        return []
 
 
 class _Search:
@@ -117,8 +121,8 @@ class _Search:
             return [Fault((*at, name), value[name], route, keyword) for name in names]
         if kind not in ("falseSchema", keyword, "contains", "propertyNames"):
             return []  # a pattern took too long
-        if kind == "falseSchema" and keyword != "not":
-            return [Fault(at, value, route, kind)]
+        if kind == "falseSchema":
+            return [Fault(at, value, route, "not")]
         fault = Fault(at, value, route, keyword, owner[keyword])
         return [] if self._is_in_doubt(fault) else [fault]
 

@@ -1,5 +1,6 @@
 """A value in an OpenAPI document that knows where it is, so that an error can say so."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -42,6 +43,11 @@ def steps_of(reference: str) -> Steps:
 
 def is_reference(value: Any) -> bool:
     return isinstance(value, dict) and isinstance(value.get("$ref"), str)
+
+
+def misspelling(key: str, known: Collection[str]) -> str:
+    """A sentence that names the key that was meant, or nothing."""
+    return "" if key.startswith("x-") else did_you_mean(key.lower(), known, cutoff=0.82)
 
 
 @dataclass(frozen=True)
@@ -91,12 +97,18 @@ class Node:
             self.refuse("must be text.")
         return self.value
 
-    def refuse_misspelling(self, known: Collection[str]) -> None:
-        """Other keys are ignored, but this one's author would think that it is checked."""
-        key = self.steps[-1]
-        is_unknown = key not in known and not key.startswith("x-")
-        if is_unknown and (hint := did_you_mean(key.lower(), known, cutoff=0.82)):
-            self.refuse(f"OpenAPI has no such key.{hint}")
+    def refuse_misspellings(self, known: Collection[str]) -> None:
+        """Unknown keys are ignored, but the author of a near miss thinks that it is checked."""
+        entries = self.entries()
+        for key in sorted(entries.keys() - known):
+            if hint := misspelling(key, set(known) - entries.keys()):
+                entries[key].refuse(f"OpenAPI has no such key.{hint}")
+
+    def refuse_misplaced(self, keys: str, cause: str) -> None:
+        """`keys` is a pattern for those that belong at another level."""
+        for key, entry in self.entries().items():
+            if re.fullmatch(keys, key):
+                entry.refuse(cause)
 
     def refuse(self, cause: str) -> NoReturn:
         raise Flaw(self.steps, cause)

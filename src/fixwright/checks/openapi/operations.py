@@ -17,6 +17,8 @@ _STATUS = re.compile(r"[1-5](\d\d|XX)|DEFAULT")
 _JSON = re.compile(r"(?i)\s*[\w.-]+/([^;]*\+)?json\s*(;.*)?")
 _WILDCARD = re.compile(r"\s*(\*|application)/\*\s*(;.*)?")
 _HOST = re.compile(r"^([^/]*//[^/]*|localhost\b[^/]*|[^/]*[.:{][^/]*)")
+_OF_A_SCHEMA = "type|properties|items|allOf|anyOf|oneOf"
+_INDENTATION = "this does not belong at this level. Check its indentation."
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,8 @@ def check_version(document: Any) -> None:
 
 def operations_of(document: JsonObject) -> list[Operation]:
     root = Node(document, document)
-    for entry in root.entries().values():
-        entry.refuse_misspelling(["paths", "servers", "basePath"])
+    root.refuse_misspellings(["paths", "servers", "basePath"])
+    root.refuse_misplaced("/.*", _INDENTATION)
     base_path = root["basePath"]
     bases = [_base(base_path.text())] if base_path.value else _bases(root["servers"]) or [""]
 
@@ -80,12 +82,11 @@ def operations_of(document: JsonObject) -> list[Operation]:
             continue
         if not path.startswith("/"):
             item.refuse("a path must start with /.")
+        item.refuse_misspellings(_METHODS)
+        item.refuse_misplaced("/.*|responses", _INDENTATION)
         entries = item.entries()
         shared = _bases(entries["servers"]) if "servers" in entries else []
         for key, entry in entries.items():
-            entry.refuse_misspelling(_METHODS)
-            if key == "responses" or key.startswith("/"):
-                entry.refuse("this does not belong directly below a path. Check its indentation.")
             if key in _METHODS:
                 node = entry.resolved()
                 own = _bases(node["servers"]) or shared or bases
@@ -119,10 +120,8 @@ def _base(path: str) -> str:
 
 
 def _answers(operation: Node) -> dict[str, list[Node]]:
-    for key, entry in operation.entries().items():
-        entry.refuse_misspelling(["responses"])
-        if key in _METHODS or _STATUS.fullmatch(key):
-            entry.refuse("this does not belong directly in an operation. Check its indentation.")
+    operation.refuse_misspellings(["responses"])
+    operation.refuse_misplaced("|".join([*_METHODS, "/.*", _STATUS.pattern]), _INDENTATION)
     found = {}
     for key, response in operation["responses"].entries().items():
         if key.startswith("x-"):
@@ -137,18 +136,16 @@ def _answers(operation: Node) -> dict[str, list[Node]]:
 
 
 def _schemas(response: Node, operation: Node) -> list[Node]:
-    is_swagger = "swagger" in response.document
-    for key, entry in response.entries().items():
-        entry.refuse_misspelling(["content", "schema"])
-        if key == ("content" if is_swagger else "schema") or "/" in key or _STATUS.fullmatch(key):
-            right = "schema" if is_swagger else "content, a media type and schema"
-            entry.refuse(f"in this version of OpenAPI, a response's body goes under {right}.")
-
-    if is_swagger:
+    response.refuse_misspellings(["content", "schema"])
+    response.refuse_misplaced(_STATUS.pattern, _INDENTATION)
+    if "swagger" in response.document:
+        response.refuse_misplaced(f"content|{_OF_A_SCHEMA}", "a response's body goes below schema.")
         produces = operation["produces"].value or response.document.get("produces") or "*/*"
         media_types = produces if isinstance(produces, list) else [produces]
         offered = dict.fromkeys(map(str, media_types), response["schema"])
     else:
+        cause = "a response's body goes below content, its media type, and schema."
+        response.refuse_misplaced(f"schema|{_OF_A_SCHEMA}|(?!x-).*/.*", cause)
         offered = {key: _schema(media) for key, media in response["content"].entries().items()}
     chosen = [key for key in offered if _JSON.fullmatch(key)]
     chosen = chosen or [key for key in offered if _WILDCARD.fullmatch(key)]
@@ -161,10 +158,8 @@ def _schemas(response: Node, operation: Node) -> list[Node]:
 def _schema(media: Node) -> Node:
     if "/" not in media.steps[-1]:
         media.refuse("must be a media type, such as application/json.")
-    for key, entry in media.entries().items():
-        entry.refuse_misspelling(["schema", "itemSchema"])
-        if key in ("type", "properties", "items", "required", "allOf", "anyOf", "oneOf"):
-            entry.refuse("this belongs below schema.")
+    media.refuse_misspellings(["schema"])
+    media.refuse_misplaced(_OF_A_SCHEMA, "a response's body goes below schema.")
     return media.resolved()["schema"]
 
 

@@ -8,9 +8,11 @@ from functools import lru_cache
 import jsonschema_rs
 
 from fixwright.checks.openapi.node import Node
+from fixwright.domain.record import JsonObject
 
 LIMITS = jsonschema_rs.FancyRegexOptions(backtrack_limit=20_000)
 """Only lookaround and backreferences backtrack. Other patterns take linear time."""
+BACKTRACKED_CHARACTERS = 1_000
 
 
 def _matcher(pattern: str) -> Callable[[str], bool]:
@@ -26,6 +28,7 @@ FORMATS = {
     "uuid": _matcher(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"),
 }
 
+_BACKTRACKS = re.compile(r"\(\?<?[=!]|\\[1-9k]")
 _BETWEEN_SLASHES = re.compile(r"/(\^.*|.*\$)/[a-z]*")
 _HYPHEN_AFTER_CLASS = re.compile(r"(\\[wds])-")
 
@@ -43,6 +46,13 @@ def usable_pattern(node: Node, pattern: str) -> str | None:
     except (re.error, OverflowError, RecursionError) as error:
         node.refuse(f"this is not a regular expression: {error}.")
     return None
+
+
+def spare_long_texts(schema: JsonObject) -> None:
+    """Within its limit, a pattern that backtracks can still take seconds on a long text."""
+    if _BACKTRACKS.search(schema.get("pattern", "")):
+        is_short, rule = {"maxLength": BACKTRACKED_CHARACTERS}, {"pattern": schema.pop("pattern")}
+        schema.setdefault("allOf", []).append({"if": is_short, "then": rule})
 
 
 def _stand_in(unknown_to_python: re.Match[str]) -> str:

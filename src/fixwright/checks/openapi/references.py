@@ -26,11 +26,12 @@ from fixwright.domain.record import JsonObject
 MOST_FILES = 2_000
 MOST_CHARACTERS = 16_000_000
 MOST_VALUES = 1_000_000
+REFERENCE_CHARACTERS = 2_000
 
 _OUTSIDE = re.compile(r"[A-Za-z][\w+.-]*:|[/\\~]|\.\.(/|$)")
 _DIALECT = re.compile(r"https?://(json-schema\.org|spec\.openapis\.org/oas)/.*")
 _COMPONENT_NAME = re.compile(r"(?!.*\.(json|ya?ml)$)[^/#:\\]+")
-_DATA = {"example", "default", "enum", "const", "value", "description", "summary", "links"}
+_DATA = {"example", "default", "const", "value", "description", "summary", "links"}
 """A `$ref` below one of these keywords bears on no answer, and may be no reference at all."""
 _NAMED = {
     *("properties", "patternProperties", "dependentSchemas", "definitions", "$defs"),
@@ -103,7 +104,7 @@ class Bundler:
             place.refuse(f"{value} is not one of JSON Schema's own dialects. Nothing is fetched.")
         if key == "mapping" and owner.steps[-1:] == ("discriminator",) and isinstance(value, dict):
             return {tag: self._mapped(str(to), place.below(tag)) for tag, to in value.items()}
-        if self._is_data(key) or (key == "examples" and isinstance(value, list)):
+        if self._is_data(key) or (key in ("enum", "examples") and isinstance(value, list)):
             return value
         return self._copy(value, place, is_named=key in _NAMED)
 
@@ -129,6 +130,8 @@ class Bundler:
         return pointer_to([INCLUDED, key])
 
     def _locate(self, reference: str, place: _Place, hops: int) -> _Place:
+        if len(reference) > REFERENCE_CHARACTERS:
+            place.refuse(f"a reference may have at most {REFERENCE_CHARACTERS:,} characters.")
         address, _, fragment = reference.partition("#")
         target = self._file(address, place) if address else _Place(place.file)
         steps = steps_of(f"#{fragment}")

@@ -10,53 +10,34 @@ from typing import Any, Literal
 
 import jsonschema_rs
 
-from fixwright.checks.openapi.node import INCLUDED, MOST_HOPS, Node, is_reference, steps_of
-from fixwright.checks.openapi.patterns import FORMATS, LIMITS, usable_pattern
-from fixwright.domain.errors import did_you_mean
+from fixwright.checks.openapi.keywords import (
+    HOLD_LIST,
+    HOLD_MAP,
+    HOLD_ONE,
+    assertions,
+    check_keys,
+    is_nullable,
+    property_names,
+)
+from fixwright.checks.openapi.node import (
+    INCLUDED,
+    MOST_HOPS,
+    Node,
+    is_reference,
+    steps_of,
+)
+from fixwright.checks.openapi.patterns import FORMATS, LIMITS, spare_long_texts, usable_pattern
 from fixwright.domain.fields import child
-from fixwright.domain.record import JsonObject, compact
+from fixwright.domain.privacy.credentials import marks_credential
+from fixwright.domain.record import JsonObject
 
 Schema = JsonObject | bool
 
 MOST_COMBINED = 10_000
 """How many schemas may apply to one value, which references can multiply."""
 
-TYPES = {
-    "object": "an object",
-    "array": "a list",
-    "string": "a string",
-    "integer": "an integer",
-    "number": "a number",
-    "boolean": "true or false",
-    "null": "null",
-}
-_NUMBERS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
-_COUNTS = {
-    f"{end}{what}"
-    for end in ("min", "max")
-    for what in ("Length", "Items", "Properties", "Contains")
-}
-_VALUES = {"type", "enum", "const", "required", "dependentRequired", "uniqueItems"}
-_ONE = {
-    *("items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else"),
-    *("unevaluatedItems", "unevaluatedProperties"),
-}
-_NAMED = {"properties", "patternProperties", "dependentSchemas"}
-_LISTED = {"allOf", "anyOf", "oneOf", "prefixItems"}
-_FLAGS = {"nullable", "x-nullable", "readOnly", "writeOnly"}
-_KEYWORDS = {
-    *(*_NUMBERS, *_COUNTS, *_VALUES, *_ONE, *_NAMED, *_LISTED, *_FLAGS),
-    *("$ref", "pattern", "format", "discriminator", "additionalItems", "dependencies"),
-}
-_HOLD_OTHER_THINGS = {
-    "example",
-    "examples",
-    "default",
-    "xml",
-    "definitions",
-    "$defs",
-    "contentSchema",
-}
+_ANYWHERE = HOLD_ONE | HOLD_MAP | HOLD_LIST
+_IN_PLACE = {"allOf", "anyOf", "not", "if", "then", "else", "dependentSchemas"}
 
 
 class Schemas:
@@ -85,13 +66,13 @@ class Schemas:
     def definitions(self, schema: Schema) -> dict[str, Schema]:
         """All that it needs, by name. Raises `Flaw` if any is unclear."""
         found: dict[str, Schema] = {}
-        pending = list(_references_in(schema, _ONE | _NAMED | _LISTED))
+        pending = list(_references_in(schema, _ANYWHERE))
         while pending:
             reference = pending.pop()
             if (name := reference.rpartition("/")[2]) not in found:
                 self._weigh(reference, 0)
                 found[name] = self.definition(reference)
-                pending += _references_in(found[name], _ONE | _NAMED | _LISTED)
+                pending += _references_in(found[name], _ANYWHERE)
         return found
 
     def validator(self, schema: Schema) -> jsonschema_rs.Validator:
@@ -115,8 +96,9 @@ class Schemas:
     def _weigh(self, reference: str, hops: int) -> int:
         if reference not in self._weights:
             self._weights[reference] = 0  # the validator does not go round a circle twice
-            in_place = {"allOf", "anyOf", "not", "if", "then", "else", "dependentSchemas"}
-            inner = _references_in(self.definition(reference), in_place) if hops < MOST_HOPS else ()
+            inner = (
+                _references_in(self.definition(reference), _IN_PLACE) if hops < MOST_HOPS else ()
+            )
             weight = 1 + sum(self._weigh(each, hops + 1) for each in inner)
             if weight > MOST_COMBINED or hops == MOST_HOPS:
                 self._source(reference).refuse(
@@ -136,22 +118,23 @@ class Schemas:
             node.resolved()  # refuses a circle
             schema = self._refer(node.value["$ref"])
         if not schema or self._siblings_apply:
-            _check_keys(node)
+            check_keys(node)
             unsent = unsent | self._unsent_properties(node)
-            schema |= _assertions(node) | self._subschemas(node, unsent)
+            schema |= assertions(node) | self._subschemas(node, unsent)
+            spare_long_texts(schema)
             if "required" in schema:
                 schema["required"] = [name for name in schema["required"] if name not in unsent]
-        return {"if": {"type": "null"}, "else": schema} if _is_nullable(node) else schema
+        return {"if": {"type": "null"}, "else": schema} if is_nullable(node) else schema
 
     def _subschemas(self, node: Node, unsent: set[str]) -> JsonObject:
         parts = _with_current_names(node)
         schema: JsonObject = {}
-        for key in sorted(parts.keys() & _ONE):
+        for key in sorted(parts.keys() & HOLD_ONE):
             schema[key] = self._rewrite(parts[key], set())
-        for key in sorted(parts.keys() & _NAMED):
+        for key in sorted(parts.keys() & HOLD_MAP):
             entries = parts[key].entries().items()
             schema[key] = {name: self._rewrite(each, set()) for name, each in entries}
-        for key in sorted(parts.keys() & _LISTED):
+        for key in sorted(parts.keys() & HOLD_LIST):
             inherited = set() if key == "prefixItems" else unsent
             if branches := [self._rewrite(each, inherited) for each in parts[key].items()]:
                 if key in ("anyOf", "oneOf"):
@@ -160,14 +143,13 @@ class Schemas:
         if "dependencies" in parts:
             for name, needs in parts["dependencies"].entries().items():
                 is_list = isinstance(needs.value, list)
-                then = {"required": _names(needs)} if is_list else self._rewrite(needs, set())
+                then = (
+                    {"required": property_names(needs)} if is_list else self._rewrite(needs, set())
+                )
                 schema.setdefault("dependentSchemas", {})[name] = then
         if "patternProperties" in schema:
             _respell_pattern_properties(schema, parts["patternProperties"])
-        if any(
-            node["not"][key].value and key not in schema["not"] for key in ("format", "pattern")
-        ):
-            del schema["not"]  # what is not asserted would otherwise forbid everything
+        _drop_unreliable_conditions(schema, node)
         return schema
 
     def _choice(self, node: Node, listed: Node, branches: list[Schema]) -> Schema:
@@ -235,19 +217,10 @@ def _references_in(schema: Any, keywords: set[str]) -> Iterator[str]:
         if key == "$ref":
             yield value
         elif key in keywords:
-            for inner in value.values() if key in _NAMED else value if key in _LISTED else [value]:
+            for inner in (
+                value.values() if key in HOLD_MAP else value if key in HOLD_LIST else [value]
+            ):
                 yield from _references_in(inner, keywords)
-
-
-def _check_keys(node: Node) -> None:
-    for key in node.value.keys() - _KEYWORDS - _HOLD_OTHER_THINGS - {"description", "title"}:
-        entry = node[key]
-        if key in ("$dynamicRef", "$recursiveRef"):
-            entry.refuse("this is not supported. Use $ref.")
-        entry.refuse_misspelling(_KEYWORDS)
-        is_schema = str(entry["type"].value) in TYPES or is_reference(entry.value)
-        if is_schema and not key.startswith("x-"):
-            entry.refuse("OpenAPI has no such key. If it is a property, put it below properties.")
 
 
 def _with_current_names(node: Node) -> dict[str, Node]:
@@ -268,82 +241,9 @@ def _respell_pattern_properties(schema: JsonObject, node: Node) -> None:
     schema["patternProperties"] = usable
 
 
-def _is_nullable(node: Node) -> bool:
-    """By intent. To the letter, 3.0's `nullable` does nothing beside `$ref`, `allOf` or `enum`."""
-    for flag in node.value.keys() & _FLAGS:
-        if not isinstance(node.value[flag], bool):
-            node[flag].refuse("must be true or false.")
-    bare = [each.value for each in node["allOf"].items() if each["type"].value is None]
-    listed = node["enum"].value
-    return (isinstance(listed, list) and None in listed) or any(
-        child(each, flag) is True
-        for each in (node.value, *bare)
-        for flag in ("nullable", "x-nullable")
-    )
-
-
-def _assertions(node: Node) -> JsonObject:
-    """The keywords that hold no other schema."""
-    written = node.value
-    schema = _limits(node)
-    if "type" in written and written["type"] != "file":
-        schema["type"] = _types(node["type"])
-    if "const" in written:
-        schema["const"] = written["const"]
-    if listed := node["enum"].items():
-        schema["enum"] = _enum(listed, schema.get("type", [*TYPES]))
-    if written.get("required") and "in" not in written:  # Swagger's parameters are also schemas
-        schema["required"] = _names(node["required"])
-    if needs := node["dependentRequired"].entries():
-        schema["dependentRequired"] = {name: _names(each) for name, each in needs.items()}
-    if str(written.get("format")) in FORMATS:
-        schema["format"] = written["format"]
-    if written.get("pattern") is not None:
-        pattern = usable_pattern(node["pattern"], node["pattern"].text())
-        schema |= {"pattern": pattern} if pattern else {}
-    return schema
-
-
-def _limits(node: Node) -> JsonObject:
-    keys = node.value.keys() & {*_NUMBERS, *_COUNTS, "uniqueItems"}
-    limits = {key: node.value[key] for key in sorted(keys) if node.value[key] is not None}
-    for exclusive, limit in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(limits.get(exclusive), bool) and limits.pop(exclusive) and limit in limits:
-            limits[exclusive] = limits.pop(limit)
-    for key, value in limits.items():
-        if key == "uniqueItems":
-            if not isinstance(value, bool):
-                node[key].refuse("must be true or false.")
-        elif type(value) not in (int, float):
-            node[key].refuse(f"must be a number, not {compact(value)[:40]}.")
-        elif key in _COUNTS and not (0 <= value < 2**64 and value == int(value)):
-            node[key].refuse("must be a whole number, 0 or more.")
-        elif key == "multipleOf" and value <= 0:
-            node[key].refuse("must be more than 0.")
-    return limits
-
-
-def _types(node: Node) -> list[str]:
-    written = node.value if isinstance(node.value, list) and node.value else [node.value]
-    names = ["null" if name is None and name is not node.value else str(name) for name in written]
-    for name in names:
-        if name not in TYPES:
-            hint = did_you_mean(name.lower(), TYPES) if node.value else ' Quote "null".'
-            node.refuse(f"must be one of {', '.join(TYPES)}.{hint}")
-    return list(dict.fromkeys(names))
-
-
-def _enum(listed: list[Node], types: list[str]) -> list[Any]:
-    validator = jsonschema_rs.Draft202012Validator({"type": types})
-    for each in listed:
-        if each.value is not None and not validator.is_valid(each.value):
-            wanted = " or ".join(TYPES[name] for name in types)
-            each.refuse(f"{compact(each.value)[:40]} is not {wanted}, which the type requires.")
-    return [each.value for each in listed]
-
-
-def _names(node: Node) -> list[str]:
-    if not isinstance(node.resolved().value, list):
-        node.refuse("must be a list of property names, beside the object's properties.")
-    names = [str(e.value) if type(e.value) is int else e.text() for e in node.items()]
-    return list(dict.fromkeys(names))
+def _drop_unreliable_conditions(schema: JsonObject, node: Node) -> None:
+    """Those that turn on a keyword that is not asserted, or on a credential, which is replaced."""
+    for key in schema.keys() & {"not", "if"}:
+        is_lost = any(node[key][k].value and k not in schema[key] for k in ("format", "pattern"))
+        if is_lost or any(map(marks_credential, node[key]["properties"].entries())):
+            del schema[key]

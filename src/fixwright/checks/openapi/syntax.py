@@ -30,23 +30,29 @@ _CONSTANTS = {
 }
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,400})|0x[0-9a-fA-F]{1,300}|0o[0-7]{1,300}")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_HINTS = {
+    "\t": " Indent with spaces, not tabs.",
+    "\xa0": " Retype the no-break space on this line or the one before.",
+    "```": " Remove Markdown's backticks.",
+}
 _TOO_DEEP = f"it is nested more than {MOST_LEVELS} levels deep."
 
 
 def parse(path: str, text: str) -> Any:
     text = text.removeprefix("\ufeff")
-    if text.lstrip().startswith(("{", "[")):
+    is_json = path.lower().endswith(".json")
+    if is_json or text.lstrip().startswith(("{", "[")):
         try:
             return _from_json(path, text)
         except json.JSONDecodeError as error:
-            if path.lower().endswith(".json"):
+            if is_json:
                 raise BadInput(f"{path}:{error.lineno}: this is not JSON: {error.msg}.") from None
     try:
         return _Yaml(path, text).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        has_tab = "\t" in "".join(text.split("\n")[line - 1 : line])
-        hint = " Indent with spaces, not tabs." if has_tab else ""
+        near = "".join(text.split("\n")[max(line - 2, 0) : line])
+        hint = "".join(advice for sign, advice in _HINTS.items() if sign in near)
         raise BadInput(f"{path}:{line}: this is not YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise BadInput(f"{path}: this is not YAML: {str(error).splitlines()[0]}.") from None
@@ -121,7 +127,7 @@ class _Yaml:
             while not isinstance(last := next(self._events), yaml.SequenceEndEvent):
                 value.append(self._value(last, level + 1))
         else:
-            value, merged = {}, {}
+            value, merged = {}, dict[str, Any]()
             while not isinstance(last := next(self._events), yaml.MappingEndEvent):
                 self._add_entry(last, value, merged, level + 1)
             value = merged | value
@@ -134,6 +140,8 @@ class _Yaml:
         if isinstance(read, dict | list):
             self._refuse(event, "a key must be text. Quote it.")
         key = event.value if isinstance(event, yaml.ScalarEvent) else str(read)
+        if key.startswith("\xa0"):
+            self._refuse(event, "it is indented with a no-break space. Retype it.")
         if key in own:
             self._refuse(event, f"{key} is set twice.")
 
