@@ -163,7 +163,7 @@ ENCODINGS = [
     ("deflate", zlib.compress),
     ("deflate", raw_deflate),
     ("br", lambda body: brotli.compress(body, quality=4)),
-    ("zstd", zstd.compress),
+    ("zstd", lambda body: zstd.compress(body[:5]) + zstd.compress(body[5:])),
     ("Deflate, identity,br", lambda body: brotli.compress(zlib.compress(body))),
 ]
 

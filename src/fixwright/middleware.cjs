@@ -23,7 +23,8 @@ const { setImmediate: nextTurn } = require("node:timers/promises");
 const { fileURLToPath } = require("node:url");
 const zlib = require("node:zlib");
 
-const [OBSERVATION_BYTES, BODY_BYTES, BODY_DEPTH, ENCODINGS] = [256 * 1024, 64 * 1024, 30, 4];
+const [OBSERVATION_BYTES, BODY_BYTES, BODY_DEPTH] = [256 * 1024, 64 * 1024, 30];
+const [ENCODINGS, ZSTD_FRAMES] = [4, 32];
 const [CAUSES, FRAMES, LABEL_CHARACTERS, MESSAGE_CHARACTERS] = [4, 100, 500, 4000];
 const [WAITING, BATCH_BYTES, TRIES] = [500, 1024 * 1024, 3];
 const TURN_MS = 0.5;
@@ -272,19 +273,56 @@ const DECODERS = new Map([
   ["gzip", zlib.gunzipSync],
   ["x-gzip", zlib.gunzipSync],
   ["deflate", (it, most) => (hasZlibHeader(it) ? zlib.inflateSync : zlib.inflateRawSync)(it, most)],
-  ["br", zlib.brotliDecompressSync],
-  ["zstd", zlib.zstdDecompressSync],
+  ["br", unbrotli],
+  ["zstd", zlib.zstdDecompressSync && unzstd],
 ]);
+
+/**
+ * Brotli fills its window, of up to 16 MiB, before it gives a byte. So the first byte is made to ask
+ * for 256 KiB, in which any body that is short enough reads the same.
+ */
+function unbrotli(bytes, most) {
+  const isWide = bytes[0] & 0b1 && bytes[0] & 0b1110;
+  const first = isWide ? (bytes[0] & 0b11110000) | 0b11 : bytes[0];
+  return zlib.brotliDecompressSync(Buffer.concat([Buffer.of(first), bytes.subarray(1)]), most);
+}
+
+/** Node reads only the first frame, and does not notice when that is cut short. */
+function unzstd(bytes, most) {
+  const frames = [];
+  for (let rest = bytes; rest.length;) {
+    const length = zstdFrameLength(rest);
+    if (length > rest.length || frames.length === ZSTD_FRAMES) throw new Error();
+    frames.push(zlib.zstdDecompressSync(rest.subarray(0, length), most));
+    rest = rest.subarray(length);
+  }
+  return Buffer.concat(frames);
+}
+
+/** As RFC 8878 lays it out: a header, blocks, and perhaps a checksum. */
+function zstdFrameLength(bytes) {
+  const flags = bytes[4];
+  const isOneSegment = (flags >> 5) & 1;
+  let length = 6 - isOneSegment + [0, 1, 2, 4][flags & 3] + [isOneSegment, 2, 4, 8][flags >> 6];
+  for (let isLast = 0; !isLast;) {
+    const block = bytes.readUIntLE(length, 3);
+    const isRepeatedByte = ((block >> 1) & 3) === 1;
+    length += 3 + (isRepeatedByte ? 1 : block >> 3);
+    isLast = block & 1;
+  }
+  return length + (flags & 4);
+}
 
 function decode(bytes, name) {
   const decoder = DECODERS.get(name);
   if (!decoder) throw new Error(`a body in ${name.slice(0, 40)}, which this runtime cannot read`);
   try {
-    return decoder(bytes, { maxOutputLength: BODY_BYTES });
+    const plain = decoder(bytes, { maxOutputLength: BODY_BYTES });
+    if (plain.length <= BODY_BYTES) return plain;
   } catch (error) {
-    const isLong = error.code === "ERR_BUFFER_TOO_LARGE";
-    throw new Error(isLong ? "a body that is too long" : `a body that is not valid ${name}`);
+    if (error.code !== "ERR_BUFFER_TOO_LARGE") throw new Error(`a body that is not valid ${name}`);
   }
+  throw new Error("a body that is too long");
 }
 
 let clockOffset = performance.timeOrigin;
@@ -526,7 +564,7 @@ function quoteNumbers(text, isChosen) {
 
 /** A decimal that no float holds becomes text, which the rules read as a number. */
 function isLongDecimal(text) {
-  if (!/^-?\d+\.\d+$/.test(text)) return false;
+  if (text.length < 16 || !/^-?\d+\.\d+$/.test(text)) return false;
   const digits = (number) => /[1-9](\d*[1-9])?/.exec(number.replace(/\.|e.*/g, ""))?.[0];
   const nearest = [Number(text).toExponential(), Number(text).toExponential(16)];
   return !nearest.map(digits).includes(digits(text));
@@ -726,7 +764,7 @@ class Sender {
     const queue = exchange.isCrash ? this.crashes : this.others;
     if (queue.length < WAITING) queue.push(exchange);
     else this.drop(1, "a full queue");
-    if (!this.failures && (exchange.isCrash || this.waiting >= WAITING / 10)) this.flush();
+    if (!this.failures && this.waiting >= WAITING / 10) this.flush();
     else this.flushLater();
   }
 

@@ -266,12 +266,15 @@ def _unbrotli(body: bytes) -> bytes:
 
 def _unzstd(body: bytes) -> bytes:
     zstd = _installed("compression.zstd", "backports.zstd", "zstandard")
-    plain: bytes = zstd.open(io.BytesIO(body)).read(BODY_BYTES + 1)
-    if zstd.__name__ != "zstandard" or len(plain) > BODY_BYTES:
-        return plain
-    stream = zstd.ZstdDecompressor().decompressobj()  # its reader does not notice a cut
-    stream.decompress(body)
-    return _unless_cut(plain, stream.eof)
+    if zstd.__name__ != "zstandard":
+        return bytes(zstd.open(io.BytesIO(body)).read(BODY_BYTES + 1))
+    library = zstd.ZstdDecompressor()
+    plain: bytes = library.stream_reader(body, read_across_frames=True).read(BODY_BYTES + 1)
+    while body and len(plain) <= BODY_BYTES:  # that reader does not notice a cut
+        frame = library.decompressobj()
+        _unless_cut(frame.decompress(body), frame.eof)
+        body = frame.unused_data
+    return plain
 
 
 def _unless_cut(plain: bytes, has_ended: bool) -> bytes:
