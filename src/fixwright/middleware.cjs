@@ -4,7 +4,7 @@
 //
 //     require("./fixwright.cjs").observe(app);    // or import { observe } from "./fixwright.cjs"
 //
-// This file needs only Node 18, so it can be copied into any service. It does nothing until
+// This file needs only Node 20, so it can be copied into any service. It does nothing until
 // FIXWRIGHT_OBSERVATIONS_URL is set, to an address or to a file's path.
 //
 // A request pays for a copy of its two bodies. The rest is done later, in short turns, and when that
