@@ -65,7 +65,8 @@ def judge_unseen(
 ) -> Batch:
     unseen = store.observations.unseen(profile.service, observations, storable_for(profile))
     credit = store.observations.feed(profile.service).sample_credit
-    return judge_observations(profile, unseen, invalid, credit)
+    known_among = partial(store.observations.sampled_shapes, profile.service)
+    return judge_observations(profile, unseen, invalid, credit, known_among)
 
 
 def _store_alerts(node: Node, services: Sequence[str], found: Alerts) -> Stored:

@@ -7,7 +7,7 @@ from typing import Any
 from fixwright.capabilities.agents import ProposeRepair, ReviewCandidate
 from fixwright.capabilities.assessment import FindAssessments
 from fixwright.capabilities.contract import Ask
-from fixwright.capabilities.evidence import GetRelease, GetRules, GetStoredRecord, GetSuspects
+from fixwright.capabilities.evidence import GetRelease, GetRules, GetStoredRecord
 from fixwright.capabilities.publication import (
     ListRemediations,
     PublishDraft,
@@ -46,13 +46,16 @@ def coordinator(call: Call) -> Agent[Conclusion]:
         if report:
             reproduced = call.ask(ReproduceComplaint())
             return render(PROMPTS, "complaint", **told, reproduced=reproduced)
-        suspects = call.ask(GetSuspects())
-        return render(PROMPTS, "brief", **told, suspects=suspects, **_replay_context(call))
+        return render(PROMPTS, "brief", **told, **_replay_context(call))
 
     def unlisted(history: History) -> list[type[Ask[Any]]]:
+        needless = evidence.needless
+        if call.case.policy.is_unjudged and not history.phases:  # most samples end at once
+            needless += [GetRelease, GetRules, FindAssessments, ListRemediations]
+            needless += [] if call.profile.evidence.record else [GetStoredRecord]
         if history.problems or requests():
-            return evidence.needless
-        return [*evidence.needless, CheckRemediation, ListRemediations, ReadRemediation]
+            return needless
+        return [*needless, CheckRemediation, ListRemediations, ReadRemediation]
 
     return Agent(
         instructions=render(

@@ -162,7 +162,7 @@ def _close_unchecked(call: Call, ending: Ending) -> None:
     keep_only, keep_through = ending.settles, None
     if sample and keep_only is None and case.policy.is_unjudged:
         keep_only = sample.suspects
-    elif sample and ending.outcome == "draft_pr_opened" and not case.policy.is_crash:
+    elif sample and ending.outcome == "draft_pr_opened" and not case.policy.is_one_defect:
         keep_through = sample.through
     call.store.cases.close(case, ending, keep_only=keep_only, keep_through=keep_through)
 

@@ -13,6 +13,7 @@ from fixwright.domain.errors import Refusal
 from fixwright.intake.registered import polling_intakes
 from fixwright.mesh.node import Node
 from fixwright_agents.coordinator.admission import admit_backlogs, close_abandoned, group_crashes
+from fixwright_agents.coordinator.checking import check_stored
 from fixwright_agents.coordinator.follow_up import TICK_S, follow
 from fixwright_agents.coordinator.polling import run_poll
 from fixwright_agents.coordinator.recheck import recheck_new_violations
@@ -94,6 +95,11 @@ def _collect(node: Node, service: str) -> bool:
         except Refusal as refusal:
             has_failed = True
             _report(node, service, refusal)
+    try:
+        has_more |= check_stored(node, profile)
+    except Refusal as refusal:
+        has_failed = True
+        _report(node, service, refusal)
     try:
         group_crashes(node, service)
     finally:

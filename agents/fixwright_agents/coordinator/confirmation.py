@@ -87,7 +87,7 @@ def _similar_successes(call: Call, traffic: Traffic, fixed: list[str]) -> list[O
 
 def _would_have_failed(call: Call, later: Sequence[Observation]) -> list[Observation]:
     """Replays some of these on the code before the fix, and returns those that fail there."""
-    if not (later and call.profile.replay):
+    if not (later and call.profile.replay and call.case.policy.is_replayed):
         return []
     among = [each.id for each in varied(later, MAX_REPLAYED)]
     with call.resumed("witnesses"):

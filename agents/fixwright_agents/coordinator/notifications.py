@@ -145,6 +145,8 @@ def _masked(node: Node, notice: Notice) -> tuple[str, Notice]:
 
     If they cannot be searched for, the message is sent without that text, and its link leads to it.
     """
+    if not notice.case:  # it quotes only the repository
+        return "", notice
     try:
         case = node.store.cases.get(notice.case)
         texts = [case.subject, notice.detail]

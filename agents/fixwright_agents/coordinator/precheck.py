@@ -24,7 +24,9 @@ def precheck(call: Call) -> Ending | None:
     if report := call.records.bug_report.get():
         return _precheck_report(call, report)
     trigger = call.case.trigger
-    use = call.ask(CalibrateReplay()) if call.profile.replay else None
+    use = (
+        call.ask(CalibrateReplay()) if call.profile.replay and trigger.policy.is_replayed else None
+    )
     if trigger.policy.is_unjudged:
         return None
     requests = recent(call.ask(ListRemediations(state="all")).pull_requests)

@@ -71,7 +71,9 @@ def repairer(call: Call, ask: ProposeRepair) -> Agent[Repair]:
 
 def _omitted(call: Call) -> list[type[Ask[Any]]]:
     use = call.records.replay_uses.latest()
-    if call.case.policy.is_crash and not (use and use.suspects):
+    policy = call.case.policy
+    has_no_rule = policy.is_one_defect or policy.is_unjudged
+    if has_no_rule and not (use and use.suspects):
         return [GetRules, ReplaySuspects, SearchForRepair]
     return [GetRules, ReplaySuspects] if call.records.bug_report.get() else []
 
@@ -192,6 +194,8 @@ def _policy(call: Call, history: History) -> Sequence[Step] | Repair:
     def give_up(explanation: str) -> Repair:
         return Repair(candidate=None, title="", explanation=explanation)
 
+    if call.case.policy.is_observed and not call.case.policy.is_replayed:
+        return give_up("Only a model can repair what the OpenAPI file or a check has found.")
     if call.profile.replay is None and not call.records.bug_report.get():
         return give_up(
             "With no model, a repair needs the profile's `replay.app` or `replay.command`."

@@ -10,10 +10,14 @@ from fixwright.harness.templates import render
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
 from fixwright_agents.repair.agent import PROMPTS, Repair, repairer
+from fixwright_agents.repair.proposed_check import ROLE, propose_check
 
 
 def _roles(profile: Profile) -> list[Role]:
-    return [Role("repair", render(PROMPTS, "instructions"), Repair)]
+    return [
+        Role("repair", render(PROMPTS, "instructions"), Repair),
+        *([ROLE] if profile.evidence.sample else []),
+    ]
 
 
 component = Component("repair", agents=_roles)
@@ -38,6 +42,8 @@ def propose_repair(call: Call, ask: ProposeRepair) -> Proposal:
         dismissed = repair.dismissed if has_no_rule else None
         return Proposal(candidate=None, explanation=repair.explanation, dismissed=dismissed)
 
+    if call.case.policy.is_unjudged:
+        propose_check(call, ask.problem)
     revising = call.records.rounds.latest()
     title = "Make the requested changes" if revising else f"Fix: {ask.problem}"
     draft = PullRequestText(title=repair.title or title, cause=repair.explanation or ask.problem)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from fixwright.capabilities.contract import Ask
 from fixwright.domain.errors import Refusal
 from fixwright.domain.fields import lookup, same
@@ -64,6 +66,8 @@ class Suspects(Record):
     sample: list[Suspect]
     through: str | None
     """The newest observation that the sample was drawn from."""
+    transcript: str = ""
+    """The sample in order, with the requests around it, where one request does not show enough."""
 
     def admissible(self, findings: list[ContractFinding]) -> list[ContractFinding]:
         """Where a rule is broken, it alone says what is right. Otherwise findings must."""
@@ -72,14 +76,17 @@ class Suspects(Record):
         if not findings:
             raise Refusal("no_findings", "No rule is broken, so say what is wrong in `findings`.")
 
-        results = {seen.id: {"result": seen.result} for seen in self.sample}
-        for finding in findings:
-            if finding.observation not in results:
-                raise Refusal("bad_finding", f"This case has no observation {finding.observation}.")
-            if same(lookup(results[finding.observation], finding.field), finding.expected):
-                message = f"{finding.observation} already has that {finding.field}."
-                raise Refusal("bad_finding", message)
-        return findings
+        return [self._checked(each) for each in findings]
+
+    def _checked(self, finding: ContractFinding) -> ContractFinding:
+        """A model names an observation by its id, or by its number in the transcript."""
+        named = {f"{sign}{n}": seen for n, seen in enumerate(self.sample, 1) for sign in ("#", "")}
+        seen = ({**named, **{each.id: each for each in self.sample}}).get(finding.observation)
+        if seen is None:
+            raise Refusal("bad_finding", f"This case has no observation {finding.observation}.")
+        if same(lookup({"result": seen.result}, finding.field), finding.expected):
+            raise Refusal("bad_finding", f"{finding.observation} already has that {finding.field}.")
+        return finding.model_copy(update={"observation": seen.id})
 
 
 class Sample(Record):
@@ -88,6 +95,12 @@ class Sample(Record):
     suspects: list[str]
     healthy: list[str]
     through: str | None
+    before_flags: list[str] = Field([], exclude_if=lambda ids: not ids)
+    """The earlier requests that show a flagged suspect to be wrong."""
+
+    @property
+    def named(self) -> list[str]:
+        return [*self.suspects, *self.healthy, *self.before_flags]
 
 
 class Uncovered(Record):
@@ -136,6 +149,19 @@ class ServiceRules(Record):
 
 class GetRules(Ask[ServiceRules]):
     pass
+
+
+class ProposedCheck(Record):
+    """An addition to the profile, and what it made of the traffic around the case's sample."""
+
+    text: str
+    requests: int
+    covers: int
+    flags: int
+
+
+class TryCheck(Ask[ProposedCheck]):
+    text: str
 
 
 class PrivateValue(Record):

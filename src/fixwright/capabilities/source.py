@@ -6,9 +6,9 @@ from pydantic import Field
 
 from fixwright.capabilities.contract import Ask
 from fixwright.domain.crash import Crash
-from fixwright.domain.observation import Raised
+from fixwright.domain.observation import Observation, Raised
 from fixwright.domain.privacy import Vocabulary
-from fixwright.domain.record import Record
+from fixwright.domain.record import JsonObject, Record
 from fixwright.domain.trigger import Place
 
 
@@ -38,6 +38,33 @@ class ContractText(Record):
 
 class ReadContract(Ask[ContractText]):
     about: str = Field(description="words or a heading")
+
+
+class OpenApiFile(Record):
+    path: str | None = None
+    version: str = ""
+    """A digest of all that is here."""
+    document: JsonObject | None = None
+    """With the files that it refers to."""
+    problem: str | None = None
+
+
+class ReadOpenApi(Ask[OpenApiFile]):
+    known: str = ""
+    """A version that need not be sent again."""
+
+    @classmethod
+    def capability(cls) -> str:
+        return "read_openapi"
+
+
+class Description(Record):
+    text: str
+
+
+class DescribeOperations(Ask[Description]):
+    observations: list[Observation]
+    with_schema: bool = False
 
 
 class ReadVocabulary(Ask[Vocabulary]):

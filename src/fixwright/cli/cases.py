@@ -163,6 +163,7 @@ def _service_lines(feed: "JsonObject") -> Iterator[str]:
     if reread := feed["reread"]:
         times = counted(reread["total"], "time")
         yield f"  the feed was read again from its start {times}, last {reread['example']}"
+    yield from (f"  {remark}" for remark in feed["openapi"])
     for error in feed["errors"]:
         what = "invalid" if error["kind"] == "standing" else f'errors of rule "{error["name"]}"'
         yield f"  {error['total']:,} {what}, such as {error['example']}"

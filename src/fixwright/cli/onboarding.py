@@ -14,7 +14,6 @@ from fixwright.domain.text import counted
 if TYPE_CHECKING:
     from fixwright.capabilities.preflight import Check
     from fixwright.domain.record import JsonObject
-    from fixwright.domain.triage import TriageReport
     from fixwright.onboarding.rules import Trial
     from fixwright.settings import Settings
 
@@ -48,8 +47,9 @@ def middleware(
 @command(
     commands,
     "init",
-    json="`path`, `profile`, `notes`, `usage`, `telemetry` (`{language, found, steps}`) and "
-    "`proposals` (each `{name, says, rule, problem, covers, flags, example, accepted}`)",
+    json="`path`, `profile`, `notes`, `usage`, `telemetry` (`{language, found, steps}`), "
+    "`openapi` (`path`, and what `triage` gives) and "
+    "`proposals` (each `{name, says, rule, check, problem, covers, flags, example, accepted}`)",
     allow_secret=True,
 )
 def init(
@@ -62,11 +62,11 @@ def init(
         Option(metavar="FIELD", help="Treat this field as private too. May be repeated."),
     ] = None,
     accept: Annotated[
-        bool, Option("--accept-rules", help="Accept the proposed rules without being asked.")
+        bool, Option("--accept-rules", help="Accept the proposed rules and checks unasked.")
     ] = False,
     force: Annotated[bool, Option("--force", help="Add to an existing profile.")] = False,
 ) -> None:
-    """Draft a fixwright.yaml from the repository and a sample. A model also proposes rules."""
+    """Draft a fixwright.yaml from the repository and a sample, with checks and a model's rules."""
     from fixwright.onboarding.init import draft_profile
 
     def accepts(trial: "Trial") -> bool:
@@ -77,19 +77,24 @@ def init(
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     draft = draft_profile(settings, terminal, folder, sample, private or [], accepts, force=force)
-    if accept and not (sample and settings.planner_name == "model"):
+    if accept and not (draft["proposals"] or (sample and settings.planner_name == "model")):
         terminal.warn("No rules are proposed: that takes a model's key and a --sample.")
     lines = [f"Wrote {draft['path']}.", *(f"- {note}" for note in draft["notes"]), ""]
+    if openapi := draft["openapi"]:
+        tried = _triage_lines(openapi) if openapi["total"] else ["Pass --sample to try it."]
+        lines += [f"Answers are checked against {openapi['path']}.", *tried, ""]
     lines += _telemetry_lines(draft["telemetry"])
     terminal.answer(draft, [*lines, "", "Then `fixwright preflight` checks it all."])
 
 
 def _show_trial(terminal: Terminal, trial: "Trial") -> None:
     terminal.say("\n", (trial.name, "bold"), f': "{trial.says}"')
-    if trial.rule:
-        for key, value in trial.rule.model_dump(exclude_defaults=True, exclude={"name"}).items():
-            checks = [f"{a} == {b}" for a, b in value.items()] if key == "expect" else [value]
-            terminal.say(f"  {key}: {'; '.join(checks)}")
+    if proposal := trial.rule or trial.check:
+        for key, value in proposal.model_dump(exclude_defaults=True, exclude={"name"}).items():
+            if isinstance(value, dict):
+                sign = "==" if key == "expect" else "at"
+                value = [f"{a} {sign} {b}" for a, b in value.items()]
+            terminal.say(f"  {key}: {'; '.join(value) if isinstance(value, list) else value}")
         example = f", such as {trial.example}" if trial.example else ""
         counts = f"covers {trial.covers:,}, and flags {len(trial.flags):,}"
         terminal.say(f"  In the sample it {counts}{example}")
@@ -153,29 +158,40 @@ def triage(
     _settings: "Settings",
     terminal: Terminal,
     file: Annotated[Path, Argument(help="A file of JSON Lines, JSON or CSV, or - for stdin.")],
-    profile: Annotated[Path, Option(help="Use the rules of this profile.")] = Path(
+    profile: Annotated[Path, Option(help="Use the rules and checks of this profile.")] = Path(
         "fixwright.yaml"
     ),
 ) -> None:
-    """Run the profile's rules over a file of observations."""
+    """Run the profile's rules, checks and OpenAPI file over a file of observations."""
     from fixwright.onboarding.triage import triage_file
 
     report = triage_file(terminal, profile, file)
-    unsure = Status.COULD_NOT_TELL if report.errored or report.invalid else Status.DONE
+    unsure = (
+        Status.COULD_NOT_TELL
+        if report.errored or report.invalid or report.undecided
+        else Status.DONE
+    )
     status = Status.NEGATIVE if report.groups else unsure
-    terminal.answer(report.plain(), _triage_lines(report), status)
+    terminal.answer(report.plain(), _triage_lines(report.plain()), status)
 
 
-def _triage_lines(report: "TriageReport") -> Iterator[str]:
+def _triage_lines(report: "JsonObject") -> Iterator[str]:
     kinds = "healthy", "violating", "uncovered", "errored", "invalid"
-    counts = ", ".join(f"{getattr(report, kind):,} {kind}" for kind in kinds)
-    yield f"{counted(report.total, 'observation')}: {counts}"
-    if report.groups:
+    counts = ", ".join(f"{report[kind]:,} {kind}" for kind in kinds)
+    yield f"{counted(report['total'], 'observation')}: {counts}"
+    if report["groups"]:
         rows = [
-            (f"{group.count:,}", group.operation, ", ".join(group.rules), group.example)
-            for group in report.groups
+            (f"{group['count']:,}", group["operation"], ", ".join(group["rules"]), group["example"])
+            for group in report["groups"]
         ]
         yield from ["", *columns([("COUNT", "OPERATION", "BROKEN RULES", "FOR EXAMPLE"), *rows])]
-    for errors in report.errors:
-        times = counted(errors.count, "time")
-        yield f'Rule "{errors.rule}" could not be evaluated {times}, first at {errors.example}'
+    for errors in report["errors"]:
+        times, first = counted(errors["count"], "time"), errors["example"]
+        yield f'Rule "{errors["rule"]}" could not be evaluated {times}, first at {first}'
+    for operation, why in report["out_of_date"].items():
+        yield f"The OpenAPI file is out of date for {operation}: {why}."
+    if undecided := report["undecided"]:
+        yield (
+            f"The OpenAPI file disagrees with {counted(undecided, 'more answer')}, of operations "
+            "with too few to tell whether it is out of date."
+        )

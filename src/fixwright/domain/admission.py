@@ -35,6 +35,8 @@ class Backlog:
     known_callers: int = 0
     impact: Impact | None = None
     """Of a crash, of which only a sample is stored."""
+    is_novel: bool = False
+    """One of its samples is the first of its revision, operation or shape."""
 
     @property
     def callers(self) -> int:
@@ -54,15 +56,15 @@ def admit(
     ending, stands = latest.ending, assessment_stands and latest.profile == profile
     if ending.outcome == "awaiting_approval":
         is_answered = True
-    elif policy.is_crash:
-        is_answered = _is_crash_answered(ending.outcome, stands, backlog.new_revision)
+    elif policy.is_one_defect:
+        is_answered = _is_defect_answered(ending.outcome, stands, backlog.new_revision)
     else:  # defects that break the same rules share a group, so only a run tells them apart
         is_answered = stands and not (ending.published or ending.settles or backlog.new_revision)
     return "join" if is_answered else "open"
 
 
-def _is_crash_answered(outcome: Outcome, stands: bool, new_revision: bool) -> bool:
-    """A deployment alone is no reason to pay for another look at the same frames."""
+def _is_defect_answered(outcome: Outcome, stands: bool, new_revision: bool) -> bool:
+    """A deployment alone is no reason to pay for another look at the same defect."""
     if outcome in ("draft_pr_opened", "declined", "denied"):
         return True
     if outcome in TRAFFIC_RESULTS:
@@ -89,15 +91,18 @@ class Load:
 def hourly_limit(profile: Profile, trigger: Trigger) -> int:
     """Samples never run out, so where there are rules, half of the room is kept for violations."""
     limit = profile.budget.cases_per_hour
-    return limit // 2 if trigger.policy.is_unjudged and profile.rules else limit
+    return limit // 2 if trigger.policy.is_unjudged and profile.finds_violations else limit
 
 
 def by_priority(backlogs: Sequence[Backlog], now: float) -> list[Backlog]:
-    """By callers hurt and hours waited, so that none waits for ever; then the oldest first."""
+    """By callers hurt and hours waited, so that none waits for ever; then the oldest first.
 
-    def order(backlog: Backlog) -> tuple[bool, float, float]:
+    Samples come last, and of those what is new first.
+    """
+
+    def order(backlog: Backlog) -> tuple[bool, bool, float, float]:
         urgency = max(1, backlog.callers) * (1 + (now - backlog.since) // HOUR_S)
-        return backlog.trigger.policy.is_unjudged, -urgency, backlog.since
+        return backlog.trigger.policy.is_unjudged, not backlog.is_novel, -urgency, backlog.since
 
     return sorted(backlogs, key=order)
 

@@ -1,6 +1,6 @@
 """Judges observations as they come in, and puts each crash, violation or sample in its group."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Literal
@@ -12,9 +12,8 @@ from fixwright.domain.privacy import FieldPolicy, Masker, storable
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import digest_of
 from fixwright.domain.rules import RuleBook, Standing
+from fixwright.domain.sampling import Candidate, sample
 from fixwright.domain.trigger import SampleTrigger, Trigger, ViolationTrigger
-
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +24,8 @@ class Judged:
     trigger: Trigger | None
     group_key: str | None = None
     """Of a crash, which has no trigger yet: its fingerprint, or the key that this is mapped to."""
+    new_shape: int | None = None
+    """Of a sample that is the first of its revision, operation or shape."""
 
 
 @dataclass
@@ -46,14 +47,21 @@ class Batch:
 
 
 def judge_observations(
-    profile: Profile, observations: Sequence[Observation], invalid: Sequence[str], credit: float
+    profile: Profile,
+    observations: Sequence[Observation],
+    invalid: Sequence[str],
+    credit: float,
+    known_among: Callable[[set[int]], Collection[int]] = lambda shapes: (),
 ) -> Batch:
-    """`credit` is the part of a sample that earlier pages left over."""
+    """`credit` is the part of a sample that earlier pages left over, and `known_among` says which
+    shapes they have sampled."""
     rules = RuleBook(profile.rules)
     judgements = [rules.judge(each) for each in observations]
-    sampled, credit = sample(
-        [each.standing for each in judgements], profile.evidence.sample, credit
-    )
+    sampled: dict[int, int | None] = {}
+    if share := profile.evidence.sample:
+        candidates = [*map(Candidate.of, observations, (each.standing for each in judgements))]
+        known = known_among({each.shape for each in candidates})
+        sampled, credit = sample(candidates, share, credit, known)
     related_by = profile.replay and profile.replay.related_by
     relation = Expression(related_by) if related_by else None
     trigger_of = cache(partial(_trigger, profile.service))
@@ -72,9 +80,8 @@ def judge_observations(
         trigger = None
         if judgement.breaches or index in sampled:
             trigger = trigger_of(observation.operation, *judgement.broken_rules)
-        batch.judged.append(
-            Judged(batch.storable(observation), judgement.standing, related, trigger)
-        )
+        stored, shape = batch.storable(observation), sampled.get(index)
+        batch.judged.append(Judged(stored, judgement.standing, related, trigger, new_shape=shape))
         for rule, why in judgement.errors.items():
             if rule not in examples:  # one is kept of a page, and masking takes time
                 examples[rule] = Masker.without_source(profile, [observation]).message(why)
@@ -91,23 +98,6 @@ def judge_failures(profile: Profile, observations: Sequence[Observation]) -> Bat
         else:
             batch.faults.append(("standing", "ignored" if has_crashed(each) else "handled", ""))
     return batch
-
-
-def sample(standings: Sequence[Standing], share: float, credit: float) -> tuple[set[int], float]:
-    """Pick `share` of those that break no rule; return their indices and the credit left.
-
-    The credit carries over, so that the share holds however the feed is cut into pages. An
-    observation that no rule vouches for may borrow against it, and so goes before healthy ones.
-    """
-    rest = [index for index, standing in enumerate(standings) if standing != "violating"]
-    credit += share * len(rest)
-    chosen = set()
-    for index in sorted(rest, key=lambda index: standings[index] == "healthy"):
-        needed = 1 - _ROUNDING if standings[index] == "healthy" else _ROUNDING
-        if share and credit >= needed:
-            chosen.add(index)
-            credit -= 1
-    return chosen, credit
 
 
 def storable_for(profile: Profile) -> Callable[[Observation], Observation]:

@@ -9,7 +9,9 @@ from fixwright.domain.markup import plain
 from fixwright.domain.record import Record
 from fixwright.domain.spend import DAY_S
 
-Kind = Literal["draft_pr_opened", "held_push", "held_call", "recurred", "daily_budget", Unresolved]
+Kind = Literal[
+    "draft_pr_opened", "held_push", "held_call", "recurred", "daily_budget", "openapi", Unresolved
+]
 
 DETAIL_CHARACTERS = 600
 LATE_S = 300
@@ -24,6 +26,7 @@ _HEADLINES: dict[Kind, str] = {
     "recurred": "A defect is back after its fix was merged (`recurred`).",
     "over_budget": "A case has spent its budget (`over_budget`).",
     "daily_budget": "The daily budget is spent. Cases wait until it is raised, or for 00:00 UTC.",
+    "openapi": "The OpenAPI file needs a person.",
 }
 _WEB_PAGE = re.compile(r"https?://[^\s<>|@#]+")
 """A pull request on the local forge is a file or a branch, which no browser could open."""
@@ -33,6 +36,7 @@ class Notice(Record):
     kind: Kind
     service: str
     case: str
+    """Empty if it is about the service as a whole."""
     at: float
     which: str = ""
     """Distinguishes the approvals of one case."""
@@ -93,6 +97,8 @@ def trial_message(service: str | None, viewer: str | None) -> str:
 def _link_to_details(notice: Notice, viewer: str | None) -> str:
     if notice.pull_request and _WEB_PAGE.fullmatch(notice.pull_request):
         return _link(notice.pull_request, "", "Open the pull request")
+    if not notice.case:
+        return "`fixwright cases` has the rest."
     if viewer:
         return _link(viewer, f"/cases/{notice.case}", f"Open case {notice.case}")
     return f"`fixwright case {notice.case}` has the rest."

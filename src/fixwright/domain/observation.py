@@ -106,6 +106,10 @@ def _if_it_is_a_name(value: Any) -> Any:
     return value if type(value) in (str, int) and 0 < len(str(value)) <= NAME_CHARACTERS else None
 
 
+def _if_it_is_a_duration(value: Any) -> Any:
+    return value if type(value) in (int, float) and 0 <= value < 2**53 else None
+
+
 def _if_it_has_frames(value: Any) -> Any:
     is_ours = isinstance(value, Raised) or (isinstance(value, dict) and "frames" in value)
     return value if is_ours else None
@@ -129,6 +133,10 @@ class Observation(Record):
     caller: OptionalName = None
     """A keyed hash of who asked."""
     environment: OptionalName = None
+    duration_ms: Annotated[
+        float | None, BeforeValidator(_if_it_is_a_duration, json_schema_input_type=Any)
+    ] = None
+    """From `at` until the answer had been sent."""
 
 
 class Malformed(ValueError):

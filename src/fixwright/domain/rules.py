@@ -43,7 +43,7 @@ _MACRO = re.compile(r"([\w.*]+)\.(?:all|exists|exists_one|map|filter)\(\s*(\w+)\
 
 
 class Breach(Record):
-    """One check that failed: an `expect` has a `field`, and a `holds` has a `condition`."""
+    """One check that failed. An `expect` has a `field`, a `holds` a `condition`, a flag both."""
 
     rule: str
     field: str | None = None
@@ -52,9 +52,17 @@ class Breach(Record):
     got: Any = None
     missing: str | None = None
 
+    @property
+    def is_a_demand(self) -> bool:
+        """It says what the field must be like, and not its right value."""
+        return bool(self.field and self.condition) and self.expected is None
+
     def __str__(self) -> str:
         if self.missing:
             return f"{self.missing} is missing"
+        if self.field and self.condition:
+            right = "" if self.expected is None else f": {compact(self.expected)}"
+            return f"{self.field} is {compact(self.got)}, but {self.condition}{right}"
         if self.field:
             return f"{self.field} is {compact(self.got)}, expected {compact(self.expected)}"
         return f"{self.condition} does not hold"

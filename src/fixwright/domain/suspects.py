@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from fixwright.domain.fields import MISSING, lookup, same
+from fixwright.domain.flag import Flag
 from fixwright.domain.observation import Observation
 from fixwright.domain.privacy import FieldPolicy, Masker, Vocabulary
 from fixwright.domain.profile import ResultField
@@ -19,7 +20,7 @@ CANNOT_EVALUATE = "the rule can be evaluated"
 class ContractFinding(Record):
     """A model's reading of the prose contract, for an observation that breaks no rule."""
 
-    observation: str
+    observation: str = Field(description="its id or number")
     field: ResultField = Field(description="such as result.total")
     expected: str | int | float | bool | None
 
@@ -41,6 +42,7 @@ class ReplaySet(Record):
     earlier: dict[str, list[str]] = {}
     """For a suspect or a healthy observation, the related ones that must be sent before it."""
     findings: list[ContractFinding] = []
+    flags: list[Flag] = []
     policy: FieldPolicy = FieldPolicy()
     vocabulary: Vocabulary = Vocabulary()
     secret: str = ""
@@ -66,7 +68,11 @@ class ReplaySet(Record):
         got, expected = (self.masked(each, breach.field) for each in (breach.got, breach.expected))
         if breach.rule == CONTRACT_READING:  # as the model wrote it
             expected = self.masker.if_known(breach.expected)
-        return breach.model_copy(update={"expected": expected, "got": got})
+        values = {"expected": expected, "got": got}
+        if breach.condition:  # a flag, whose path may lead through keys that are data
+            path = self.masker.path(breach.field)
+            values |= {"field": path, "missing": breach.missing and path}
+        return breach.model_copy(update=values)
 
     def observation(self, observation_id: str) -> Observation:
         return next(each for each in self.observations if each.id == observation_id)
@@ -77,4 +83,6 @@ class ReplaySet(Record):
         judgement = rules.judge(seen)
         unsure = [Breach(rule=rule, condition=CANNOT_EVALUATE) for rule in judgement.errors]
         read = (each.breach(seen) for each in self.findings if each.observation == observation_id)
-        return [*judgement.breaches, *unsure, *filter(None, read)]
+        by_id = {each.id: each for each in self.observations} if self.flags else {}
+        flagged = (each.breach(by_id) for each in self.flags if each.observation == observation_id)
+        return [*judgement.breaches, *unsure, *filter(None, read), *flagged]

@@ -32,6 +32,8 @@ class Policy:
     is_replayed: bool = False
     """The service's traffic is replayed on its candidates."""
     is_crash: bool = False
+    is_one_defect: bool = False
+    """Its group is narrow, so a pull request for some of it answers the rest."""
     is_outage: bool = False
     """A dependency was down, so no agent works on it unless a person retries it."""
     is_unjudged: bool = False
@@ -54,7 +56,7 @@ class Policy:
 _OBSERVED = Policy(
     "feed", brief="observations", quota="defects", is_observed=True, is_replayed=True
 )
-_CRASH = replace(_OBSERVED, origin="exception", brief="crash", is_crash=True)
+_CRASH = replace(_OBSERVED, origin="exception", brief="crash", is_crash=True, is_one_defect=True)
 
 
 class BaseTrigger(Record):
@@ -109,6 +111,30 @@ class ViolationTrigger(RouteTrigger):
     @property
     def title(self) -> str:
         return f"{self.operation} breaks {', '.join(self.rules)}"
+
+
+class FlagTrigger(RouteTrigger):
+    """Answers that break one place in the OpenAPI file, or one check across requests.
+
+    What is wrong with them depends on other requests and on stored data, so replay cannot tell.
+    """
+
+    policy = replace(_OBSERVED, is_replayed=False, is_one_defect=True)
+
+    kind: Literal["flag"] = "flag"
+    rule: str
+
+    @property
+    def broken_rules(self) -> list[str]:
+        return [self.rule]
+
+    @property
+    def key(self) -> str:
+        return _key_of(self.service, self.operation, "", self.kind, self.rule)
+
+    @property
+    def title(self) -> str:
+        return f"{self.operation} breaks {self.rule}"
 
 
 class SampleTrigger(RouteTrigger):
@@ -292,6 +318,7 @@ class ChangeTrigger(BaseTrigger):
 
 AnyTrigger = (
     ViolationTrigger
+    | FlagTrigger
     | SampleTrigger
     | ServerErrorTrigger
     | ExceptionTrigger

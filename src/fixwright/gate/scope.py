@@ -147,6 +147,8 @@ def _tampering(base: Tree, candidate: Tree, patch: Patch, runner: Runner) -> Ite
 
 def _files_named_by_profile(base: Tree, profile: Profile) -> dict[str, str]:
     roles = {PROFILE_FILE: "the profile", profile.contract.path: "the contract"}
+    if profile.contract.openapi:
+        roles[profile.contract.openapi] = "the contract"
     if profile.replay:
         roles |= dict.fromkeys(files_named(profile.replay.driver), "the replay driver")
     scripts = started_by(check.command for check in profile.tests.checks).files

@@ -5,9 +5,16 @@ from functools import cached_property
 from typing import Any
 
 from fixwright.capabilities.contract import Ask
-from fixwright.capabilities.evidence import GetSuspects, Suspect
-from fixwright.capabilities.source import ContractText, LocateCrash, ReadContract
+from fixwright.capabilities.evidence import GetSuspects, Suspect, Suspects
+from fixwright.capabilities.source import (
+    ContractText,
+    DescribeOperations,
+    LocateCrash,
+    ReadContract,
+)
 from fixwright.domain.fields import leaves
+from fixwright.domain.instants import instant
+from fixwright.domain.observation import UNKNOWN, Observation
 from fixwright.domain.record import compact
 from fixwright.harness.templates import render
 from fixwright.mesh.node import Call
@@ -22,8 +29,20 @@ class Evidence:
     call: Call
 
     @cached_property
+    def suspects(self) -> Suspects:
+        return self.call.ask(GetSuspects())
+
+    @property
     def sample(self) -> list[Suspect]:
-        return self.call.ask(GetSuspects()).sample
+        return self.suspects.sample
+
+    @property
+    def transcript(self) -> str:
+        return self.suspects.transcript
+
+    @property
+    def observations(self) -> str:
+        return render(_PROMPTS, "observations", transcript=self.transcript, suspects=self.wrong)
 
     @property
     def wrong(self) -> list[Suspect]:
@@ -38,7 +57,7 @@ class Evidence:
     def words(self) -> str:
         """To find the code and the clauses that bear on the case."""
         said = [self.report or self.call.case.subject]
-        for seen in self.sample:
+        for seen in (self.transcript and self.wrong) or self.sample:
             said += [seen.operation, *(f"{b.rule} {b.field or b.condition}" for b in seen.breaches)]
             said += [name for name, _ in leaves(seen.request if seen.breaches else seen.result, "")]
         return "\n".join(dict.fromkeys(said))
@@ -50,7 +69,20 @@ class Evidence:
     @property
     def contract(self) -> str:
         is_expected = not (self.call.records.bug_report.get() or self.call.case.policy.is_crash)
-        return render(_PROMPTS, "contract", contract=self._contract, is_expected=is_expected)
+        told = {"is_expected": is_expected, "openapi": self._openapi() if is_expected else ""}
+        headings = 40 if self.wrong or not self.transcript else 5
+        return render(_PROMPTS, "contract", contract=self._contract, headings=headings, **told)
+
+    def _openapi(self) -> str:
+        if not self.call.profile.contract.openapi:
+            return ""
+        about = {"at": instant(0), "revision": UNKNOWN}
+        asked = [
+            Observation(**each.model_dump(exclude={"breaches"}), **about)
+            for each in (*self.wrong, *self.sample)
+        ]
+        ask = DescribeOperations(observations=asked, with_schema=bool(self.wrong))
+        return self.call.ask(ask).text
 
     @property
     def needless(self) -> list[type[Ask[Any]]]:

@@ -1,6 +1,6 @@
 """`fixwright init`: a first profile, and the steps that bring the service's crashes to fixwright.
 
-Rules are drafted only where there is a contract or a sample of observations.
+Rules and checks are drafted only where there is a contract or a sample of observations.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,20 +9,23 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from fixwright.checks.triage import Triage
 from fixwright.disk.files import read_text, write_whole
 from fixwright.domain.errors import BadInput, Refusal
 from fixwright.domain.observation import Observation
 from fixwright.domain.privacy.policy import likely_private
-from fixwright.domain.profile import PROFILE_FILE, Evidence, Limits
+from fixwright.domain.profile import PROFILE_FILE, Evidence, Limits, Profile
 from fixwright.domain.profile.file import load_profile
 from fixwright.domain.progress import Progress
 from fixwright.domain.record import JsonObject, explain
 from fixwright.domain.redaction import redact
 from fixwright.domain.service_view import ServiceView
 from fixwright.domain.spend import Cost
-from fixwright.git import Repository, git
+from fixwright.git import Repository, git, top_of
 from fixwright.harness.planners import planner_for
 from fixwright.intake.files import read_sample
+from fixwright.onboarding.checks import propose_checks
+from fixwright.onboarding.openapi import read_openapi
 from fixwright.onboarding.profile_text import OwnProfile, draft
 from fixwright.onboarding.rules import Trial, propose
 from fixwright.onboarding.survey import Survey
@@ -30,7 +33,8 @@ from fixwright.one_shot.repository_profile import may_send
 from fixwright.settings import Settings
 from fixwright.settings.environment import require_the_meant_provider
 
-SAMPLED = 2_000
+SAMPLED = 5_000
+OPENAPI_FILES = 5
 
 
 def draft_profile(
@@ -43,7 +47,7 @@ def draft_profile(
     *,
     force: bool,
 ) -> JsonObject:
-    """Writes the profile, or adds to it. `accepts` is asked about each proposed rule."""
+    """Writes the profile, or adds to it. `accepts` is asked about each proposal."""
     asked = "rev-parse", "--is-inside-work-tree"
     if not folder.is_dir() or git(folder, *asked, allow=(0, 128)).strip() != b"true":
         raise BadInput(f"{folder.absolute()} is not a folder of a git repository.")
@@ -57,42 +61,77 @@ def draft_profile(
     for fault in faults[:10]:
         progress.warn(fault)
     for_rules = bool(seen) or survey.has_contract
+    from_middleware = bool(seen) and {"method", "path"} <= seen[-1].request.keys()
     values = survey.settings() | (survey.settings_for_rules() if for_rules else {})
     if named := _private(private):
         values["evidence"] = {"private": named}
-    from_middleware = bool(seen) and {"method", "path"} <= seen[-1].request.keys()
-    if seen and not from_middleware:
-        values.pop("replay", None)  # the built-in replay driver could not send these
+    # The built-in replay driver sends only what the middleware records, and cannot sign in.
+    if (seen and not from_middleware) or any(each.result.get("status") == 401 for each in seen):
+        values.pop("replay", None)
+    if openapi := _openapi(folder, survey, seen, own):
+        prose = values.get("contract", {}) if survey.is_inside(folder / survey.contract) else {}
+        values["contract"] = {**prose, "openapi": openapi["path"]}
 
     trials, cost = list[Trial](), None
     if seen:
-        revision = seen[-1].revision
-        if Repository.holding(folder)[0].reported(revision) is None:
-            note = f"The revision {revision} names no commit. Map it under `revisions`."
-            survey.notes.append(note)
+        survey.notes += _revision_notes(folder, seen[-1].revision)
         already = own.profile.evidence.private if own else ()
         masked = sorted({*named, *likely_private(seen), *already})
         trials, cost = _proposed(progress, settings, folder, survey, seen, masked, own)
+        trials += propose_checks(seen)
     taken = [each for each in trials if accepts(each)]
-    accepted = [each.rule for each in taken if each.rule]
-    others = [each.rule for each in trials if each.rule and each not in taken]
+    accepted = [it for each in taken if (it := each.rule or each.check)]
+    others = [it for each in trials if (it := each.rule or each.check) and each not in taken]
     write = own.merged if own else draft
     text = write(values, accepted, others, for_rules=for_rules, from_middleware=from_middleware)
     if path.exists() and not own:
         text += "".join(f"# {line.removeprefix('# ')}\n" for line in read_text(path).splitlines())
     write_whole(path, text)
 
-    if for_rules and not (taken or (own and own.profile.rules)):
-        todo = "Uncomment the rules that you accept" if trials else "Write `rules`"
+    if for_rules and not (
+        taken or (openapi and not trials) or (own and own.profile.finds_violations)
+    ):
+        todo = "Uncomment the rules and checks that you accept" if trials else "Write `rules`"
         survey.notes.append(f"{todo}, and try them with `fixwright triage FILE`.")
     return {
         "path": str(path),
         "profile": load_profile(path).model_dump(mode="json", exclude_unset=True),
         "notes": survey.notes,
         "telemetry": survey.telemetry().plain(),
+        "openapi": openapi,
         "proposals": [each.plain() | {"accepted": each in taken} for each in trials],
         "usage": cost.plain() if cost else None,
     }
+
+
+def _revision_notes(folder: Path, revision: str) -> list[str]:
+    if Repository.holding(folder)[0].reported(revision) is None:
+        return [f"The revision {revision} names no commit. Map it under `revisions`."]
+    return []
+
+
+def _openapi(
+    folder: Path, survey: Survey, seen: Sequence[Observation], own: OwnProfile | None
+) -> JsonObject | None:
+    """The file that describes most of the sample, with what it would flag there."""
+    named = own and own.profile.contract.openapi
+    view = ServiceView.of(own.profile) if own else ServiceView(survey.root)
+    found = []
+    for path in [named] if named else survey.openapi_files[:OPENAPI_FILES]:
+        try:
+            document = read_openapi(top_of(folder), view, path)
+        except BadInput as fault:
+            survey.notes.append(f"An OpenAPI file cannot be used. {fault}")
+            continue
+        triage = Triage(Profile(version=1, service=survey.service), document)
+        for line, each in enumerate(seen, 1):
+            triage.add(line, each)
+        found.append({"path": path, **triage.report().plain()})
+    best = min(found, key=lambda each: each["uncovered"], default=None)
+    if best and seen and best["uncovered"] == len(seen):
+        survey.notes.append(f"{best['path']} describes no answer of the sample, so it is not used.")
+        return None
+    return best
 
 
 def _private(named: Sequence[str]) -> list[str]:

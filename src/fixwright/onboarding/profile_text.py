@@ -15,9 +15,12 @@ from yaml import CollectionNode, MappingNode, Node, SequenceNode
 
 from fixwright.disk.files import read_text
 from fixwright.domain.errors import BadInput
-from fixwright.domain.profile import Profile, Rule
+from fixwright.domain.profile import CrossCheck, Profile, Rule
 from fixwright.domain.profile.file import load_profile, load_yaml
 from fixwright.domain.record import JsonObject
+
+Proposal = Rule | CrossCheck
+_SECTIONS = {"rules": Rule, "checks": CrossCheck}
 
 _TO_WRITE = {
     "evidence": [
@@ -41,23 +44,20 @@ _MIDDLEWARE_RULES = [
 
 def draft(
     settings: JsonObject,
-    accepted: Sequence[Rule],
-    others: Sequence[Rule],
+    accepted: Sequence[Proposal],
+    others: Sequence[Proposal],
     *,
     for_rules: bool,
     from_middleware: bool = False,
     skip: Collection[str] = (),
 ) -> str:
-    """`others` are proposed rules that the owner has not accepted. They go in as comments."""
+    """`others` are proposals that the owner has not accepted. They go in as comments."""
     to_write = _TO_WRITE | ({"evidence": [], "rules": _MIDDLEWARE_RULES} if from_middleware else {})
     lines = []
     for name in (each for each in Profile.model_fields if each not in skip):
-        if name == "rules" and (accepted or others):
-            lines += [
-                "rules:",
-                *_rule_lines(accepted),
-                *(f"# {line}" for line in _rule_lines(others)),
-            ]
+        taken, left = _of(name, accepted), _of(name, others)
+        if taken or left:
+            lines += [f"{name}:", *_lines(taken), *(f"# {line}" for line in _lines(left))]
         elif name == "tests" and len(settings.get(name, ())) > 1:
             lines += [
                 "tests:",
@@ -70,10 +70,20 @@ def draft(
     return "".join(f"{line}\n" for line in lines)
 
 
-def _rule_lines(rules: Sequence[Rule]) -> Iterator[str]:
-    for rule in rules:
-        for number, (key, value) in enumerate(rule.model_dump(exclude_defaults=True).items()):
-            yield f"  {' ' if number else '-'} {key}: {_flow(value)}"
+def _of(section: str, proposals: Sequence[Proposal]) -> list[Proposal]:
+    return [each for each in proposals if type(each) is _SECTIONS.get(section)]
+
+
+def _lines(proposals: Sequence[Proposal]) -> Iterator[str]:
+    for each in proposals:
+        for number, (key, value) in enumerate(each.model_dump(exclude_defaults=True).items()):
+            if key == "shown":
+                yield from [
+                    "    shown:",
+                    *(f"      {_flow(a)}: {_flow(b)}" for a, b in value.items()),
+                ]
+            else:
+                yield f"  {' ' if number else '-'} {key}: {_flow(value)}"
 
 
 def _flow(value: Any) -> str:
@@ -102,31 +112,41 @@ class OwnProfile:
     def merged(
         self,
         settings: JsonObject,
-        accepted: Sequence[Rule],
-        others: Sequence[Rule],
+        accepted: Sequence[Proposal],
+        others: Sequence[Proposal],
         *,
         for_rules: bool,
         from_middleware: bool = False,
     ) -> str:
         """With the settings, rules and private fields that it lacks. It is called as `draft` is."""
-        text, names = self.text.removesuffix("\n") + "\n", {r.name for r in self.profile.rules}
+        text = self.text.removesuffix("\n") + "\n"
+        names = {each.name for each in self.profile.rules} | {c.name for c in self.profile.checks}
         accepted = [each for each in accepted if each.name not in names]
         others = [r for r in others if r.name not in names and f"name: {r.name}\n" not in text]
         private = self.profile.evidence.private
         more = [f for f in settings.get("evidence", {}).get("private", ()) if f not in private]
         try:
-            if accepted:
-                rules = [each.model_dump(exclude_defaults=True) for each in accepted]
-                text = _extended(text, ["rules"], rules)
+            for section in _SECTIONS:
+                if new := [e.model_dump(exclude_defaults=True) for e in _of(section, accepted)]:
+                    text = _extended(text, [section], new)
+            openapi = settings.get("contract", {}).get("openapi")
+            if (
+                openapi
+                and "contract" in self.profile.model_fields_set
+                and not self.profile.contract.openapi
+            ):
+                text = _extended(text, ["contract", "openapi"], openapi)
             if more:
                 text = _extended(text, ["evidence", "private"], more, private)
             own = {key.value for key, _ in _top(text).value}
             hinted = set(re.findall(r"(?m)^# (\w+):", text)) - settings.keys()
-            skip = own | hinted | ({"rules"} if others else set())
+            skip = own | hinted | ({"rules"} if _of("rules", others) else set())
             text += draft(
                 settings, [], [], for_rules=for_rules, from_middleware=from_middleware, skip=skip
             )
-            text += "".join(f"# {line}\n" for line in _rule_lines(others))
+            text += "".join(f"# {line}\n" for line in _lines(_of("rules", others)))
+            if checks := _of("checks", others):
+                text += "".join(f"# {line}\n" for line in ["checks:", *_lines(checks)])
             yaml.compose(text)
         except yaml.YAMLError:
             message = "is laid out so that nothing can be added. Start each setting on a new line."
@@ -140,8 +160,8 @@ def _top(text: str) -> MappingNode:
     return top
 
 
-def _extended(text: str, keys: list[str], items: list[Any], had: Sequence[str] = ()) -> str:
-    """With `items` at the end of the list under `keys`. `had` is what that list holds."""
+def _extended(text: str, keys: list[str], items: list[Any] | str, had: Sequence[str] = ()) -> str:
+    """With `items` at the end of the list under `keys`, which holds `had`; or with that text."""
     node: Node = _top(text)
     while keys and isinstance(node, MappingNode):
         found = next((value for key, value in node.value if key.value == keys[0]), None)
@@ -154,10 +174,11 @@ def _extended(text: str, keys: list[str], items: list[Any], had: Sequence[str] =
         return _in_flow(text, node, value) if node.flow_style else _in_block(text, node, value)
     before, after = text[: node.start_mark.index], text[node.end_mark.index :]
     end = "\n" if node.end_mark.column == 0 else ""  # a block scalar includes its newline
-    return f"{before.rstrip(' ')} {_flow(_nested(keys, [*had, *items]))}{end}{after}"
+    value = _nested(keys, items if isinstance(items, str) else [*had, *items])
+    return f"{before.rstrip(' ')} {_flow(value)}{end}{after}"
 
 
-def _nested(keys: list[str], items: list[Any]) -> Any:
+def _nested(keys: list[str], items: list[Any] | str) -> Any:
     return {keys[0]: _nested(keys[1:], items)} if keys else items
 
 

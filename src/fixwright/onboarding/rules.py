@@ -18,7 +18,7 @@ from fixwright.domain.privacy import (
     route_of,
     vocabulary_of,
 )
-from fixwright.domain.profile import Budget, Rule
+from fixwright.domain.profile import Budget, CrossCheck, Rule
 from fixwright.domain.record import JsonObject, Record, compact, explain
 from fixwright.domain.rules import Breach, RuleBook
 from fixwright.domain.spend import Cost
@@ -50,11 +50,12 @@ class Proposals(Record):
 
 
 class Trial(Record):
-    """A proposed rule, and what it makes of the sample."""
+    """A proposed rule or check, and what it makes of the sample."""
 
     name: str
     says: str
     rule: Rule | None = None
+    check: CrossCheck | None = None
     problem: str | None = None
     covers: int = 0
     flags: list[str] = []
@@ -62,7 +63,7 @@ class Trial(Record):
 
     @property
     def is_usable(self) -> bool:
-        return self.rule is not None and self.problem is None
+        return bool(self.rule or self.check) and self.problem is None
 
 
 def propose(

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,6 +16,7 @@ from fixwright.domain.secret_files import holds_secrets
 from fixwright.domain.tree import Entry, Tree
 from fixwright.git import git, top_of
 from fixwright.languages.python import django_project
+from fixwright.onboarding.openapi import find_openapi
 from fixwright.onboarding.telemetry import Telemetry, is_relevant, telemetry_of
 
 MAX_FILE_BYTES = 256 * 1024
@@ -120,6 +122,10 @@ class Survey:
             "budget": {"open_drafts": OPEN_DRAFTS},
         }
         return {name: value for name, value in found.items() if value}
+
+    @cached_property
+    def openapi_files(self) -> list[str]:
+        return find_openapi(self._folder, self._paths)
 
     @property
     def has_contract(self) -> bool:

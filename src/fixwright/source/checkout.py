@@ -104,15 +104,20 @@ class Checkout:
     def vocabulary(self) -> Vocabulary:
         """The words that need no stand-in, because the service's source has them."""
         prose = self.contract() or "", *profile_texts(self.profile)
-        return _vocabulary_at(self.mirror, self.revisions.base, self.view, prose)
+        openapi = self.profile.contract.openapi
+        return _vocabulary_at(self.mirror, self.revisions.base, self.view, prose, openapi)
 
 
 @lru_cache(maxsize=16)
 def _vocabulary_at(
-    mirror: Mirror, commit: str, view: ServiceView, prose: tuple[str, ...]
+    mirror: Mirror, commit: str, view: ServiceView, prose: tuple[str, ...], openapi: str | None
 ) -> Vocabulary:
     files = mirror.shown_files(commit, view)
     texts = {
         path.lstrip("./"): entry.text or "" for path, entry in files.items() if is_source(path)
     }
+    if (
+        openapi and openapi in files and not is_source(openapi)
+    ):  # it may have any name, in any folder
+        texts["openapi.yaml"] = files[openapi].text or ""
     return vocabulary_of(texts, prose)

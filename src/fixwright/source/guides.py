@@ -77,13 +77,13 @@ def shortened(path: str, text: str, limit: int) -> FileText:
     return FileText(path=path, lines="an extract", text=extract)
 
 
-def contract_about(text: str, about: str) -> tuple[str, list[str]]:
+def contract_about(text: str, about: str, most: int = CONTRACT_CHARACTERS) -> tuple[str, list[str]]:
     """The opening and the sections that share most with `about`; and the others' first lines."""
-    if len(text) <= CONTRACT_CHARACTERS:
+    if len(text) <= most:
         return text, []
     sections = list(filter(str.strip, _HEADING.split(text)))
-    if max(map(len, sections)) > CONTRACT_CHARACTERS:
-        sections = [part for each in sections for part in _paragraphs(each)]
+    if max(map(len, sections)) > most:
+        sections = [part for each in sections for part in _paragraphs(each, most)]
 
     trails = list(_trails(sections))
     headings = [" ".join(trail).lower() for trail in trails]
@@ -106,7 +106,7 @@ def contract_about(text: str, about: str) -> tuple[str, list[str]]:
     asked = about.strip("# \n")
     named = [at for at, each in enumerate(names) if asked and asked in each]
     best = [*named[:1], *sorted(range(len(sections)), key=weight, reverse=True)]
-    kept, left = {best[0]}, CONTRACT_CHARACTERS - len(sections[best[0]])
+    kept, left = {best[0]}, most - len(sections[best[0]])
     for at in (0, *(at for at in best if 3 * weight(at) >= weight(best[0]))):
         if at not in kept and len(sections[at]) <= left:
             kept.add(at)
@@ -126,7 +126,7 @@ def _trails(sections: Sequence[str]) -> Iterator[list[str]]:
         yield [*above.values()] if heading else [*above.values(), opening]
 
 
-def _paragraphs(section: str) -> list[str]:
-    is_long = len(section) > CONTRACT_CHARACTERS
+def _paragraphs(section: str, most: int) -> list[str]:
+    is_long = len(section) > most
     parts = re.split(r"(?<=\n\n)|(?m:^(?=[-*|] ))", section) if is_long else [section]
     return list(filter(str.strip, parts))

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, select
 
 from fixwright.capabilities.agents import Findings, PullRequestText
 from fixwright.capabilities.contract import Done
-from fixwright.capabilities.evidence import Sample, Shown, Uncovered
+from fixwright.capabilities.evidence import ProposedCheck, Sample, Shown, Uncovered
 from fixwright.capabilities.operations import Incident, Rollouts
 from fixwright.capabilities.source import ContractText, LocatedCrash, Revisions, Snapshot
 from fixwright.capabilities.workspace import (
@@ -187,6 +187,7 @@ class CaseRecords:
         self.candidates = kind("candidate", Candidate)
         self.drafts = kind("draft", PullRequestText)
         self.blind_tests = Single(kind("blind tests", BlindTests))
+        self.proposed_check = Single(kind("proposed check", ProposedCheck))
         self.accounts = kind("account", PullRequestText)
         self.experiments = kind("experiment", Tried)
         self.logs = kind("log", Done)

@@ -93,12 +93,13 @@ class Cases(Queries):
         waiting = (
             select(row.group_key, row.revision, func.min(row.stored_at).label("since"))
             .add_columns(func.count(row.caller.distinct()).label("callers"))
+            .add_columns(func.count(row.shape).label("novel"))
             .where(row.service == service, row.group_key.is_not(None), row.case_id.is_(None))
             .group_by(row.group_key, row.revision)
             .subquery()
         )
         is_new = ~_holds(groups.c.key, groups.c.latest_case, waiting.c.revision)
-        query = select(groups, *waiting.c["since", "callers"], is_new.label("is_new"))
+        query = select(groups, *waiting.c["since", "callers", "novel"], is_new.label("is_new"))
         rows = self._database.rows(query.join(waiting, waiting.c.group_key == groups.c.key))
 
         ids = [row.latest_case for row in rows if row.latest_case]
@@ -268,6 +269,7 @@ def _backlog(revisions: list[AnyRow], cases: dict[str, Case]) -> Backlog:
         retry_asked=group.retry_asked,
         since=min(each.since or 0 for each in revisions),
         known_callers=max(each.callers for each in revisions),
+        is_novel=any(each.novel for each in revisions),
     )
 
 

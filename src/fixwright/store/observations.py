@@ -32,6 +32,9 @@ Storable = Callable[[Observation], Observation]
 REREAD = "feed", "reread"
 """The kind and the name of the tally of how often a feed was read again from its start."""
 
+OPENAPI = "openapi"
+"""The kind of the tallies that say what is wrong with the OpenAPI file."""
+
 _BODIES = select(observations.c.body).where(~observations.c.gone)
 _SET = update(services).where(services.c.name == bindparam("service"))
 _OF_CASE = observations.c.case_id == bindparam("case")
@@ -58,7 +61,7 @@ class Tally(Record):
 
     @property
     def is_error(self) -> bool:
-        return bool(self.example) and not self.is_reread
+        return bool(self.example) and not self.is_reread and self.kind != OPENAPI
 
 
 class Feed(Record):
@@ -81,6 +84,8 @@ class Feed(Record):
     held_back: bool = False
     """So many violations wait for a case that no more observations are taken in."""
     bookmark: Annotated[Checkpoint, BeforeValidator(lambda stored: stored or {})] = Checkpoint()
+    checked_through: int | None = None
+    """The number of the last observation that the checks have read."""
 
     def collects(self, by_default: bool) -> bool:
         return not self.paused and (self.switched or by_default)
@@ -201,6 +206,30 @@ class Observations(Queries):
     def healthy(self, service: str, limit: int) -> list[Observation]:
         return self._newest(_of(service) & (observations.c.standing == "healthy"), limit)
 
+    def sampled_shapes(self, service: str, among: Collection[int]) -> list[int]:
+        shape = observations.c.shape
+        query = select(shape).where(_of(service), shape.is_not(None), shape.in_(among))
+        return self._database.scalars(query)
+
+    def novel(self, case_id: str, limit: int) -> list[Observation]:
+        """The case's samples that were the first of their shape."""
+        is_novel = (observations.c.shape + 0).is_not(None)  # so that its index is not chosen
+        return self._newest((observations.c.case_id == case_id) & is_novel, limit)
+
+    def nearby(self, service: str, seen: Observation, limit: int) -> list[Observation]:
+        """Those that came just before and after it, and its caller's from ten times as far."""
+        row = observations.c
+        seq = self._database.scalar(select(row.seq).where(_of(service), row.id == seen.id)) or 0
+        before, after = _of(service) & (row.seq < seq), _of(service) & (row.seq > seq)
+        found = [*self._newest(before, limit), *self._oldest(after, limit // 2)]
+        if seen.caller:
+            own = (row.caller == seen.caller) & row.seq.between(seq - 10 * limit, seq + 10 * limit)
+            found += [
+                *self._newest(before & own, limit // 10),
+                *self._oldest(after & own, limit // 10),
+            ]
+        return list({each.id: each for each in found}.values())
+
     def earlier(self, service: str, observation_id: str, limit: int) -> list[Observation]:
         """Those before it for which the profile's `related_by` gave the same value."""
         own = select(*observations.c["seq", "related"])
@@ -244,6 +273,7 @@ class Observations(Queries):
                 "stored_at": now,
                 "group_key": each.trigger.key if each.trigger else each.group_key,
                 "caller": each.observation.caller,
+                "shape": each.new_shape,
             }
             for name, each in named.items()
         ]

@@ -6,6 +6,7 @@ from fixwright.store.case_records import Blobs, CaseRecords
 from fixwright.store.cases import Cases, Rechecks
 from fixwright.store.crashes import Crashes
 from fixwright.store.database import Database
+from fixwright.store.flags import Flags
 from fixwright.store.journal import Journal
 from fixwright.store.memory import AssessmentLog, Memory
 from fixwright.store.metrics import Totals
@@ -33,6 +34,7 @@ class Store:
         self.schedule = Schedule(database)
         self.dismissals = Dismissals(database)
         self.erasure = Erasure(database)
+        self.flags = Flags(database)
         self.observations = Observations(database)
         self.journal = Journal(database)
         self.follow_ups = FollowUps(database)

@@ -56,6 +56,7 @@ def _required(name: str, kind: Any = Prose) -> Column[Any]:
 
 
 _WAITING = text("group_key IS NOT NULL AND case_id IS NULL")
+_NEW = text("shape IS NOT NULL")
 _FOLDED = text("folded IS NOT NULL")
 
 services = Table(
@@ -73,6 +74,7 @@ services = Table(
     Column("observed_at", Double),
     Column("held_back", Boolean, nullable=False, server_default=false()),
     Column("bookmark", Json),
+    Column("checked_through", BigInteger),
 )
 tallies = Table(
     "tallies",
@@ -101,7 +103,11 @@ observations = Table(
     Column("folded", BigInteger),  # how many more like it were pruned, and are counted here
     Column("mark", Prose),  # outlasts the body, to tell a repeat from an id that is used again
     Column("uncapped", Boolean),  # stored before there were limits on number, so it goes by age
+    Column("flags", Json),
+    Column("shape", BigInteger),  # only of a sample that was the first of its shape
     UniqueConstraint("service", "id"),
+    Index(None, "service", "seq"),
+    Index("ix_observations_shapes", "service", "shape", sqlite_where=_NEW, postgresql_where=_NEW),
     Index(None, "service", "gone", "stored_at"),
     Index(None, "service", "standing", "seq"),
     Index(None, "service", "related", "seq"),

@@ -198,7 +198,7 @@ def _source(profile: Profile | None) -> str:
         return "unreadable_profile"
     if profile.evidence.feed:
         return "feed"
-    return "posted" if profile.rules or profile.evidence.sample else "none"
+    return "posted" if profile.finds_violations or profile.evidence.sample else "none"
 
 
 def _gauge(name: str, text: str, values: Values, *labels: str) -> Metric:

@@ -11,12 +11,14 @@ from fixwright.capabilities.evidence import (
     GetStoredRecord,
     GetSuspects,
     PrivateValues,
+    ProposedCheck,
     ReadFeed,
     Release,
     Routes,
     ServiceRules,
     StoredRecord,
     Suspects,
+    TryCheck,
 )
 from fixwright.capabilities.preflight import Checks, Preflight
 from fixwright.domain.errors import Refusal
@@ -24,7 +26,7 @@ from fixwright.domain.privacy import route_of
 from fixwright.domain.suspects import ReplaySet
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
-from fixwright_tools.evidence import preflight, service
+from fixwright_tools.evidence import preflight, proposals, service
 from fixwright_tools.evidence.masking import (
     masked_release,
     private_values_in,
@@ -54,6 +56,7 @@ def get_suspects(call: Call, ask: GetSuspects) -> Suspects:
         count=call.store.observations.count(call.case.id),
         sample=sample.suspects(),
         through=sample.ids.through,
+        transcript=sample.transcript(),
     )
 
 
@@ -102,6 +105,12 @@ def get_rules(call: Call, ask: GetRules) -> ServiceRules:
     return ServiceRules(
         rules=[rule.model_dump(exclude_defaults=True) for rule in call.profile.rules]
     )
+
+
+@component.capability(effect="read", roles=["repair"], planned=False)
+def try_check(call: Call, ask: TryCheck) -> ProposedCheck:
+    """What a proposed rule or check makes of the traffic around the case's sample."""
+    return proposals.tried(CaseSample(call), ask.text)
 
 
 @component.capability(effect="read", roles=[OPERATOR], planned=False)

@@ -78,6 +78,6 @@ def _sample(call: Call, case_id: str) -> list[Observation]:
     """All that the case's runs may have been sent."""
     stored, service = call.store.observations, call.profile.service
     sample = call.store.records(case_id).sample.get()
-    sent = [*sample.suspects, *sample.healthy] if sample else []
+    sent = sample.named if sample else []
     earlier = [each for name in sent for each in stored.earlier(service, name, EARLIER)]
     return [*stored.get(service, sent), *earlier]

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 
 from fixwright.capabilities.preflight import Check, CheckWarning, check
+from fixwright.checks.exchange import Exchange
+from fixwright.checks.inference import try_checks
+from fixwright.checks.triage import Triage, fields_of, misspelt_field
 from fixwright.domain.errors import Refusal
 from fixwright.domain.observation import Observation
 from fixwright.domain.privacy import Masker, is_listed
@@ -11,7 +14,6 @@ from fixwright.domain.profile import Profile
 from fixwright.domain.record import compact
 from fixwright.domain.rules import RuleBook
 from fixwright.domain.text import counted, one_line
-from fixwright.domain.triage import Triage, fields_of, misspelt_field
 from fixwright_tools.evidence import service
 
 READ = 200
@@ -36,9 +38,11 @@ def checks(profile: Profile, stored: Sequence[Observation] = ()) -> list[Check]:
         return f"read {counted(len(page.observations), 'observation')}"
 
     found = []
-    if profile.evidence.feed or profile.rules or profile.evidence.sample:
+    if profile.evidence.feed or profile.finds_violations or profile.evidence.sample:
         found.append(check("feed", feed))
         found.append(check("rules", lambda: _rules(profile, seen)))
+    if profile.checks:
+        found.append(check("checks", lambda: _checks(profile, seen)))
     if seen and (profile.evidence.private or likely_private(seen)):
         found.append(check("private", lambda: _private(profile, seen)))
     if profile.evidence.record:
@@ -46,6 +50,18 @@ def checks(profile: Profile, stored: Sequence[Observation] = ()) -> list[Check]:
     if profile.evidence.release:
         found.append(check("release", lambda: one_line(compact(service.read_release(profile)), 80)))
     return found
+
+
+def _checks(profile: Profile, seen: list[Observation]) -> str:
+    said = counted(len(profile.checks), "check")
+    if seen and not any(map(Exchange.of, seen)):
+        needs = "an `operation` such as `GET /posts/{id}`, and a `result.status`"
+        raise CheckWarning(
+            f"{said} across requests will see nothing. An observation needs {needs}."
+        )
+    trials = try_checks(profile.checks, seen)
+    compared, failed = sum(t.compared for t in trials), sum(len(t.failures) for t in trials)
+    return f"{said} made {counted(compared, 'comparison')}, of which {failed:,} failed"
 
 
 def _record(profile: Profile, seen: list[Observation]) -> str:
@@ -68,6 +84,8 @@ def _private(profile: Profile, seen: list[Observation]) -> str:
 
 def _rules(profile: Profile, seen: list[Observation]) -> str:
     if not profile.rules:
+        if profile.has_checks and not profile.evidence.sample:
+            return "none"
         if not profile.evidence.sample:
             return "none, and no `evidence.sample`, so only crashes open cases"
         return f"none; a model judges {profile.evidence.sample:.2%} against the contract"

@@ -1,6 +1,7 @@
 """The observations that a case works from. They are chosen once, so every agent sees the same."""
 
-from functools import cached_property
+from collections import defaultdict
+from functools import cached_property, partial
 from typing import Any
 
 from fixwright.capabilities.evidence import (
@@ -11,16 +12,22 @@ from fixwright.capabilities.evidence import (
     ShownObservation,
     Suspect,
 )
+from fixwright.checks.sessions import MOST_REQUESTS, sample_around
+from fixwright.checks.transcript import transcript
 from fixwright.domain.errors import Refusal, did_you_mean
+from fixwright.domain.flag import Flag
 from fixwright.domain.observation import Observation, varied
 from fixwright.domain.privacy import FieldPolicy, Masker, Vocabulary
+from fixwright.domain.record import JsonObject
 from fixwright.domain.rules import RuleBook
 from fixwright.domain.suspects import ReplaySet
+from fixwright.domain.text import one_line
 from fixwright.mesh.node import Call
 from fixwright_tools.evidence.masking import secret_of, vocabulary_for
 
 VIOLATIONS = 5
-SAMPLED = 20
+FLAGGED = 3
+NEARBY = 300
 HEALTHY = 10
 
 
@@ -35,16 +42,26 @@ class CaseSample:
         pool = self._observations.of_case(case.id, POOL)
         if case.policy.is_observed and not pool:
             raise _observations_gone()
-        suspects = varied(pool, SAMPLED if case.policy.is_unjudged else VIOLATIONS)
-        chosen = [each.id for each in suspects]
-        healthy = [
-            each for each in self._observations.healthy(case.service, POOL) if each.id not in chosen
-        ]
+        chosen = [each.id for each in self._suspects_in(pool)]
+        healthy = self._observations.healthy(case.service, POOL) if case.policy.is_replayed else []
+        flags = self._call.store.flags.of(case.service, chosen)
         return Sample(
             suspects=chosen,
-            healthy=[each.id for each in varied(healthy, HEALTHY)],
+            healthy=[
+                each.id for each in varied([o for o in healthy if o.id not in chosen], HEALTHY)
+            ],
             through=pool[-1].id if pool else None,
+            before_flags=[name for flag in flags for name in flag.after],
         )
+
+    def _suspects_in(self, pool: list[Observation]) -> list[Observation]:
+        case = self._call.case
+        if not case.policy.is_unjudged:
+            return varied(pool, VIOLATIONS if case.policy.is_replayed else FLAGGED)
+        # The newest first, since the requests around an old one may have been pruned.
+        chosen = [*varied(pool, MOST_REQUESTS), *self._observations.novel(case.id, MOST_REQUESTS)]
+        nearby = partial(self._observations.nearby, case.service, limit=NEARBY)
+        return sample_around(reversed(chosen), nearby)
 
     @cached_property
     def replay_set(self) -> ReplaySet:
@@ -53,7 +70,7 @@ class CaseSample:
             name: [each.id for each in self._observations.earlier(self._service, name, EARLIER)]
             for name in [*sample.suspects, *sample.healthy]
         }
-        wanted = {*earlier, *(name for names in earlier.values() for name in names)}
+        wanted = {*sample.named, *(name for names in earlier.values() for name in names)}
         observations = self._observations.get(self._service, wanted)
         left = {each.id for each in observations}
         if sample.suspects and left.isdisjoint(sample.suspects) and not self._call.case.ending:
@@ -65,6 +82,7 @@ class CaseSample:
                 suspects=[name for name in sample.suspects if name in left],
                 healthy=[name for name in sample.healthy if name in left],
                 earlier={name: names for name, names in earlier.items() if names},
+                flags=self._call.store.flags.of(self._service, sample.suspects),
                 policy=FieldPolicy.of(self._call.profile),
                 vocabulary=vocabulary_for(self._call) if observations else Vocabulary(),
                 secret=secret_of(self._call),
@@ -114,6 +132,32 @@ class CaseSample:
             for seen in map(replay_set.observation, replay_set.suspects)
         ]
 
+    def transcript(self) -> str:
+        """Of a sample, or of each flagged suspect after the requests that show it to be wrong."""
+        sent, rules = self.replay_set, RuleBook(self._call.profile.rules)
+        if not (sent.flags or self._call.case.policy.is_unjudged):
+            return ""
+        named = dict.fromkeys([*(name for f in sent.flags for name in f.after), *sent.suspects])
+        shown = [
+            sent.masker.observation(seen).model_copy(update={"caller": seen.caller})
+            for seen in sorted(map(sent.observation, named), key=lambda each: each.at)
+        ]
+        notes = defaultdict[str, list[tuple[str, str]]](list)
+        for seen in map(sent.observation, sent.suspects):
+            for breach in sent.masked_breaches(rules, seen.id, seen.result):
+                notes[seen.id].append((breach.field or "", one_line(str(breach), 400)))
+        return transcript(shown, notes)
+
+    def traffic(self, limit: int) -> list[Observation]:
+        """The sample as it came, among the requests around it."""
+        own = self._observations.get(self._service, self.ids.suspects)
+        around = self._observations.nearby(self._service, own[-1], limit) if own else []
+        return list({each.id: each for each in (*own, *around)}.values())
+
+    def masker_of(self, observations: list[Observation]) -> Masker:
+        sent = self.replay_set
+        return Masker(sent.policy, sent.vocabulary, sent.secret.encode(), observations)
+
     def masked_record(self, stored: Any) -> Any:
         sent = self.replay_set
         policy = sent.policy.for_record(stored)
@@ -128,11 +172,20 @@ def _with_public_ids(sent: ReplaySet) -> ReplaySet:
     def public(ids: list[str]) -> list[str]:
         return [names[each] for each in ids if each in names]
 
+    def after(flag: Flag) -> JsonObject:
+        is_whole = all(each in names for each in flag.after)  # or one has been erased
+        return {"after": public(flag.after), "expected_at": flag.expected_at if is_whole else None}
+
     return sent.model_copy(
         update={
             "observations": [o.model_copy(update={"id": names[o.id]}) for o in sent.observations],
             "suspects": public(sent.suspects),
             "healthy": public(sent.healthy),
+            "flags": [
+                flag.model_copy(update={"observation": names[flag.observation], **after(flag)})
+                for flag in sent.flags
+                if flag.observation in names
+            ],
             "earlier": {names[to]: public(ids) for to, ids in sent.earlier.items() if to in names},
         }
     )

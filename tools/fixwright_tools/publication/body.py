@@ -61,6 +61,7 @@ def write_body(
         suspects=suspects,
         count=suspects.count,
         wrongs=[(each, _rows(call, receipt, each)) for each in wrong],
+        proposed=call.records.proposed_check.get(),
         by_reading=any(b.rule == CONTRACT_READING for each in wrong for b in each.breaches),
         revisions=call.ask(ResolveRevisions()),
         base_moved=forge.remote.base_head != receipt.base,
@@ -118,7 +119,11 @@ def _row(receipt: Receipt, suspect: Suspect, record: Any, breach: Breach) -> dic
         found = lookup(record, breach.field.removeprefix("result."))
         reported = "nothing" if breach.missing else value(breach.got)
         stored = f"{reported}, as reported" if found is MISSING else value(found)
-        expected = value(breach.expected)
+        expected = (
+            f"it {markup.plain(breach.condition or '')}"
+            if breach.is_a_demand
+            else value(breach.expected)
+        )
 
     replay = receipt.report.replay
     now = "not replayed"

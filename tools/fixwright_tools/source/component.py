@@ -9,6 +9,8 @@ from fixwright.capabilities.source import (
     CompareRevisions,
     Comparison,
     ContractText,
+    DescribeOperations,
+    Description,
     Excerpts,
     FileText,
     FindLeads,
@@ -22,12 +24,14 @@ from fixwright.capabilities.source import (
     MappedStacks,
     MapStacks,
     MoveBase,
+    OpenApiFile,
     OutlineFile,
     ReadContract,
     ReadConventions,
     ReadDefinition,
     ReadFile,
     ReadHistory,
+    ReadOpenApi,
     ReadVocabulary,
     ResolveRevisions,
     Revisions,
@@ -44,6 +48,7 @@ from fixwright.mesh.node import Call
 from fixwright.source import guides, reading
 from fixwright.source.checkout import Checkout, resolve
 from fixwright.source.definitions import outline
+from fixwright.source.openapi import described, openapi_file
 from fixwright.source.stacks import Release, describe_crash
 from fixwright_tools.source import preflight
 
@@ -76,8 +81,25 @@ def read_contract(call: Call, ask: ReadContract) -> ContractText:
     """More of the contract."""
     whole = ContractText(path=call.profile.contract.path, text=_checkout(call).contract())
     call.records.contracts.add(digest_of(whole.plain()), whole)  # for the case's page
-    text, omitted = guides.contract_about(whole.text or "", ask.about)
+    # Most samples hold no defect, so the first look at one is kept cheap.
+    is_a_first_look = call.case.policy.is_unjudged and not call.records.findings.all()
+    most = guides.CONTRACT_CHARACTERS // (3 if is_a_first_look else 1)
+    text, omitted = guides.contract_about(whole.text or "", ask.about, most)
     return ContractText(path=whole.path, text=text or None, omitted=omitted)
+
+
+@component.capability(effect="read", roles=["coordinator"], planned=False)
+def read_openapi(call: Call, ask: ReadOpenApi) -> OpenApiFile:
+    """The OpenAPI file, or why it cannot be used."""
+    file = openapi_file(_checkout(call))
+    return OpenApiFile(version=file.version) if file.version == ask.known else file
+
+
+@component.capability(effect="read", roles=["coordinator", *READERS], planned=False)
+def describe_operations(call: Call, ask: DescribeOperations) -> Description:
+    """What the OpenAPI file says about those requests."""
+    file = openapi_file(_checkout(call))
+    return Description(text=described(file, ask.observations, with_schema=ask.with_schema))
 
 
 @component.capability(effect="read", roles=["evidence"], planned=False)

@@ -10,7 +10,10 @@ from fixwright.domain.observation import UNKNOWN, Raised
 from fixwright.domain.text import counted
 from fixwright.mesh.node import Call
 from fixwright.source.checkout import Checkout
+from fixwright.source.openapi import contract_of, openapi_file
 from fixwright.source.stacks import Release
+
+TRIED = 200
 
 
 def checks(call: Call, checkout: Callable[[], Checkout]) -> list[Check]:
@@ -20,8 +23,11 @@ def checks(call: Call, checkout: Callable[[], Checkout]) -> list[Check]:
         return [reached]
 
     found = [reached]
-    if profile.rules or profile.evidence.sample or "contract" in profile.model_fields_set:
+    names_one = profile.contract.model_fields_set - {"openapi"}
+    if names_one or ((profile.rules or profile.evidence.sample) and not profile.contract.openapi):
         found.append(check("contract", lambda: _contract(checkout())))
+    if profile.contract.openapi:
+        found.append(check("openapi", lambda: _openapi(checkout(), call)))
     if profile.hide:
         found.append(check("hide", lambda: _hidden(checkout())))
     for newest in call.store.observations.newest(profile.service, 1):
@@ -52,6 +58,20 @@ def _contract(checkout: Checkout) -> str:
     is_hidden = checkout.view.hides(checkout.view.from_top(path))
     why = "listed in `hide`" if is_hidden else "not committed"
     raise CheckWarning(f"{path} is {why}; agents will have no contract.")
+
+
+def _openapi(checkout: Checkout, call: Call) -> str:
+    file = openapi_file(checkout)
+    if (api := contract_of(file)) is None:
+        raise Refusal("bad_openapi", file.problem or "")
+    said = f"{file.path}, {counted(len(api.operations), 'operation')}"
+    if not (seen := call.store.observations.newest(call.profile.service, TRIED)):
+        return said
+    checked = [*filter(None, map(api.check, seen))]
+    if not checked:
+        raise CheckWarning(f"{said}, but it describes none of {counted(len(seen), 'answer')}.")
+    broken = sum(bool(each.mismatches) for each in checked)
+    return f"{said}; {broken:,} of {counted(len(checked), 'answer')} that it describes disagree"
 
 
 def _hidden(checkout: Checkout) -> str:

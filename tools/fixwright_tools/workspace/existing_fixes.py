@@ -119,8 +119,8 @@ def check_pull_request(workspace: CaseWorkspace, ask: CheckRemediation) -> Cover
     """By replay if that is conclusive, else by the agent's reproducing test."""
     call = workspace.call
     use = call.records.replay_uses.latest()
-    why = " ".join(use.left_out) if use else "There is no replay driver."
-    if call.profile.replay and (use is None or use.suspects):
+    why = " ".join(use.left_out) if use else "Replay is not used for this case."
+    if call.profile.replay and call.case.policy.is_replayed and (use is None or use.suspects):
         is_crash = call.case.policy.is_crash
         findings = [] if is_crash else call.ask(GetSuspects()).admissible(ask.findings)
         try:

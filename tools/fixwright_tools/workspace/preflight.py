@@ -57,8 +57,8 @@ def _extra(workspace: CaseWorkspace, extra: ExtraCheck) -> str:
 
 def _driver(workspace: CaseWorkspace) -> str:
     if workspace.profile.replay is None:
-        if not (workspace.profile.rules or workspace.profile.evidence.sample):
-            return "none is needed: crashes are proved by tests"
+        if not workspace.profile.rules:
+            return "none is needed: with no rules, every repair is proved by a test"
         raise CheckWarning(
             "No `replay.app` or `command`: duplicates and offline repairs cannot be proved."
         )

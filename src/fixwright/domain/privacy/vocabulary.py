@@ -162,10 +162,13 @@ def vocabulary_of(files: Mapping[str, str], prose: Iterable[str] = ()) -> Vocabu
 
 
 def profile_texts(profile: Profile) -> list[str]:
-    """What the owner wrote that an error may quote: the rules, and the replay driver's command."""
+    """What the owner wrote that an error may quote: rules, checks and the driver's command."""
     rules = ((r.name, r.when, r.holds, *r.expect, *r.expect.values()) for r in profile.rules)
     driver = [profile.replay.driver] if profile.replay else []
-    return [text for each in (*rules, driver) for text in each if text]
+    checks = (
+        (c.name, c.id, *c.fields, *c.after, *c.shown, *c.shown.values()) for c in profile.checks
+    )
+    return [text for each in (*rules, *checks, driver) for text in each if text]
 
 
 def is_source(path: str) -> bool:

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from fixwright.domain.cel import Expression
+from fixwright.domain.profile.checks import CrossCheck as CrossCheck
 from fixwright.domain.profile.credentials import OwnCredentials
 from fixwright.domain.profile.mcp_servers import McpServers
 from fixwright.domain.profile.tests import Tests
@@ -27,6 +28,7 @@ from fixwright.domain.profile.values import (
     Slug,
     Url,
     Variable,
+    dotted,
     matching,
 )
 from fixwright.domain.record import JsonObject, Record, compact, digest_of
@@ -48,13 +50,6 @@ def _as_source(value: Any) -> Any:
     if value in ("True", "False", "TRUE", "FALSE"):
         return value.lower()
     return compact(value) if value is None or isinstance(value, bool | int | float) else value
-
-
-def _dotted(field: Any) -> Any:
-    """`lines[0]` as `lines.0`, and `lines[*]` or `lines[]` as `lines.*`."""
-    if not isinstance(field, str):
-        return field
-    return re.sub(r"\[(\d+|\*?)\]", lambda index: f".{index[1] or '*'}", field)
 
 
 def _gitignore(patterns: list[str]) -> list[str]:
@@ -89,12 +84,12 @@ Revision = Annotated[
 RecordUrl = Annotated[Url, matching(r".*\{record_id\}.*", "an address with {record_id} in it")]
 ResultField = Annotated[
     str,
-    BeforeValidator(_dotted),
+    BeforeValidator(dotted),
     matching(r"result(\.(?!\*)[^.\s]+)+", "one field, such as result.total"),
 ]
 PrivateField = Annotated[
     str,
-    BeforeValidator(_dotted),
+    BeforeValidator(dotted),
     matching(r"(request|result)(\.[^.\s,\[]+)+", "a field such as request.email"),
 ]
 BranchPrefix = Annotated[
@@ -125,7 +120,13 @@ Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 class Contract(Record):
     path: Inside = Field("CONTRACT.md", description="What the service promises, in prose.")
+    openapi: Inside | None = Field(None, description="The OpenAPI file that answers must keep to.")
     revision: Revision | None = Field(None, description="The revision to read. Default: the base.")
+
+    @property
+    def files(self) -> list[str]:
+        has_prose = "path" in self.model_fields_set or not self.openapi
+        return [*([self.path] if has_prose else []), *filter(None, [self.openapi])]
 
 
 class Evidence(Record):
@@ -355,6 +356,7 @@ class Profile(Record):
     evidence: Evidence = Evidence()
     exceptions: Exceptions = Exceptions()
     rules: list[Rule] = Field([], description="What must be true of each observation.")
+    checks: list[CrossCheck] = Field([], description="What must be true across requests.")
     replay: Replay | None = None
     tests: Tests = Tests()
     changes: Changes = Changes()
@@ -367,13 +369,13 @@ class Profile(Record):
     approvals: Approvals = Approvals()
     limits: Limits = Limits()
 
-    @field_validator("rules")
+    @field_validator("rules", "checks")
     @classmethod
-    def _named_once(cls, rules: list[Rule]) -> list[Rule]:
-        for name, count in Counter(rule.name for rule in rules).items():
+    def _named_once(cls, named: list[Any], so_far: ValidationInfo) -> list[Any]:
+        for name, count in Counter(each.name for each in named).items():
             if count > 1:
-                raise ValueError(f'two rules are named "{name}"')
-        return rules
+                raise ValueError(f'two {so_far.field_name} are named "{name}"')
+        return named
 
     @field_validator("include")
     @classmethod
@@ -383,6 +385,15 @@ class Profile(Record):
             if root in (".", place) or place.startswith(f"{root}/"):
                 raise ValueError(f"{place} is in `root` already")
         return include
+
+    @property
+    def has_checks(self) -> bool:
+        """Whether it has an OpenAPI file or checks across requests."""
+        return bool(self.checks or self.contract.openapi)
+
+    @property
+    def finds_violations(self) -> bool:
+        return bool(self.rules) or self.has_checks
 
     @property
     def standard(self) -> str:

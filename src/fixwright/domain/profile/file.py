@@ -15,6 +15,7 @@ from fixwright.disk.files import read_text
 from fixwright.domain.errors import BadInput, did_you_mean
 from fixwright.domain.profile import Profile
 from fixwright.domain.profile.mistakes import correct
+from fixwright.domain.record import explain
 from fixwright.domain.schemas import schema_of
 
 log = logging.getLogger(__name__)
@@ -139,6 +140,27 @@ def load_profile(path: Path) -> Profile:
     if profile.repository is None and root and folder.parts[-len(root) :] == root:
         folder = folder.parents[len(root) - 1]  # the profile lies in the service's folder
     return profile.model_copy(update={"repository": str(folder)})
+
+
+def load_addition(text: str) -> Profile:
+    """A profile of only the one rule or check that `text` would add to the owner's."""
+    try:
+        data = yaml.load(text, _TextLoader)
+        if not (isinstance(data, dict) and data.keys() <= {"rules", "checks"}):
+            raise BadInput("Give only `rules` or `checks`.")
+        addition = Profile.model_validate({"version": 1, "service": "any", **data})
+    except (yaml.YAMLError, RecursionError) as error:
+        raise BadInput(f"This is not YAML: {error}") from None
+    except ValidationError as error:
+        raise BadInput(explain(error)) from None
+    if len(addition.rules) + len(addition.checks) != 1:
+        raise BadInput("Give exactly one rule or check.")
+    return addition
+
+
+def dump_addition(addition: Profile) -> str:
+    data = addition.model_dump(include={"rules", "checks"}, exclude_defaults=True)
+    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=1_000)
 
 
 @cache

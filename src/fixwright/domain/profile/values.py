@@ -24,6 +24,13 @@ def _inside(path: str) -> str:
     return path if path == "." else checked_path(path)
 
 
+def dotted(field: Any) -> Any:
+    """`lines[0]` as `lines.0`, and `lines[*]` or `lines[]` as `lines.*`."""
+    if not isinstance(field, str):
+        return field
+    return re.sub(r"\[(\d+|\*?)\]", lambda index: f".{index[1] or '*'}", field)
+
+
 def matching(pattern: str, expected: str) -> AfterValidator:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):

@@ -120,7 +120,15 @@ class SurplusObservations:
                 earlier = self._own & (_row.related == related) & (_row.seq < seq) & ~_row.gone
                 query = select(_row.seq).where(earlier).order_by(_row.seq).limit(EARLIER)
                 needed.update(self._database.scalars(query))
-        return needed
+        return needed | self._before_flags()
+
+    def _before_flags(self) -> set[int]:
+        """The requests that show a flag, until its case has chosen its sample."""
+        waiting = self._own & _row.group_key.is_not(None) & _row.case_id.is_(None)
+        oldest = select(_row.flags).where(waiting, _row.flags.is_not(None)).order_by(_row.seq)
+        flags = (flag for each in self._database.scalars(oldest.limit(1_000)) for flag in each)
+        names = {name for flag in flags for name in flag["after"]}
+        return set(self._database.scalars(select(_row.seq).where(self._own, _row.id.in_(names))))
 
     def _remove(self, which: ColumnElement[bool], needed: set[int]) -> int:
         with self._database.read() as connection:
@@ -145,7 +153,7 @@ def _is_sampled(database: Database, service: str) -> ColumnElement[bool]:
     active = select(cases.c.id).where(cases.c.service == service, IS_ACTIVE)
     stored = select(files.c.body).where(files.c.case_id.in_(active), files.c.kind == SAMPLE)
     samples = (Sample(**row.body) for row in database.rows(stored))
-    named = {name for each in samples for name in (*each.suspects, *each.healthy, each.through)}
+    named = {name for each in samples for name in (*each.named, each.through)}
     return _row.id.in_(named - {None})
 
 
@@ -256,4 +264,5 @@ def _blank(which: ColumnElement[bool]) -> Executable:
     """One that waits for a case waits no more."""
     group = when((_row.case_id.is_(None), None), else_=_row.group_key)
     chosen = update(observations).where(which)
-    return chosen.values(body={}, related=None, caller=None, gone=True, group_key=group)
+    cleared = dict.fromkeys(("related", "caller", "flags", "shape"))
+    return chosen.values(body={}, **cleared, gone=True, group_key=group)

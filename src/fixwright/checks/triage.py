@@ -1,15 +1,21 @@
 """Counts the results of judging a stream of observations, in constant memory."""
 
+import math
 from collections import Counter
 
+from fixwright.checks.across import HOLD_S
+from fixwright.checks.checker import Checker
+from fixwright.checks.recent import Recent
 from fixwright.domain.errors import did_you_mean
 from fixwright.domain.fields import leaves
+from fixwright.domain.instants import seconds_of
 from fixwright.domain.observation import Observation
 from fixwright.domain.profile import Profile
-from fixwright.domain.record import Record
+from fixwright.domain.record import JsonObject, Record
 from fixwright.domain.rules import RuleBook
 
 INVALID_SHOWN = 100
+IDS_KEPT = 20_000
 FIELDS_LEARNED_FROM = 200
 
 
@@ -42,11 +48,18 @@ class TriageReport(Record):
     errors: list[RuleErrors]
     invalid_records: list[InvalidRecord]
     """The first `INVALID_SHOWN` of them."""
+    out_of_date: dict[str, str]
+    """The operations that the OpenAPI file no longer describes, and how."""
+    undecided: int
+    """Answers that break that file, where too few tell whether it is out of date."""
 
 
 class Triage:
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, openapi: JsonObject | None = None) -> None:
         self._rules = RuleBook(profile.rules)
+        self._checker = Checker(profile.checks, openapi) if profile.checks or openapi else None
+        self._not_healthy = Recent[str, str](IDS_KEPT)
+        """The standings of the latest such observations, since a flag comes later."""
         self._standings: Counter[str] = Counter()
         self._groups: Counter[tuple[str, ...]] = Counter()
         self._errors: Counter[str] = Counter()
@@ -55,7 +68,14 @@ class Triage:
 
     def add(self, line: int, observation: Observation) -> None:
         judgement = self._rules.judge(observation)
-        self._standings[judgement.standing] += 1
+        standing = judgement.standing
+        if self._checker:
+            is_checked = self._checker.add(observation, now := seconds_of(observation.at))
+            standing = "healthy" if is_checked and standing == "uncovered" else standing
+            if is_checked and standing != "healthy":
+                self._not_healthy.put(observation.id, standing)
+            self._count_flags(self._checker, now - HOLD_S)
+        self._standings[standing] += 1
         if judgement.breaches:
             group = (observation.operation, *judgement.broken_rules)
             self._groups[group] += 1
@@ -66,6 +86,14 @@ class Triage:
             if rule not in self._examples:
                 hint = self._hint(rule, error, observation)
                 self._examples[rule] = f"line {line}: {error}.{hint}"
+
+    def _count_flags(self, checker: Checker, before: float) -> None:
+        for flag in {(f.observation, f.rule): f for f in checker.flags(before)}.values():
+            self._standings[self._not_healthy.get(flag.observation, "healthy")] -= 1
+            self._standings["violating"] += 1
+            self._not_healthy.put(flag.observation, "violating")
+            self._groups[flag.operation, flag.rule] += 1
+            self._examples.setdefault((flag.operation, flag.rule), f"{flag.observation}: {flag}")
 
     def add_invalid(self, line: int, message: str) -> None:
         self._standings["invalid"] += 1
@@ -78,7 +106,9 @@ class Triage:
         return misspelt_field(named, fields_of([observation]))
 
     def report(self) -> TriageReport:
-        counts = self._standings
+        counts, conformance = self._standings, self._checker and self._checker.conformance
+        if self._checker:
+            self._count_flags(self._checker, math.inf)
         return TriageReport(
             total=counts.total(),
             healthy=counts["healthy"],
@@ -100,6 +130,8 @@ class Triage:
                 for rule, n in self._errors.most_common()
             ],
             invalid_records=self._invalid,
+            out_of_date=conformance.out_of_date if conformance else {},
+            undecided=conformance.undecided if conformance else 0,
         )
 
 

@@ -1,0 +1,105 @@
+"""Runs the OpenAPI file and the checks across requests over what has been stored. No model runs.
+
+Rules judge an observation as it comes in. These need the repository, or the requests before it, so
+they follow behind. Their memory is not stored: a process that takes over first reads again some of
+what was checked, and flagging an observation twice changes nothing.
+"""
+
+import logging
+import time
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from fixwright.capabilities.source import OpenApiFile, ReadOpenApi
+from fixwright.checks.across import HOLD_S
+from fixwright.checks.checker import Checker
+from fixwright.domain.profile import CrossCheck, Profile
+from fixwright.mesh.node import Node
+from fixwright.mesh.tokens import Scope
+
+log = logging.getLogger(__name__)
+
+PAGE = 2_000
+OVERLAP = 10_000
+POLLS = 12
+"""For so many, up to `HOLD_S`, a failure is held and the OpenAPI file is not read again."""
+
+
+@dataclass
+class _Checking:
+    checks: list[CrossCheck]
+    file: OpenApiFile
+    checker: Checker
+    read_at: float
+    through: int = 0
+    remarked: set[str] | None = None
+
+
+_running = WeakKeyDictionary[Node, dict[str, _Checking]]()
+
+
+def check_stored(node: Node, profile: Profile) -> bool:
+    """One page of them. Returns whether there are more."""
+    running, service, store = _running.setdefault(node, {}), profile.service, node.store
+    if not profile.has_checks:
+        if running.pop(service, None):
+            store.flags.remark(service, "", {})
+        return False
+
+    hold_s = min(HOLD_S, POLLS * profile.evidence.poll_s)
+    # Until it is put back, a fault here makes the next try start afresh, and so lose no flag.
+    checking = _resumed(node, profile, running.pop(service, None), hold_s)
+    page = store.flags.after(service, checking.through, PAGE)
+    for stored in sorted(page, key=lambda each: each.observation.at):
+        checking.checker.add(stored.observation, stored.stored_at)
+
+    has_more = len(page) == PAGE
+    heard_until = page[-1].stored_at if has_more else time.time()
+    flags = list(checking.checker.flags(heard_until - hold_s))
+    if page or flags:
+        checking.through = page[-1].seq if page else checking.through
+        store.flags.save(service, flags, checking.through)
+    _remark(node, profile, checking)
+    running[service] = checking
+    return has_more
+
+
+def _resumed(node: Node, profile: Profile, last: _Checking | None, fresh_s: float) -> _Checking:
+    """`last`, unless the checks have changed, or another process has gone far ahead of it."""
+    service, now = profile.service, time.monotonic()
+    file = last.file if last else OpenApiFile()
+    if file.path != profile.contract.openapi or not last or now - last.read_at > fresh_s:
+        file = _openapi_file(node, profile, file)
+        if last:
+            last.read_at = now
+
+    checked = node.store.observations.feed(service).checked_through
+    is_usable = last and last.checks == profile.checks and last.file.version == file.version
+    if last and is_usable and last.through >= (checked or 0):
+        return last
+    start = node.store.flags.start_for(service, checked, OVERLAP)
+    if last and is_usable and last.through >= start:
+        return last
+    return _Checking(profile.checks, file, Checker(profile.checks, file.document), now, start)
+
+
+def _openapi_file(node: Node, profile: Profile, known: OpenApiFile) -> OpenApiFile:
+    if profile.contract.openapi is None:
+        return OpenApiFile()
+    file = node.mesh.ask(ReadOpenApi(known=known.version), Scope(service=profile.service))
+    return known if file.version == known.version else file
+
+
+def _remark(node: Node, profile: Profile, checking: _Checking) -> None:
+    file = checking.file
+    remarks = {
+        operation: f"{file.path} is out of date for {operation}: {why}. No repair is opened."
+        for operation, why in checking.checker.out_of_date.items()
+    }
+    if file.problem:
+        remarks[""] = f"No answer is checked against the OpenAPI file. {file.problem}"
+    if remarks.keys() != checking.remarked:
+        for about in remarks.keys() - (checking.remarked or ()):
+            log.warning("%s: %s", profile.service, remarks[about])
+        node.store.flags.remark(profile.service, file.version, remarks)
+        checking.remarked = set(remarks)

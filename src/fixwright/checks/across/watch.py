@@ -1,0 +1,144 @@
+"""What every kind of check does: find its items in an answer, and remember them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from fixwright.checks.across.verdicts import Failure, Pair, Verdicts
+from fixwright.checks.across.writes import Writes, own
+from fixwright.checks.exchange import Exchange, items_at, route_of
+from fixwright.checks.recent import Recent
+from fixwright.domain.fields import MISSING, lookup
+from fixwright.domain.flag import Flag
+from fixwright.domain.observation import Observation
+from fixwright.domain.profile import CrossCheck
+
+WATCHED_S = 600
+"""How long after a write, and its allowance for caches, answers are held to it."""
+
+Marks = tuple[int | None, ...]
+"""A hash of each field's value, or None where there is none to compare."""
+
+
+class Sighting(NamedTuple):
+    """An item as one answer showed it."""
+
+    exchange: Exchange
+    path: str
+    marks: Marks
+
+
+@dataclass
+class Shared:
+    """By all of a service's checks, so that memory is bounded however many there are."""
+
+    writes: Writes
+    memory: Recent[Any, Any]
+    hold: Callable[["Watch", Failure], None]
+
+
+class Watch(ABC):
+    def __init__(self, check: CrossCheck, shared: Shared) -> None:
+        self.check, self.verdicts = check, Verdicts(shared.writes, check.stale_s)
+        self.operations = {route_of(each): each for each in (*check.after, *check.shown)}
+        self._shared, self._writes = shared, shared.writes
+        self._after = set(map(route_of, check.after))
+        self._places = {route_of(at): place.split(".")[1:] for at, place in check.shown.items()}
+        self._is_per_caller = check.per_caller or check.id is None or check.expect == "same"
+
+    def add(self, exchange: Exchange, seen: Observation) -> None:
+        if exchange.caller or not self._is_per_caller:
+            self._add(exchange, seen)
+
+    @abstractmethod
+    def _add(self, exchange: Exchange, seen: Observation) -> None: ...
+
+    def _items(
+        self, exchange: Exchange, seen: Observation
+    ) -> Iterator[tuple[str, str, dict[str, Any]]]:
+        """The id, the path and the content of each that a successful answer shows."""
+        steps, id_field = self._places.get(exchange.route), self.check.id
+        if steps is not None and exchange.succeeded:
+            for path, item in items_at(seen.result, steps, "result"):
+                name = _field(item, id_field) if id_field else ""
+                if type(name) in (str, int):
+                    yield str(name), path, item
+
+    def _subject_of(self, write: Exchange, seen: Observation) -> tuple[str | None, dict[str, Any]]:
+        """The id of the item that it wrote, and the item if its answer shows it."""
+        for name, _, item in self._items(write, seen):
+            return name, item
+        return write.last_id if self.check.id else "", {}
+
+    def _marks(self, item: dict[str, Any]) -> Marks:
+        return tuple([mark(_field(item, name)) for name in self.check.fields])
+
+    def _recall(self, what: object, item: object, exchange: Exchange) -> Any:
+        return self._shared.memory.get(self._key(what, item, exchange))
+
+    def _remember(self, what: object, item: object, exchange: Exchange, value: Any) -> None:
+        self._shared.memory.put(self._key(what, item, exchange), value)
+
+    def _key(self, what: object, item: object, exchange: Exchange) -> int:
+        return hash((self, what, item, self._is_per_caller and exchange.caller))
+
+    def _pair(
+        self, item: str, first: Exchange, last: Exchange, *, any_own_write: bool = False
+    ) -> Pair | None:
+        """None unless the first bears on the last. `any_own_write` of the caller's spoils it."""
+        age_s = last.start - first.end
+        if not 0 <= age_s <= WATCHED_S + self.verdicts.allowance_s(last.route):
+            return None
+        if first.revision != last.revision or not last.has_parents_of(first):
+            return None
+        subjects = [item] if item else []
+        if any_own_write or not item:
+            subjects.append(own(last.caller))
+        return Pair(item, tuple(subjects), first, last)
+
+    def _note_reread(self, item: str, before: Sighting | None, now: Sighting) -> None:
+        """Two reads of an item tell whether anybody changes it unseen."""
+        if before is None or not (before.exchange.is_read and now.exchange.is_read):
+            return
+        if before.marks == now.marks:
+            self.verdicts.note_steady()
+        elif pair := self._pair(
+            item, before.exchange, now.exchange, any_own_write=self._is_per_caller
+        ):
+            for at in differences(before.marks, now.marks):
+                self.verdicts.note_changed(self.check.fields[at], pair)
+
+    def _flag(self, pair: Pair, field: str, must: str, **more: Any) -> Flag:
+        about = {"observation": pair.last.id, "operation": self.operations[pair.last.route]}
+        must = must.replace("{}", self.operations[pair.first.route])
+        earlier = {"after": [pair.first.id]}
+        return Flag(**about, rule=self.check.name, field=field, must=must, **earlier | more)
+
+    def _fail(self, failure: Failure) -> None:
+        self.verdicts.note(failure.pair.last.route, failure)
+        self._shared.hold(self, failure)
+
+    def _pass(self, pair: Pair) -> None:
+        self.verdicts.note(pair.last.route, None)
+
+
+def _field(item: dict[str, Any], name: str) -> Any:
+    return lookup(item, name) if "." in name else item.get(name, MISSING)
+
+
+def mark(value: Any) -> int | None:
+    """Equal for values that a service may give for one another: 5 and "5", or a list reordered."""
+    if value is MISSING or (type(value) is str and "[credential-" in value):
+        return None
+    if type(value) is list:
+        return hash(frozenset(map(mark, value)))
+    if type(value) is dict:
+        return hash(frozenset((key, mark(item)) for key, item in value.items()))
+    return hash(str(int(value) if type(value) is float and value.is_integer() else value))
+
+
+def differences(left: Marks, right: Marks) -> list[int]:
+    """The numbers of the fields that both have, with different values."""
+    pairs = enumerate(zip(left, right, strict=True))
+    return [at for at, (a, b) in pairs if a != b and a is not None and b is not None]

@@ -1,0 +1,100 @@
+"""The checks' part of the store: reading observations in turn, and flagging the wrong ones."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, bindparam, delete, select, update
+
+from fixwright.domain.flag import Flag
+from fixwright.domain.notice import Notice
+from fixwright.domain.observation import Observation
+from fixwright.domain.trigger import FlagTrigger
+from fixwright.store.database import Queries
+from fixwright.store.notices import Notices
+from fixwright.store.observations import OPENAPI
+from fixwright.store.tables import groups, observations, services, tallies
+
+_row = observations.c
+# One that breaks a rule, or crashed, has its group already.
+_FLAG = update(observations).where(
+    _row.service == bindparam("of"),
+    _row.id == bindparam("observation"),
+    _row.standing.concat("").not_in([bindparam("wrong"), bindparam("crashed")]),
+    _row.case_id.concat("").is_(None),
+    ~_row.gone,
+)
+
+
+class Stored(NamedTuple):
+    seq: int
+    stored_at: float
+    observation: Observation
+
+
+class Flags(Queries):
+    def start_for(self, service: str, checked_through: int | None, overlap: int) -> int:
+        """The number from which to read, so as to have that many that were checked before."""
+        earlier = select(_row.seq).where(_of(service)).order_by(_row.seq.desc())
+        if checked_through is not None:
+            earlier = earlier.where(_row.seq <= checked_through)
+        return self._database.scalar(earlier.offset(overlap).limit(1)) or 0
+
+    def after(self, service: str, seq: int, limit: int) -> list[Stored]:
+        query = select(*_row["seq", "stored_at", "body"]).where(_of(service), _row.seq > seq)
+        rows = self._database.rows(query.where(~_row.gone).order_by(_row.seq).limit(limit))
+        return [Stored(seq, at or 0, Observation(**body)) for seq, at, body in rows]
+
+    def save(self, service: str, flags: Sequence[Flag], checked_through: int) -> None:
+        """Makes violations of the flagged observations. It may be repeated."""
+        by_observation = defaultdict[str, list[Flag]](list)
+        for flag in sorted(flags, key=lambda each: each.rule):
+            by_observation[flag.observation].append(flag)
+        triggers = {
+            name: FlagTrigger(service=service, operation=first.operation, rule=first.rule)
+            for name, (first, *_) in by_observation.items()
+        }
+        rows = [
+            {"of": service, "observation": name, "wrong": "violating", "crashed": "crashed"}
+            | {"standing": "violating", "group_key": triggers[name].key, "shape": None}
+            | {"flags": [each.plain() for each in own]}
+            for name, own in by_observation.items()
+        ]
+        with self._database.write(lock=service) as connection:
+            for key, trigger in {each.key: each for each in triggers.values()}.items():
+                group = {"key": key, "service": service, "body": trigger.plain()}
+                self._database.insert_new(connection, groups, **group, retry_asked=False)
+            if rows:
+                connection.execute(_FLAG, rows)
+            own = update(services).where(services.c.name == service)
+            connection.execute(own.values(checked_through=checked_through))
+
+    def of(self, service: str, ids: Collection[str]) -> list[Flag]:
+        query = select(_row.flags).where(_of(service), _row.id.in_(ids), _row.flags.is_not(None))
+        found = self._database.scalars(query.order_by(_row.seq))
+        return [Flag(**each) for flags in found for each in flags]
+
+    def remark(self, service: str, version: str, remarks: Mapping[str, str]) -> None:
+        """Say what is wrong with that version of the OpenAPI file: once, however often it is found.
+
+        What was said of another version is taken back.
+        """
+        own = (tallies.c.service == service) & (tallies.c.kind == OPENAPI)
+        with self._database.write(lock=service) as connection:
+            said = set(connection.scalars(select(tallies.c.name).where(own)))
+            is_older = ~tallies.c.name.startswith(f"{version} ", autoescape=True)
+            connection.execute(delete(tallies).where(own, is_older))
+            for about, sentence in remarks.items():
+                key = {"service": service, "kind": OPENAPI, "name": f"{version} {about}"}
+                self._database.insert_new(connection, tallies, **key, total=1, example=sentence)
+            # One message is enough: a file that lags usually does so for many operations.
+            if remarks and not any(name.startswith(f"{version} ") for name in said):
+                detail = " ".join(remarks.values())
+                about_it = {"service": service, "case": "", "which": f"{service} {version}"}
+                notice = Notice(kind="openapi", at=time.time(), detail=detail, **about_it)
+                Notices(self._database).put_within(connection, notice)
+
+
+def _of(service: str) -> ColumnElement[bool]:
+    return _row.service == service

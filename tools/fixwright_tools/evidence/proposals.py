@@ -1,0 +1,51 @@
+"""Tries a rule or a check that a model proposes, on the real values of the case's traffic."""
+
+from collections.abc import Sequence
+
+from fixwright.capabilities.evidence import ProposedCheck
+from fixwright.checks.exchange import route_of
+from fixwright.checks.inference import try_checks
+from fixwright.domain.errors import Refusal
+from fixwright.domain.observation import Observation
+from fixwright.domain.profile import Profile
+from fixwright.domain.profile.file import dump_addition, load_addition
+from fixwright.domain.rules import RuleBook
+from fixwright_tools.evidence.sample import CaseSample
+
+NEARBY = 2_000
+
+
+def tried(sample: CaseSample, text: str) -> ProposedCheck:
+    """Refuses one that misses what the model found."""
+    addition, sent = load_addition(text), sample.replay_set
+    found = [sent.observation(each.observation) for each in sent.findings]
+    traffic = sample.traffic(NEARBY)
+    covers, wrong = _run(addition, traffic, sample)
+
+    routes = {route_of(each.operation) or each.operation for each in found}
+    if routes.isdisjoint(route_of(each.operation) or each.operation for each in wrong):
+        message = (
+            f"It applied {covers:,} times in {len(traffic):,} requests, and missed the defect."
+        )
+        raise Refusal("bad_check", message)
+    return ProposedCheck(
+        text=dump_addition(addition), requests=len(traffic), covers=covers, flags=len(wrong)
+    )
+
+
+def _run(
+    addition: Profile, traffic: Sequence[Observation], sample: CaseSample
+) -> tuple[int, list[Observation]]:
+    """How often it applies, and the observations that fail it."""
+    if addition.checks:
+        [trial] = try_checks(addition.checks, traffic)
+        failed = {each.observation for each in trial.failures}
+        return trial.compared, [each for each in traffic if each.id in failed]
+
+    rules = RuleBook(addition.rules)
+    judged = [(each, rules.judge(each)) for each in traffic]
+    for seen, judgement in judged:
+        for error in judgement.errors.values():
+            why = sample.masker_of([seen]).message(error)
+            raise Refusal("bad_check", f"It cannot be evaluated on every request: {why}")
+    return sum(each.covered for _, each in judged), [seen for seen, each in judged if each.breaches]
