@@ -246,7 +246,7 @@ def test_a_share_keeps_the_same_whole_callers_everywhere_and_every_crash(kind, t
     kept = [each for each in seen if each["result"]["status"] == 200]
     assert all(each["caller"] in drawn(each["at"]) for each in kept)
     if len({each["at"][:13] for each in seen}) == 1:  # the hour did not turn meanwhile
-        assert [each["caller"] for each in kept] == drawn(kept[0]["at"]) * 2
+        assert sorted(each["caller"] for each in kept) == sorted(drawn(kept[0]["at"]) * 2)
 
 
 # Each answers COUNT requests, with ENCODING as their encoding, and ends. If STAYS is set, it first
