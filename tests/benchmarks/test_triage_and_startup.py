@@ -25,6 +25,13 @@ def test_triage_is_measured_at_both_sizes_beside_parsing():
 
 
 @pytest.mark.slow
+def test_the_checks_find_the_one_defect_at_both_sizes():
+    rows = table_of("checks.py --observations 12000 --callers 20 --only triage")
+
+    assert [(row[1], int(row[4]) > 0) for row in rows] == [("20", True), ("200", True)]
+
+
+@pytest.mark.slow
 def test_a_component_and_the_fleet_are_measured_in_both_homes():
     rows = table_of("startup.py --services 1 --cases 2 --idle 0.1 --only source up")
     resident = {

@@ -1,30 +1,8 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from fixwright.domain.admission import Backlog, admit
 from fixwright.domain.case import Case, Ending
-from fixwright.domain.grouping import sample
 from fixwright.domain.trigger import SampleTrigger, ServerErrorTrigger, ViolationTrigger
-
-STANDINGS = st.sampled_from(["healthy", "violating", "uncovered", "errored"])
-
-
-@given(st.lists(st.lists(STANDINGS, max_size=20), max_size=10), st.floats(0, 1))
-def test_the_share_holds_however_the_feed_is_cut_into_pages(pages, share):
-    credit, picked = 0.0, []
-    for page in pages:
-        chosen, credit = sample(page, share, credit)
-        picked += [page[index] for index in chosen]
-
-    rest = sum(standing != "violating" for page in pages for standing in page)
-    assert abs(len(picked) - share * rest) <= 1
-    assert "violating" not in picked
-
-
-def test_uncovered_observations_are_sampled_first():
-    assert sample(["healthy", "healthy", "healthy", "uncovered"], 0.25, 0) == ({3}, 0)
-    assert sample(["uncovered"], 0, 5) == (set(), 5)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ INPUT_TOKENS, OUTPUT_TOKENS, USD = 1_000, 100, 0.002
 _OPENINGS = {
     "You coordinate": "coordinator",
     "You repair": "repair",
+    "You propose a check": "check",
     "You review": "review",
     "You write a second opinion": "second-opinion",
     "You lead": "incident",
@@ -159,6 +160,8 @@ class Provider:
             return says({"reasoning": "Ready.", "steps": [], "result": None})
         if role == "second-opinion" and not self._script[role]:
             return NO_OPINION
+        if role == "check" and not self._script[role]:
+            return concludes(yaml="")
         assert self._script[role], f"{role} was not expected: {self.last_message(role)}"
         return self._script[role].popleft()
 

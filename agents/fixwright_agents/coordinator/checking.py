@@ -48,23 +48,27 @@ def check_stored(node: Node, profile: Profile) -> bool:
 
     hold_s = min(HOLD_S, POLLS * profile.evidence.poll_s)
     # Until it is put back, a fault here makes the next try start afresh, and so lose no flag.
-    checking = _resumed(node, profile, running.pop(service, None), hold_s)
-    page = store.flags.after(service, checking.through, PAGE)
+    checked = store.observations.feed(service).checked_through
+    checking = _resumed(node, profile, running.pop(service, None), checked, hold_s)
+    page, covered = store.flags.after(service, checking.through, PAGE), 0
     for stored in sorted(page, key=lambda each: each.observation.at):
-        checking.checker.add(stored.observation, stored.stored_at)
+        is_covered = checking.checker.add(stored.observation, stored.stored_at)
+        covered += is_covered and stored.seq > (checked or 0)
 
     has_more = len(page) == PAGE
     heard_until = page[-1].stored_at if has_more else time.time()
     flags = list(checking.checker.flags(heard_until - hold_s))
     if page or flags:
         checking.through = page[-1].seq if page else checking.through
-        store.flags.save(service, flags, checking.through)
+        store.flags.save(service, flags, max(checking.through, checked or 0), covered)
     _remark(node, profile, checking)
     running[service] = checking
     return has_more
 
 
-def _resumed(node: Node, profile: Profile, last: _Checking | None, fresh_s: float) -> _Checking:
+def _resumed(
+    node: Node, profile: Profile, last: _Checking | None, checked: int | None, fresh_s: float
+) -> _Checking:
     """`last`, unless the checks have changed, or another process has gone far ahead of it."""
     service, now = profile.service, time.monotonic()
     file = last.file if last else OpenApiFile()
@@ -73,7 +77,6 @@ def _resumed(node: Node, profile: Profile, last: _Checking | None, fresh_s: floa
         if last:
             last.read_at = now
 
-    checked = node.store.observations.feed(service).checked_through
     is_usable = last and last.checks == profile.checks and last.file.version == file.version
     if last and is_usable and last.through >= (checked or 0):
         return last

@@ -15,7 +15,7 @@ from fixwright.domain.record import JsonObject
 from fixwright.harness.planners.offline import RecordedReply, Recording
 from fixwright.mesh.trust import TrustStore
 from fixwright.settings import Settings
-from fixwright.store.observations import OPENAPI, Feed
+from fixwright.store.observations import CHECKS, OPENAPI, Feed
 from fixwright.store.orphans import close_orphans
 from fixwright.store.store import Store
 from fixwright.store.summary import held, summary
@@ -67,6 +67,7 @@ def _feed(settings: Settings, store: Store, feed: Feed) -> JsonObject:
         "forge_problem": store.schedule.problem(feed.name),
         "observations": {each.name: each.total for each in tallies if each.kind == "standing"},
         "errors": [each.plain() for each in tallies if each.is_error],
+        "checks": {each.name: each.total for each in tallies if each.kind == CHECKS},
         "openapi": [each.example for each in tallies if each.kind == OPENAPI],
         "reread": next((each.plain() for each in tallies if each.is_reread), None),
         "waiting": [each.title for each in waits],

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from fixwright.checks.exchange import Exchange
-from fixwright.checks.transcript import transcript
-from fixwright.domain.fields import leaves
+from fixwright.checks.transcript import NAMING, transcript
+from fixwright.domain.fields import leaf_steps
 from fixwright.domain.observation import Observation
 
-CHARACTERS = 6_500
+CHARACTERS = 4_700
 """With the contract and the instructions, one judgement then takes under 5,000 tokens."""
 MOST_REQUESTS = 20
 SESSION_GAP_S = 1_800
@@ -30,7 +30,8 @@ def sample_around(
 def _most_telling_first(
     anchor: Observation, nearby: Callable[[Observation], Sequence[Observation]]
 ) -> list[Observation]:
-    """Itself; then what bears on its items; then the rest of its session, nearest first."""
+    """Itself; its caller's requests for its items; their writes; what else bears on those items;
+    the rest of the session. Of each, the nearest first."""
     if (own := Exchange.of(anchor)) is None:
         return [anchor]
     items = _names(anchor, own)
@@ -42,11 +43,14 @@ def _most_telling_first(
         if (distance_s := abs(other.start - own.start)) > SESSION_GAP_S:
             return None
         if own.caller and other.caller == own.caller:
-            is_about_them = not items.isdisjoint(other.ids.values())
-            return (0 if is_about_them else 1 if other.succeeded else 2), distance_s
+            if not items.isdisjoint(other.ids.values()):
+                return 0, distance_s
+            if other.succeeded and not other.is_read:
+                return 1, distance_s
+            return (3 if items.isdisjoint(_names(seen, other)) else 2), distance_s
         is_same_item = not own.ids.items().isdisjoint(other.ids.items())
         is_history = is_same_item and other.succeeded and not (other.is_read and own.caller)
-        return (1, distance_s) if is_history else None
+        return (2, distance_s) if is_history else None
 
     ranked = [(place, seen) for seen in nearby(anchor) if (place := rank(seen))]
     return [anchor, *(seen for _, seen in sorted(ranked, key=lambda each: each[0]))]
@@ -54,5 +58,5 @@ def _most_telling_first(
 
 def _names(seen: Observation, exchange: Exchange) -> set[str]:
     """Whatever may be the id of an item that it names or shows."""
-    values = (value for path, value in leaves(seen.result, "") if path != ".status")
-    return {*exchange.ids.values(), *(str(v) for v in values if type(v) in (str, int))}
+    values = (value for steps, value in leaf_steps(seen.result) if steps and steps[-1] in NAMING)
+    return {*exchange.ids.values(), *map(str, values)}

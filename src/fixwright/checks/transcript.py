@@ -1,5 +1,6 @@
 """Requests and their answers as a few short lines, in order, for a model or a person to follow."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 from urllib.parse import urlencode
@@ -13,7 +14,10 @@ LONG_TEXT, KEPT_TEXT = 60, 24
 LONG_LIST_CHARACTERS, KEPT_ITEMS, MOST_KEYS = 600, 3, 60
 CUT = "…"
 
-_NAMING = "id", "slug", "uuid", "key", "_id", "username", "name"
+NAMING = "id", "slug", "uuid", "key", "_id", "username", "name"
+
+_UNTELLING = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d|https?://")
+"""Stand-ins for times keep no order, so they would only mislead. Those for links say nothing."""
 
 
 def transcript(
@@ -51,7 +55,9 @@ def _exchange(seen: Observation, shortener: "_Shortener") -> str:
     asked += (
         text(request[part], f"request.{part}") for part in ("body", "text") if part in request
     )
-    answer = f" {text(result['body'], 'result.body')}" if "body" in result else ""
+    is_refused = type(result["status"]) is int and result["status"] >= 400
+    is_telling = "body" in result and not (is_refused and not shortener.has_kept)
+    answer = f" {text(result['body'], 'result.body')}" if is_telling else ""
     return f"{' '.join(asked)} -> {compact(result['status'])}{answer}"
 
 
@@ -66,18 +72,24 @@ class _Shortener:
     def begin(self, number: int, kept: list[str]) -> None:
         self._number, self._kept = number, kept
 
+    @property
+    def has_kept(self) -> bool:
+        return bool(self._kept)
+
     def of(self, value: Any, path: str) -> Any:
         if type(value) is dict:
             return self._object(value, path)
         if type(value) is list:
             return self._list(value, path)
+        if _is_untelling(value) and path.startswith("result.body") and path not in self._kept:
+            return CUT
         if type(value) is str and len(value) > (KEPT_TEXT + 8 if " " in value else LONG_TEXT):
             is_needed = value in self._in_paths or (path in self._kept and len(value) < 500)
             return value if is_needed else f"{value[:KEPT_TEXT]}{CUT}({len(value)})"
         return value
 
     def _object(self, item: dict[str, Any], path: str) -> dict[str, Any]:
-        naming = [key for key in _NAMING if type(item.get(key)) in (str, int)]
+        naming = [key for key in NAMING if type(item.get(key)) in (str, int)]
         identity = (*item, *(item[key] for key in naming[:1]))
         number, before = self._shown.get(identity, (0, {}))
         if naming and path.startswith("result"):
@@ -86,7 +98,8 @@ class _Shortener:
             before = {}
 
         def is_news(key: str, value: Any) -> bool:
-            is_same = key in before and before[key] == value and type(value) is not bool
+            is_same = key in before and (before[key] == value or _is_untelling(value))
+            is_same = is_same and type(value) is not bool
             return not is_same or key in naming[:2] or self._leads_to_kept(f"{path}.{key}")
 
         news = [key for key, value in item.items() if is_news(key, value)]
@@ -107,7 +120,11 @@ class _Shortener:
         return shown if end == len(items) else [*shown, f"{CUT}{len(items) - end} more"]
 
     def _is_in_a_path(self, item: Any) -> bool:
-        return type(item) is dict and any(str(item.get(key)) in self._in_paths for key in _NAMING)
+        return type(item) is dict and any(str(item.get(key)) in self._in_paths for key in NAMING)
 
     def _leads_to_kept(self, path: str) -> bool:
         return any(f"{field}.".startswith(f"{path}.") for field in self._kept)
+
+
+def _is_untelling(value: Any) -> bool:
+    return type(value) is str and bool(_UNTELLING.match(value))

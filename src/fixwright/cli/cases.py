@@ -163,6 +163,8 @@ def _service_lines(feed: "JsonObject") -> Iterator[str]:
     if reread := feed["reread"]:
         times = counted(reread["total"], "time")
         yield f"  the feed was read again from its start {times}, last {reread['example']}"
+    if checks := feed["checks"]:
+        yield f"  the checks have covered {checks['covered']:,}, and flagged {checks['flagged']:,}"
     yield from (f"  {remark}" for remark in feed["openapi"])
     for error in feed["errors"]:
         what = "invalid" if error["kind"] == "standing" else f'errors of rule "{error["name"]}"'

@@ -14,7 +14,7 @@ from fixwright.domain.case import (
 from fixwright.domain.crash import Impact
 from fixwright.domain.profile import Budget, Profile
 from fixwright.domain.text import counted
-from fixwright.domain.trigger import Trigger
+from fixwright.domain.trigger import FlagTrigger, Trigger
 
 HOUR_S = 3_600
 CRASH_DRAFTS = 5
@@ -86,6 +86,8 @@ class Load:
     crash_drafts: int
     outages: int = 0
     """Their cases of the last hour. They are counted apart, so that they keep no defect waiting."""
+    flags_at_work: frozenset[str] = frozenset()
+    """The checks, and the places in the OpenAPI file, that running cases are about."""
 
 
 def hourly_limit(profile: Profile, trigger: Trigger) -> int:
@@ -170,6 +172,9 @@ def _limit_reached(backlog: Backlog, profile: Profile, load: Load, most_at_work:
     per_hour = hourly_limit(profile, backlog.trigger)
     if load.at_work >= most_at_work:
         return f"{counted(load.at_work, 'case')} at work (FIXWRIGHT_MOST_OPEN_CASES)"
+    # Many operations may share the faulty code. With a draft to try, the others cost one call each.
+    if isinstance(backlog.trigger, FlagTrigger) and backlog.trigger.rule in load.flags_at_work:
+        return "a case for the same fault in another operation is at work"
     if backlog.trigger.policy.is_outage:
         is_full = load.outages >= per_hour
         return f"{counted(load.outages, 'outage')} in the last hour" if is_full else None

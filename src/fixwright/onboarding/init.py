@@ -69,7 +69,7 @@ def draft_profile(
     if (seen and not from_middleware) or any(each.result.get("status") == 401 for each in seen):
         values.pop("replay", None)
     if openapi := _openapi(folder, survey, seen, own):
-        prose = values.get("contract", {}) if survey.is_inside(folder / survey.contract) else {}
+        prose = values.get("contract", {}) if survey.has_contract else {}  # it beats a README
         values["contract"] = {**prose, "openapi": openapi["path"]}
 
     trials, cost = list[Trial](), None

@@ -13,7 +13,7 @@ from fixwright.domain.observation import Observation
 from fixwright.domain.trigger import FlagTrigger
 from fixwright.store.database import Queries
 from fixwright.store.notices import Notices
-from fixwright.store.observations import OPENAPI
+from fixwright.store.observations import CHECKS, OPENAPI
 from fixwright.store.tables import groups, observations, services, tallies
 
 _row = observations.c
@@ -46,8 +46,11 @@ class Flags(Queries):
         rows = self._database.rows(query.where(~_row.gone).order_by(_row.seq).limit(limit))
         return [Stored(seq, at or 0, Observation(**body)) for seq, at, body in rows]
 
-    def save(self, service: str, flags: Sequence[Flag], checked_through: int) -> None:
-        """Makes violations of the flagged observations. It may be repeated."""
+    def save(self, service: str, flags: Sequence[Flag], checked_through: int, covered: int) -> None:
+        """Makes violations of the flagged observations, unless they are already.
+
+        `covered` is how many the checks applied to, of those that they had not read before.
+        """
         by_observation = defaultdict[str, list[Flag]](list)
         for flag in sorted(flags, key=lambda each: each.rule):
             by_observation[flag.observation].append(flag)
@@ -65,8 +68,12 @@ class Flags(Queries):
             for key, trigger in {each.key: each for each in triggers.values()}.items():
                 group = {"key": key, "service": service, "body": trigger.plain()}
                 self._database.insert_new(connection, groups, **group, retry_asked=False)
-            if rows:
-                connection.execute(_FLAG, rows)
+            flagged = connection.execute(_FLAG, rows).rowcount if rows else 0
+            for name, total in (("covered", covered), ("flagged", flagged)):
+                tally = {"service": service, "kind": CHECKS, "name": name, "example": ""}
+                connection.execute(
+                    self._database.upsert(tallies, "total"), tally | {"total": total}
+                )
             own = update(services).where(services.c.name == service)
             connection.execute(own.values(checked_through=checked_through))
 

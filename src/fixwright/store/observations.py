@@ -32,8 +32,8 @@ Storable = Callable[[Observation], Observation]
 REREAD = "feed", "reread"
 """The kind and the name of the tally of how often a feed was read again from its start."""
 
-OPENAPI = "openapi"
-"""The kind of the tallies that say what is wrong with the OpenAPI file."""
+CHECKS, OPENAPI = "checks", "openapi"
+"""Kinds of tally: what the checks have covered and flagged, and what is wrong with that file."""
 
 _BODIES = select(observations.c.body).where(~observations.c.gone)
 _SET = update(services).where(services.c.name == bindparam("service"))

@@ -10,6 +10,7 @@ from fixwright.domain.admission import HOUR_S, Backlog, Load, by_severity, reaso
 from fixwright.domain.case import FIX_PENDING
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import Record
+from fixwright.domain.trigger import FlagTrigger
 from fixwright.store.store import Store
 from fixwright.store.tables import cases, policy_is
 
@@ -36,7 +37,9 @@ def load_of(store: Store, service: str) -> Load:
     at_work, holds_one = cases.c.closed_at.is_(None), cases.c.outcome.in_(FIX_PENDING)
     is_crash = policy_is(lambda its: its.is_crash)
     recent = select(cases.c.group_key).where(*own, cases.c.opened_at > time.time() - HOUR_S)
+    running = (case.trigger for case in store.cases.listed(service, active=True))
     return Load(
+        flags_at_work=frozenset(each.rule for each in running if isinstance(each, FlagTrigger)),
         at_work=count(at_work),
         outages=store.cases.opened_since(service, time.time() - HOUR_S, "outages"),
         last_hour=store.database.scalars(recent),

@@ -26,7 +26,7 @@ from fixwright.mesh.trust import TrustStore
 from fixwright.settings import load_settings
 from fixwright.store import tables
 from fixwright.store.journal import Attempt, Execution, Opening
-from fixwright.store.migrations import migrate
+from fixwright.store.migrations import upgrade
 from fixwright.store.pull_requests import Publication
 from fixwright.store.retention import cases as case_retention
 from fixwright.store.retention import observations as observation_retention
@@ -186,7 +186,7 @@ def upgrade_now(store):
             f"INSERT INTO retention VALUES ({time.time()}, 0)",
         ):
             connection.execute(text(statement))
-    migrate(store.database)
+        upgrade(connection, "0015")
 
 
 def test_age_counts_from_the_last_event_and_from_the_upgrade(months, store):

@@ -49,6 +49,7 @@ def write_body(
     """A first draft has the pull requests that were `checked`, and a revision its own account."""
     report, suspects = receipt.report, call.ask(GetSuspects())
     wrong = [each for each in suspects.sample if each.breaches][:SUSPECTS_SHOWN]
+    wrong = wrong[:1] if suspects.transcript else wrong  # that has them all
     red = [test for run in report.runs if run.name == "red" for test in run.deciding]
     body = _template().render(
         case=call.case,

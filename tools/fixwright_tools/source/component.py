@@ -83,7 +83,7 @@ def read_contract(call: Call, ask: ReadContract) -> ContractText:
     call.records.contracts.add(digest_of(whole.plain()), whole)  # for the case's page
     # Most samples hold no defect, so the first look at one is kept cheap.
     is_a_first_look = call.case.policy.is_unjudged and not call.records.findings.all()
-    most = guides.CONTRACT_CHARACTERS // (3 if is_a_first_look else 1)
+    most = guides.CONTRACT_CHARACTERS // (5 if is_a_first_look else 1)
     text, omitted = guides.contract_about(whole.text or "", ask.about, most)
     return ContractText(path=whole.path, text=text or None, omitted=omitted)
 

@@ -12,7 +12,7 @@ from fixwright.checks.across.gone import Gone
 from fixwright.checks.across.read_back import ReadBack
 from fixwright.checks.across.same import Same
 from fixwright.checks.across.unchanged import Unchanged
-from fixwright.checks.across.verdicts import Failure
+from fixwright.checks.across.verdicts import Failure, Lags
 from fixwright.checks.across.watch import Shared, Watch
 from fixwright.checks.across.writes import Writes
 from fixwright.checks.exchange import Exchange
@@ -37,7 +37,7 @@ class CrossChecker:
         self._writes = Writes({each.id.rpartition(".")[2] for each in checks if each.id})
         self._held = deque[tuple[float, Watch, Failure]]()
         self._arrived_at = 0.0
-        shared = Shared(self._writes, Recent(REMEMBERED), self._hold)
+        shared = Shared(self._writes, Lags(), Recent(REMEMBERED), self._hold)
         self.watches = [_KINDS[each.expect](each, shared) for each in checks]
         self._by_route = defaultdict[str | None, list[Watch]](list)
         for watch in self.watches:

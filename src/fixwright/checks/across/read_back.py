@@ -22,7 +22,7 @@ class _Written:
     sent: Marks
     tidied: Marks
     """As the write's own answer had them, since a service may trim or convert a value."""
-    before: Marks | None
+    before: Marks
     stale_in: tuple[str, ...] = ()
     compared_in: tuple[str, ...] = ()
 
@@ -47,18 +47,25 @@ class ReadBack(Watch):
         name, answer = self._subject_of(write, seen)
         if name is None or not item:
             return
-        shown: Sighting | None = self._recall("shown", name, write)
         earlier: _Written | None = self._recall("written", name, write)
-        before = shown.marks if shown else None
-        if earlier and not (shown and shown.exchange.start > earlier.write.start):
-            before = earlier.tidied
+        if earlier and earlier.write.start > write.start:
+            return  # it has arrived late
+        sent, before = self._marks(item), self._before(name, write, earlier)
         tidied = tuple(
-            mark(_tidied(lookup(item, each), lookup(answer, each), before[at] if before else None))
-            for at, each in enumerate(self.check.fields)
+            earlier.tidied[at]  # sending it again changes nothing, and is not ignored
+            if earlier and earlier.sent[at] == sent[at]
+            else mark(_tidied(lookup(item, field), lookup(answer, field), before[at]))
+            for at, field in enumerate(self.check.fields)
         )
-        self._remember(
-            "written", name, write, _Written(write, path, self._marks(item), tidied, before)
-        )
+        self._remember("written", name, write, _Written(write, path, sent, tidied, before))
+
+    def _before(self, name: str, write: Exchange, earlier: _Written | None) -> Marks:
+        """The item as it was last known."""
+        shown: Sighting | None = self._recall("shown", name, write)
+        since = earlier.write.start if earlier else 0
+        if shown and since < shown.exchange.start and shown.exchange.end < write.start:
+            return shown.marks
+        return earlier.tidied if earlier else (None,) * len(self.check.fields)
 
     def _compare(self, pair: Pair, written: _Written, now: Sighting, item: dict[str, Any]) -> None:
         wrong = {*differences(written.sent, now.marks)} & {*differences(written.tidied, now.marks)}
@@ -70,10 +77,9 @@ class ReadBack(Watch):
         name, value = self.check.fields[at], lookup(item, self.check.fields[at])
         must, expected_at = "must be what {} wrote", f"{written.path}.{name}"
         flag = self._flag(pair, f"{now.path}.{name}", must, expected_at=expected_at)
-        is_old = written.before is not None and written.before[at] == now.marks[at]
+        is_old = written.before[at] == now.marks[at]
         is_certain = is_old and type(value) is str and len(value) >= DISTINCTIVE
-        is_new = written.before is None and not written.write.route.endswith(PARAMETER)
-        is_new = is_new and written.write.status == 201  # so no cache holds an older value
+        is_new = written.write.status == 201 and not any(written.before)  # so in no cache
         self._note_wrong(written, Failure(pair, flag, name, is_certain, may_be_stale=not is_new))
 
     def _note_missing(self, read: Exchange) -> None:
@@ -113,10 +119,14 @@ class ReadBack(Watch):
 
 def _tidied(sent: Any, answered: Any, before: int | None) -> Any:
     """What a write answered, unless that shows it to have been ignored or cut short."""
-    if sent is MISSING or answered is MISSING or mark(answered) == before:
+    if sent is MISSING or answered is MISSING:
         return sent
-    is_text = type(sent) is type(answered) is str
-    return sent if is_text and sent.startswith(answered) and sent.strip() != answered else answered
+    if type(sent) is type(answered) is str:
+        if sent.strip().casefold() == answered.casefold():
+            return answered
+        if sent.startswith(answered):
+            return sent
+    return sent if mark(answered) == before else answered
 
 
 def sent_item(seen: Observation, fields: Sequence[str] = ()) -> tuple[str, dict[str, Any]]:

@@ -33,6 +33,10 @@ class Pair:
     lead_s: float = 0
     """A write to the item so long before `last` spoils it too."""
 
+    @property
+    def age_s(self) -> float:
+        return self.last.start - self.first.end
+
     def is_explained(self, writes: Writes) -> bool:
         return any(
             writes.between(each, self.first, self.last, self.lead_s if each == self.item else 0)
@@ -54,10 +58,24 @@ class Failure:
     is_reported: bool = False
 
 
+class Lags:
+    """For each route, the longest that its answers have lately taken to catch up with a write."""
+
+    def __init__(self) -> None:
+        self._longest: dict[str, Pair] = {}
+
+    def add(self, pair: Pair) -> None:
+        longest = self._longest.get(pair.last.route)
+        is_old = longest is None or pair.last.start - longest.last.start > REMEMBERED_S
+        if is_old or pair.age_s > self.of(pair.last.route):
+            self._longest[pair.last.route] = pair
+
+    def of(self, route: str) -> float:
+        return self._longest[route].age_s if route in self._longest else 0
+
+
 @dataclass
 class _Route:
-    lag_s: float = 0
-    """The longest that an answer took to catch up with a write."""
     recent: deque[Failure | None] = field(default_factory=lambda: deque(maxlen=WINDOW))
     """None is a comparison that passed."""
     settled: deque[Failure] = field(default_factory=lambda: deque(maxlen=WINDOW))
@@ -66,17 +84,17 @@ class _Route:
 class Verdicts:
     """Of one check."""
 
-    def __init__(self, writes: Writes, stale_s: float) -> None:
+    def __init__(self, writes: Writes, lags: Lags, stale_s: float) -> None:
         self.compared = 0
         self.unexplained = deque[Flag](maxlen=1_000)
         """The latest failures, whether or not they are enough to count."""
-        self._writes, self._stale_s = writes, stale_s
+        self._writes, self._lags, self._stale_s = writes, lags, stale_s
         self._routes = defaultdict[str, _Route](_Route)
         self._steady_reads = 0
         self._changes = defaultdict[str, deque[Pair]](lambda: deque(maxlen=WINDOW))
 
     def allowance_s(self, route: str) -> float:
-        return max(self._stale_s, 2 * self._routes[route].lag_s)
+        return max(self._stale_s, 2 * self._lags.of(route))
 
     @property
     def longest_allowance_s(self) -> float:
@@ -88,8 +106,7 @@ class Verdicts:
 
     def note_caught_up(self, pair: Pair) -> None:
         """An answer that was stale has come right by itself, so there is a cache."""
-        route = self._routes[pair.last.route]
-        route.lag_s = max(route.lag_s, pair.last.start - pair.first.end)
+        self._lags.add(pair)
 
     def note_steady(self) -> None:
         self._steady_reads += 1
@@ -131,8 +148,8 @@ class Verdicts:
         return not self._may_be_cached(failure) and now - failure.pair.last.start < REMEMBERED_S
 
     def _may_be_cached(self, failure: Failure) -> bool:
-        first, last = failure.pair.first, failure.pair.last
-        return failure.may_be_stale and last.start - first.end < self.allowance_s(last.route)
+        pair = failure.pair
+        return failure.may_be_stale and pair.age_s < self.allowance_s(pair.last.route)
 
     def _has_other_writers(self, name: str, now: float) -> bool:
         lately = (each for each in self._changes[name] if now - each.last.start < REMEMBERED_S)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from fixwright.checks.across.verdicts import Failure, Pair, Verdicts
+from fixwright.checks.across.verdicts import Failure, Lags, Pair, Verdicts
 from fixwright.checks.across.writes import Writes, own
 from fixwright.checks.exchange import Exchange, items_at, route_of
 from fixwright.checks.recent import Recent
@@ -34,13 +34,14 @@ class Shared:
     """By all of a service's checks, so that memory is bounded however many there are."""
 
     writes: Writes
+    lags: Lags
     memory: Recent[Any, Any]
     hold: Callable[["Watch", Failure], None]
 
 
 class Watch(ABC):
     def __init__(self, check: CrossCheck, shared: Shared) -> None:
-        self.check, self.verdicts = check, Verdicts(shared.writes, check.stale_s)
+        self.check, self.verdicts = check, Verdicts(shared.writes, shared.lags, check.stale_s)
         self.operations = {route_of(each): each for each in (*check.after, *check.shown)}
         self._shared, self._writes = shared, shared.writes
         self._after = set(map(route_of, check.after))

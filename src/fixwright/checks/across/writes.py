@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from fixwright.checks.exchange import Exchange
@@ -15,6 +16,7 @@ KEPT_OF_EACH = 8
 NAMED_BY_ONE = 100
 CLOCK_SKEW_S = 0.1
 
+_START = attrgetter("start")
 _ID_FIELD = re.compile(r"(?i)(id|slug|key|name)s?$")
 
 
@@ -37,7 +39,7 @@ class Writes:
         bodies = (self._ids_in(part.get("body")) for part in (seen.request, seen.result))
         named = (each for ids in bodies for each in islice(ids, NAMED_BY_ONE))
         for subject in {own(write.caller), *write.ids.values(), *named}:
-            kept = [*self._by_subject.get(subject, ()), write][-KEPT_OF_EACH:]
+            kept = sorted([*self._by_subject.get(subject, ()), write], key=_START)[-KEPT_OF_EACH:]
             if dropped := self._by_subject.put(subject, kept):
                 self._forgotten = max(self._forgotten, dropped[-1].end)
 

@@ -9,7 +9,7 @@ from fixwright.domain.record import Record
 from fixwright.mesh.node import Node
 from fixwright.store.case_list import PARKED, RUNNING, WAITS, CaseList, Filter
 from fixwright.store.model_calls import DaySpend
-from fixwright.store.observations import OPENAPI, Tally
+from fixwright.store.observations import CHECKS, OPENAPI, Tally
 from fixwright.store.orphans import close_orphans
 from fixwright.store.waiting import Wait, waits_of
 from fixwright.web.viewer.cases.summary import CaseSummary, summary_of
@@ -60,6 +60,7 @@ class ServiceStatus(Record):
     """Observations that belong to no case yet."""
     waits: list[Wait]
     errors: list[Tally]
+    checks: dict[str, int]
     openapi: list[str]
     reread: Tally | None
     spend: list[DaySpend]
@@ -160,6 +161,7 @@ def _service(node: Node, name: str, installed: bool) -> ServiceStatus:
         waits=[each for each in waits if each.harm],
         # An error's example may quote a private field, so only the operator's command shows it.
         errors=[each.model_copy(update={"example": ""}) for each in tallies if each.is_error],
+        checks={each.name: each.total for each in tallies if each.kind == CHECKS},
         openapi=[each.example for each in tallies if each.kind == OPENAPI],
         reread=next((each for each in tallies if each.is_reread), None),
         spend=store.model_calls.daily(name, DAYS),
