@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import faulthandler
+import gc
 import json
 import os
 import signal
@@ -31,6 +32,9 @@ _stderr = os.dup(2)  # taken before the runner captures it
 _as_json, _append, _overwrite = json.JSONEncoder(ensure_ascii=False).encode, os.write, os.pwrite
 _counts = {"done": 0, "total": 0}
 _hung: set[str] = set()
+_freeze = getattr(gc, "freeze", lambda: None)  # PyPy has none
+
+_freeze()  # the runner's own modules, which each full collection would search again
 
 
 def write(event: str, **facts: Any) -> None:
@@ -58,6 +62,7 @@ def finished(status: int) -> None:
     outside = {n: f for n, f in files.items() if f and ROOT not in Path(f).resolve().parents}
     is_probed = bool(ORDERS["probed"]) and not probe.unloaded
     write("finished", status=status, outside=outside, probed=is_probed)
+    _freeze()  # the report is whole, and pytest and Python each collect several times as they end
 
 
 def exit_within(seconds: float) -> None:
