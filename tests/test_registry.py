@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from fixwright.capabilities.registry import (
+    Address,
     BindSkills,
     Deregister,
     Heartbeat,
@@ -49,6 +50,14 @@ def test_an_identity_registers_only_its_configured_names(operator, tool):
     ensure_identity(operator.settings, "tool", ["shout", "ponder"])
     tool.mesh.ask(offering("shout", "ponder"))
     assert listed(operator) == [("tool", "one")]
+
+
+def test_an_address_has_only_the_names_of_what_is_offered(operator, tool):
+    tool.mesh.ask(offering("shout"))
+
+    expected = [Address(component="tool", url="unused", capabilities=["shout"])]
+    assert operator.mesh.addresses().instances == expected
+    assert operator.mesh.catalog().addresses().instances == expected
 
 
 def test_replicas_share_a_name_and_other_components_cannot_take_it(operator, tool):

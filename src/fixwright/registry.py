@@ -4,6 +4,7 @@ import time
 
 from fixwright.capabilities.contract import ANYONE, OPERATOR, Done
 from fixwright.capabilities.registry import (
+    Addresses,
     Answered,
     BindSkills,
     Catalog,
@@ -18,6 +19,7 @@ from fixwright.capabilities.registry import (
     IssuedToken,
     ListSkills,
     ListViewerTokens,
+    Locate,
     PublishSkill,
     Register,
     RevokeViewerToken,
@@ -97,6 +99,12 @@ def deregister(call: Call, ask: Deregister) -> Done:
 def discover(call: Call, ask: Discover) -> Catalog:
     """Every live instance, with what it offers."""
     return Catalog(instances=_alive(call))
+
+
+@component.capability(effect="read", roles=[ANYONE], planned=False)
+def locate(call: Call, ask: Locate) -> Addresses:
+    """Every live instance's address, with only the names of what it offers."""
+    return Catalog(instances=_alive(call)).addresses()
 
 
 @component.capability(effect="write", roles=[OPERATOR], planned=False)

@@ -31,7 +31,7 @@ def test_a_listing_counts_for_nothing_once_configuration_withdraws_it(operator, 
 
 
 def test_a_known_tool_stays_within_reach_while_the_registry_is_away(settings, toy, monkeypatch):
-    monkeypatch.setattr(client, "CATALOG_FRESH_S", 0)
+    monkeypatch.setattr(client, "ADDRESSES_FRESH_S", 0)
     with ExitStack() as registry:
         url = registry.enter_context(hosted(load_component("registry"), settings))
         with operator_of(settings, url) as node, hosted(toy.component, node.settings) as tool:

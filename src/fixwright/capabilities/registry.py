@@ -27,6 +27,18 @@ class Deregister(RegistryAsk[Done]):
     instance: str
 
 
+class Address(Record):
+    component: str
+    url: str
+    capabilities: list[str]
+
+
+class Addresses(Record):
+    """All that a caller needs of the catalog, which with its schemas is many times the size."""
+
+    instances: list[Address]
+
+
 class Instance(Record):
     component: str
     instance: str
@@ -35,9 +47,16 @@ class Instance(Record):
     offers: list[Offer]
     realm: str = ""
 
+    def address(self) -> Address:
+        names = [offer.name for offer in self.offers]
+        return Address(component=self.component, url=self.url, capabilities=names)
+
 
 class Catalog(Record):
     instances: list[Instance]
+
+    def addresses(self) -> Addresses:
+        return Addresses(instances=[instance.address() for instance in self.instances])
 
     def planned_for(self, role: str, service: str | None = None) -> dict[str, Offer]:
         """What that role's planner may use, in an order that keeps its prompt cacheable."""
@@ -50,6 +69,10 @@ class Catalog(Record):
 
 
 class Discover(RegistryAsk[Catalog]):
+    pass
+
+
+class Locate(RegistryAsk[Addresses]):
     pass
 
 

@@ -8,7 +8,14 @@ from http import HTTPStatus
 import httpx
 
 from fixwright.capabilities.contract import Ask, ReplyT
-from fixwright.capabilities.registry import Catalog, Discover, Instance, RegistryAsk
+from fixwright.capabilities.registry import (
+    Address,
+    Addresses,
+    Catalog,
+    Discover,
+    Locate,
+    RegistryAsk,
+)
 from fixwright.domain.errors import Held, Outage, Parked, Problem, Refusal
 from fixwright.domain.record import JsonObject, canonical, digest
 from fixwright.http_client import http_client
@@ -20,7 +27,7 @@ from fixwright.mesh.trust import TrustStore
 
 REGISTRY = "registry"
 COMPONENT_HEADER = "Fixwright-Component"
-CATALOG_FRESH_S = 2
+ADDRESSES_FRESH_S = 2
 TIMEOUT = httpx.Timeout(360, connect=5)  # longer than git may take behind a capability
 REGISTRY_TIMEOUT = httpx.Timeout(10, connect=5)
 ASK_AGAIN_S = 0.05  # a component that is stopping answers at once that the job goes on
@@ -38,8 +45,8 @@ class Mesh:
     ) -> None:
         self._name, self._key, self._trust, self._registry_url = name, key, trust, registry_url
         self._http = http_client(TIMEOUT, internal=True, transport=transport)
-        self._catalog = Catalog(instances=[])
-        self._catalog_at = -float("inf")
+        self._addresses = Addresses(instances=[])
+        self._addresses_at = -float("inf")
 
     def ask(
         self, ask: Ask[ReplyT], scope: Scope = NO_SCOPE, *, call_id: str | None = None
@@ -72,10 +79,15 @@ class Mesh:
             while_waiting()
             time.sleep(ASK_AGAIN_S)
 
-    def catalog(self, scope: Scope = NO_SCOPE, *, fresh: bool = True) -> Catalog:
-        if fresh or time.monotonic() - self._catalog_at > CATALOG_FRESH_S:
-            self._catalog, self._catalog_at = self.ask(Discover(), scope), time.monotonic()
-        return self._catalog
+    def catalog(self, scope: Scope = NO_SCOPE) -> Catalog:
+        catalog = self.ask(Discover(), scope)
+        self._addresses, self._addresses_at = catalog.addresses(), time.monotonic()
+        return catalog
+
+    def addresses(self, *, fresh: bool = True) -> Addresses:
+        if fresh or time.monotonic() - self._addresses_at > ADDRESSES_FRESH_S:
+            self._addresses, self._addresses_at = self.ask(Locate()), time.monotonic()
+        return self._addresses
 
     def close(self) -> None:
         self._http.close()
@@ -83,11 +95,11 @@ class Mesh:
     def _post_to_any(
         self, capability: str, arguments: JsonObject, scope: Scope, call_id: str
     ) -> httpx.Response:
-        """Try each replica that is listed, and then any that a fresh catalog adds."""
+        """Try each replica that is listed, and then any that a fresh listing adds."""
         failure = Outage("unavailable", f"No component offers {capability}.")
         tried = set()
         for fresh in (False, True):
-            for instance in self._catalog_or_last(fresh).instances:
+            for instance in self._addresses_or_last(fresh).instances:
                 component, url = instance.component, instance.url
                 if url not in tried and self._answers_for(instance, capability):
                     tried.add(url)
@@ -97,21 +109,21 @@ class Mesh:
                         failure = error
         raise failure
 
-    def _answers_for(self, instance: Instance, capability: str) -> bool:
+    def _answers_for(self, instance: Address, capability: str) -> bool:
         """A component that finds capabilities at run time is asked even for an unlisted one."""
-        is_listed = any(offer.name == capability for offer in instance.offers)
+        is_listed = capability in instance.capabilities
         may = self._trust.may_offer if is_listed else self._trust.may_find
         return may(instance.component, capability)
 
-    def _catalog_or_last(self, fresh: bool) -> Catalog:
+    def _addresses_or_last(self, fresh: bool) -> Addresses:
         """Components that are already known can still be called while the registry is down."""
         try:
-            return self.catalog(fresh=fresh)
+            return self.addresses(fresh=fresh)
         except Outage:
             if fresh:
                 raise
-            self._catalog_at = time.monotonic()
-            return self._catalog
+            self._addresses_at = time.monotonic()
+            return self._addresses
 
     def _post(
         self,

@@ -67,7 +67,7 @@ def wait_until_listed(
     mesh: Mesh, urls: Collection[str], meanwhile: Callable[[], None] = lambda: None
 ) -> None:
     deadline = time.monotonic() + START_S
-    while missing := set(urls) - {each.url for each in mesh.catalog().instances}:
+    while missing := set(urls) - {each.url for each in mesh.addresses().instances}:
         if time.monotonic() > deadline:
             raise Refusal("unavailable", f"{min(missing)} did not register in {START_S} s.")
         meanwhile()
