@@ -61,7 +61,9 @@ class EventFollower:
 
     def show_new(self) -> None:
         # SQLite reuses event numbers once pruning has removed the newest events.
-        self._seen = min(self._seen, self._store.journal.last_event())
+        if (last := self._store.journal.last_event()) <= self._seen:
+            self._seen = last
+            return
         for event in self._store.journal.events(case_id=self._case_id, after=self._seen):
             self._seen = event.seq
             if event.kind != "hook" and self._kind in (None, event.kind):

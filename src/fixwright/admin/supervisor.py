@@ -1,6 +1,7 @@
 """Every installed component as a process of this machine: started, watched and stopped."""
 
 import multiprocessing
+import multiprocessing.connection
 import os
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from typing import NoReturn
 
 import httpx
 
+from fixwright import forges
 from fixwright.admin.events import EventFollower
 from fixwright.admin.process import (
     STOP_S,
@@ -45,18 +47,11 @@ from fixwright.settings.environment import inherited, require_the_meant_provider
 from fixwright.store.store import Store
 
 PROBE_S = 0.25
-WATCH_S = 0.2
+WATCH_S = 0.5
 MAX_RESTARTS = 5
 STEADY_S = 60
 MAX_TMPDIR_BYTES = 75
 """The fork server's socket is 32 bytes further down, and a socket's path may have 107."""
-IMPORTED_ON_USE = (
-    "anyio._backends._asyncio",
-    "httpcore",
-    "pydantic.v1",
-    "uvicorn.protocols.http.auto",
-)
-"""Libraries import these only when first used, so each process would import them for itself."""
 
 
 def run_all(
@@ -145,7 +140,13 @@ class Supervisor:
 
     def _shared_modules(self) -> list[str]:
         """For the fork server to preload. Each child imports the main script too."""
-        modules = ["fixwright.cli.app", __name__, *self._modules.values(), *IMPORTED_ON_USE]
+        modules = ["fixwright.admin.preloaded", "fixwright.cli.app", __name__]
+        trust = TrustStore(self.settings.config)
+        for service in trust.services():
+            with suppress(Refusal):  # the collector reports a bad profile
+                modules += forges.provider_of(
+                    trust.profile(service).repository or ""
+                ).imported_on_use
         if self.settings.planner_name == "model":
             modules += [
                 "fixwright.harness.planners.openai_compatible",
@@ -162,7 +163,15 @@ class Supervisor:
             with suppress(Refusal):  # the components go on while the database is down
                 events.show_new()
                 events.show_problems()
-            time.sleep(WATCH_S)
+            self._wait_for_a_change()
+
+    def _wait_for_a_change(self) -> None:
+        """Until a component dies or is due to start again, and for `WATCH_S` at most."""
+        alive = [
+            each.sentinel for name, each in self._processes.items() if name not in self._due_at
+        ]
+        due_s = [due_at - time.monotonic() for due_at in self._due_at.values()]
+        multiprocessing.connection.wait(alive, max(min([WATCH_S, *due_s]), 0))
 
     def restart_dead(self, *, only_killed: bool = False) -> None:
         """Start again whatever has died, each time after a longer wait.

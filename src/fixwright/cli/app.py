@@ -1,5 +1,6 @@
 """The `fixwright` program: its groups of commands, and the flags that come before a command."""
 
+import gc
 import signal
 import sys
 import traceback
@@ -11,6 +12,8 @@ from typer import Exit, Option, Typer
 from fixwright.cli import access, admin, cases, evidence, onboarding, one_shot, running
 from fixwright.cli.command import Home, Json, global_flags
 from fixwright.cli.terminal import Status
+
+YOUNG_OBJECTS = 20_000  # at the default, a command's imports start hundreds of collections
 
 app = Typer(
     help="Notice what breaks a service's contract, repair it, and propose the fix with its proof."
@@ -49,6 +52,7 @@ def _global_flags(
 
 def main() -> None:
     """Exit status 1 is kept for a negative answer, so a crash exits with 3."""
+    gc.set_threshold(YOUNG_OBJECTS)
     for ending in (signal.SIGTERM, signal.SIGHUP):  # so that whatever was started is stopped
         if signal.getsignal(ending) != signal.SIG_IGN:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))

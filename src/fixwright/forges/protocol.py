@@ -179,6 +179,8 @@ class Provider(Protocol):
     webhook: Webhook | None = None
     config_folders: Sequence[str] = ()
     """Where a repository configures the forge and its CI. No patch may change them."""
+    imported_on_use: Sequence[str] = ()
+    """Modules that are slow to import. `up` imports them once for all its processes."""
 
     def repository_url(self, remote: str) -> str | None:
         """One URL for every spelling of that remote, or None if it is not on this forge."""

@@ -69,6 +69,7 @@ class GitHub(Provider):
     )
     webhook = GitHubWebhook()
     config_folders = (".github",)
+    imported_on_use = "fixwright.forges.github.forge", "github"
 
     def repository_url(self, remote: str) -> str | None:
         address = address_of(remote)
