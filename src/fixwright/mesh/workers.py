@@ -27,6 +27,8 @@ from fixwright.store.store import Store
 log = logging.getLogger(__name__)
 
 IDLE_POLL_S = 0.25
+QUIET_POLL_S = 2
+"""How often a component that nobody is waiting for looks for jobs that others have left."""
 
 P = ParamSpec("P")
 
@@ -47,14 +49,17 @@ class Workers:
         self._held: dict[tuple[str, int], Job] = {}
         self._changed = threading.Condition()
         self._stopping = False
+        self._asked_at = -float("inf")
         # With no job declared, the queue is left alone until a caller submits or polls one.
         self._expects_jobs = any(each.job for each in offered)
 
     def submit(self, work: Work, wait_s: float) -> JsonObject | None:
         """The result of that work, queued if it is new; None if it is not done within `wait_s`."""
         self._expects_jobs = True
-        if self._queue.get(work.id) is None:
+        was_quiet, self._asked_at = self._is_quiet(), time.monotonic()
+        if is_new := self._queue.get(work.id) is None:
             self._queue.put(self._lane_of(work), work)
+        if is_new or was_quiet:
             self._signal()
 
         deadline = time.monotonic() + wait_s
@@ -63,6 +68,7 @@ class Workers:
                 raise Parked(job.problem.code, job.problem.message, job.available_at - time.time())
             if self._stopping or time.monotonic() > deadline:
                 return None
+            self._asked_at = time.monotonic()
             with self._changed:
                 self._changed.wait(IDLE_POLL_S)
 
@@ -121,7 +127,13 @@ class Workers:
                     log.warning("cannot reach the queue: %s", as_refusal(error))
                 last_error = str(error)
             with self._changed:
-                self._changed.wait(min(IDLE_POLL_S, lease_s / 6))
+                poll_s = QUIET_POLL_S if self._is_quiet() else IDLE_POLL_S
+                self._changed.wait(min(poll_s, lease_s / 6))
+
+    def _is_quiet(self) -> bool:
+        """One with background work is never quiet, since it queues jobs with no caller."""
+        is_asked = time.monotonic() - self._asked_at < QUIET_POLL_S
+        return not (is_asked or self._component.backgrounds)
 
     def _claim(self) -> Job | None:
         busy = Counter(self._lane_of(job.work) for job in list(self._held.values()))
