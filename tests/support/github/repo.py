@@ -4,7 +4,9 @@ import os
 import subprocess
 import tempfile
 from collections import defaultdict
+from contextlib import suppress
 from functools import wraps
+from pathlib import Path
 
 from tests.support.github.access import BOT
 from tests.support.github.records import CheckRun, Comment, Edit, Event, Issue, Pull, Review, Status
@@ -59,6 +61,7 @@ class Repo:
         self.issues = {}
         """By number. Pull requests are among them, as on GitHub."""
         self._statuses = defaultdict(list)
+        self._heads = None, {}
 
     @property
     def url(self):
@@ -66,9 +69,23 @@ class Repo:
 
     @property
     def branches(self):
-        """The head of each, by name."""
-        rows = self.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
-        return dict(row.split() for row in rows.splitlines())
+        """The head of each, by name. Git is asked only when its files of refs have changed."""
+        refs, (known_for, heads) = self._refs(), self._heads
+        if refs != known_for:
+            listing = "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"
+            heads = dict(row.split() for row in self.git(*listing).splitlines())
+            if refs == self._refs():
+                self._heads = refs, heads
+        return dict(heads)
+
+    def _refs(self):
+        contents = {}
+        folders = os.walk(self.path / "refs" / "heads")
+        loose = [Path(folder, name) for folder, _, names in folders for name in names]
+        for file in [*loose, self.path / "packed-refs"]:
+            with suppress(FileNotFoundError):
+                contents[file] = file.read_bytes()
+        return contents
 
     @property
     def pulls(self):
@@ -86,6 +103,8 @@ class Repo:
         return git(self.path, *arguments, **options).decode().strip()
 
     def commit_of(self, revision):
+        if revision in self.branches.values():
+            return revision
         arguments = "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
         return self.git("rev-parse", *arguments, check=False) or None
 
