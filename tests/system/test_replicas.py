@@ -50,7 +50,9 @@ def test_each_service_gets_one_pull_request_and_no_job_is_done_twice(tmp_path, c
         for name in ("north", "south"):
             (tmp_path / name).mkdir()
             garages[name] = stack.enter_context(Garage(tmp_path / name, cache).serving_feed())
-            garages[name].write_profile(service=name, evidence={"poll_s": 0.5})
+            garages[name].write_profile(
+                service=name, evidence={"poll_s": 2}, limits={"compare_s": 0}
+            )
         settings = garages["north"].settings(home=tmp_path / "home")
         install_profiles(settings, [each.profile for each in garages.values()])
         store = Store.open(database)

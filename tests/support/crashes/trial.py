@@ -21,6 +21,7 @@ from fixwright.git import git
 from fixwright.settings import Settings
 from fixwright.store.store import Store
 from fixwright.store.tables import jobs, watches
+from fixwright_agents.coordinator.collector import RESCHEDULE_S
 from tests.support.crashes import shop
 from tests.support.crashes.model import Recorded
 from tests.support.crashes.points import kill
@@ -34,7 +35,9 @@ CHECKOUT = ARMED.parents[3]
 ONE, TWO = ["promotion-per-unit"], ["promotion-per-unit", "rounding-down"]
 LEASE_S = 10
 """Long enough for a busy machine. `Trial.kill` spares the wait for it."""
-FORGE_POLL_S = 1
+POLL_S = 1
+BUSY_POLL_S = 4
+"""Of the feed and the forge, until the cases have ended. Each poll costs processor time."""
 QUIET_S = 180
 """With no point struck and no event noted for this long, the work is stuck."""
 MOST_TRIALS = 12
@@ -100,8 +103,8 @@ class Trial(ExitStack):
         shop.make_repository(self.repository, defects)
         self.profile = self.enter_context(shop.serving(self.repository, defects))
         self.profile["repository"] = str(self.repository)
-        self.profile["evidence"]["poll_s"] = 1
-        self.profile["publication"] = {"poll_s": FORGE_POLL_S}
+        self.profile["evidence"]["poll_s"] = BUSY_POLL_S
+        self.profile["publication"] = {"poll_s": BUSY_POLL_S}
         if on_github:
             self.github = self.enter_context(GitHub(self.folder / "github").serving())
             self.hosted = self.github.create("acme/retail", self.repository)
@@ -112,6 +115,9 @@ class Trial(ExitStack):
 
     def set_budget(self, **budget):
         self.profile["budget"] |= budget
+        self._write_profile()
+
+    def _write_profile(self):
         (draft := self.folder / "draft.yaml").write_text(yaml.safe_dump(self.profile))
         draft.replace(self.folder / PROFILE_FILE)
 
@@ -141,9 +147,13 @@ class Trial(ExitStack):
         return "components are up" in self.output[self._at_start[1] :]
 
     def kill(self, pid):
-        """SIGKILL. Its leases then end at once, as if their time had passed."""
+        """SIGKILL. Its leases then end at once."""
         component, now = self.points.component_of(pid), time.time()
         kill(pid)
+        self.end_leases(component, now)
+
+    def end_leases(self, component, now):
+        """Those that it took before `now`, as if their time had passed."""
         held = jobs.c.component == component, jobs.c.state == "running", jobs.c.claimed_at < now
         self.store.database.change(update(jobs).where(*held).values(available_at=now))
         if component == "coordinator":
@@ -191,10 +201,12 @@ class Trial(ExitStack):
             return len(jobs) >= len(self.defects) and all(job.state == "done" for job in jobs)
 
         self.run_until(all_done)
+        self.profile["evidence"]["poll_s"] = self.profile["publication"]["poll_s"] = POLL_S
+        self._write_profile()
         self.run_until(lambda: not self.store.notices.first("retail"))
         struck = None
         while struck != len(self.points.struck):  # the forge is looked at, to follow what is open
-            struck, until = len(self.points.struck), time.monotonic() + 3 * FORGE_POLL_S
+            struck, until = len(self.points.struck), time.monotonic() + RESCHEDULE_S + 3 * POLL_S
             self.run_until(lambda until=until: time.monotonic() > until)
         self.check(eventually(self._cases))
 

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.guarantee
 
 CHOSEN = os.environ.get("TEST_POINT")
 LOCAL = "file.*", "cache.*", "git.*", "store.PullRequests.*"
+QUICK_RESTARTS = {"FIXWRIGHT_PARK_S": "0.1"}
 
 
 @pytest.mark.slow
@@ -36,6 +37,7 @@ def test_a_kill_at_every_point_of_two_cases(points, tmp_path, cache, postgres):
         database = postgres.new_database()
         with Trial(tmp_path / str(number), cache, points, database=database) as trial:
             points.arm(None)
+            trial.env |= QUICK_RESTARTS
             trial.open_shop(TWO if number == 1 else ONE, on_github=True)
             trial.start_paused()
             points.arm(trial.kill, CHOSEN or "*", but="call.*")
@@ -51,6 +53,7 @@ def test_a_kill_at_every_point_of_two_cases(points, tmp_path, cache, postgres):
 def test_a_kill_at_every_point_of_the_start_and_of_one_machines_files(points, trial):
     """On SQLite and the local forge, with nothing cached: what the sweep above does not reach."""
     (trial.home / "cache" / "environments").unlink()
+    trial.env |= QUICK_RESTARTS
     trial.open_shop()
     points.arm(trial.kill, CHOSEN or "*", but="call.*", each_component=False)
     trial.start_paused()

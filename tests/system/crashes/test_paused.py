@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from contextlib import ExitStack
 from fnmatch import fnmatch
 
@@ -40,6 +41,7 @@ def test_a_woken_worker_neither_writes_nor_pushes_nor_pays(
 
         def replace_and_wake(component):
             sleeper = trial.run_until(lambda: asleep.get(component))
+            trial.end_leases(component, time.time())
             trial.start("serve", component)
             taken_over = jobs.c.component == component, jobs.c.fence > 1, jobs.c.state == "done"
             trial.run_until(lambda: trial.store.database.row(select(jobs.c.id).where(*taken_over)))
@@ -52,7 +54,6 @@ def test_a_woken_worker_neither_writes_nor_pushes_nor_pays(
             assert not {name for name in done if not any(fnmatch(name, p) for p in HOUSEKEEPING)}
 
         points.arm(pause, f"model.plan:{side}*review", f"git.push:{side}*publication")
-        trial.env["FIXWRIGHT_LEASE_S"] = "3"
         trial.open_shop(on_github=True)
 
         replace_and_wake("review")
