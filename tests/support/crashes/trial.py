@@ -20,7 +20,7 @@ from fixwright.domain.profile import PROFILE_FILE
 from fixwright.git import git
 from fixwright.settings import Settings
 from fixwright.store.store import Store
-from fixwright.store.tables import jobs, watches
+from fixwright.store.tables import jobs, notices, watches
 from fixwright_agents.coordinator.collector import RESCHEDULE_S
 from tests.support.crashes import shop
 from tests.support.crashes.model import Recorded
@@ -159,6 +159,8 @@ class Trial(ExitStack):
         if component == "coordinator":
             duties = update(watches).where(watches.c.held_until.is_not(None))
             self.store.database.change(duties.values(held_until=now))
+            sending = notices.c.in_doubt, notices.c.due_at.between(now, now + LEASE_S)
+            self.store.database.change(update(notices).where(*sending).values(due_at=now))
 
     def _remember(self, process):
         with suppress(psutil.NoSuchProcess):
