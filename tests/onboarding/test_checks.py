@@ -44,6 +44,14 @@ def test_init_finds_the_file_and_shows_what_it_would_flag():
     assert "#   - name: notes-read-back\n" in PROFILE.read_text()
 
 
+def test_a_workspace_that_serves_with_express_is_offered_the_middleware():
+    Path("apps/api").mkdir(parents=True)
+    Path("apps/api/package.json").write_text('{"dependencies": {"express": "5"}}')
+    Path("apps/api/index.js").touch()
+
+    assert "middleware --language node" in run("init").stdout
+
+
 def test_accepted_checks_catch_a_later_defect_with_no_model():
     run("init", "--sample", sample(), "--accept-rules")
     clean = run("triage", sample(seed=1), "--json")

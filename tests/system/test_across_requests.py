@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from fixwright.domain.record import compact
+from fixwright.settings.modes import Daemon
 from fixwright_agents.coordinator import checking
 from tests.support.garage import ACCOUNT, APPROVES, PROPOSE, PUBLISH, REVIEW, stage_and_verify
 from tests.support.loopback import eventually
@@ -42,8 +43,8 @@ def script_a_repair(provider, propose=PROPOSE):
     provider.script("synthesis", ACCOUNT)
 
 
-def deleted_and_listed(count):
-    for n in range(1, count + 1):
+def deleted_and_listed(count, first=1):
+    for n in range(first, first + count):
         note = {"id": n, "text": f"{SECRET} {n}"}
         yield exchange(f"{n}a", 20 * n, "POST /notes", {"text": note["text"]}, {"note": note}, 201)
         yield exchange(
@@ -65,6 +66,25 @@ def test_a_deleted_item_that_is_listed_ends_in_a_draft_with_nothing_private(gara
         assert "#1 caller1 +0.0s DELETE /notes/1 -> 204\n#2 caller2 +8.0s GET /notes -> 200" in text
         assert "must be gone, since DELETE /notes/{id} removed it" in text
     assert not any(word in body + told for word in ("Marisol", "Quintanilla", "f00dcafe"))
+
+
+@pytest.mark.slow
+def test_a_flag_in_a_release_that_has_the_fix_is_a_recurrence(garage, provider):
+    quick = {"publication": {"poll_s": 0.3}, "limits": {"compare_s": 0}}
+    serve(
+        garage, deleted_and_listed(3), checks=checks("gone"), budget={"cases_per_hour": 1}, **quick
+    )
+    script_a_repair(provider)
+
+    with garage.maintained(provider, mode=Daemon()):
+        garage.ended()
+        garage.git("merge", "--quiet", "--ff-only", *garage.branches)
+        eventually(lambda: garage.cases()[0]["outcome"] == "merged")
+        release = {"revision": garage.git("rev-parse", "main")}
+        garage.observations += [each.plain() | release for each in deleted_and_listed(1, first=4)]
+        eventually(lambda: garage.cases()[0]["outcome"] == "recurred")
+
+    assert "not seen since" not in garage.cases()[0]["reason"]
 
 
 def test_what_was_held_at_a_restart_is_still_flagged(garage, monkeypatch):

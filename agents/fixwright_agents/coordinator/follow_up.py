@@ -28,6 +28,7 @@ from fixwright.domain.markup import code, prose
 from fixwright.domain.profile import Profile
 from fixwright.domain.proofs import Approval
 from fixwright.domain.record import digest
+from fixwright.domain.trigger import FlagTrigger
 from fixwright.intake.registered import polling_intakes
 from fixwright.mesh.node import Call, Node
 from fixwright.mesh.telemetry.tracing import trace_headers
@@ -226,6 +227,8 @@ class CaseFollower:
             return
         if verdict := ending_from_traffic(call, merged, traffic):
             self._advance(verdict)
+        if isinstance(call.case.trigger, FlagTrigger):
+            return  # an observation is flagged some time after it is stored, so all are read again
         self._progress = self._progress.model_copy(update={"judged_through": traffic.through})
         self._save()
 

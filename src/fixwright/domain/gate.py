@@ -167,6 +167,8 @@ class Behaviour(Record):
 
     @property
     def summary(self) -> str:
+        if not self.inputs:
+            return "No call was compared between the old code and the new."
         return (
             f"Of {counted(self.inputs, 'call')} made with the old code and the new, "
             f"{self.differing:,} differ besides the deciding tests' own."

@@ -97,7 +97,7 @@ def telemetry_of(texts: Mapping[str, str], paths: list[str], service: str) -> Te
         names = ["sentry-webhook", "sentry-secret", "sentry-unused"]
     else:
         names = ["token", *_sentry_sdk(source), "sentry-variables"]
-    if source.language == "node" and source.declaring(_HAS_MIDDLEWARE):
+    if source.language == "node" and source.launching(_HAS_MIDDLEWARE):  # also in a workspace
         names += ["node-middleware", "node-observe", "middleware-variables"]
 
     blanks = {
