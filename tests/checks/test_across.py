@@ -4,7 +4,7 @@ import pytest
 
 from fixwright.checks import across
 from fixwright.checks.across import HOLD_S, CrossChecker
-from fixwright.checks.exchange import route_of
+from fixwright.checks.exchange import pattern_of
 from fixwright.domain.profile import CrossCheck
 from tests.support.notes import ALL, CHECKS, ONE, Notes, exchange
 
@@ -167,6 +167,43 @@ def test_a_deleted_item_is_known_by_its_content(listed, more, is_flagged):
     assert bool(scripted(script)) == is_flagged
 
 
+@pytest.mark.parametrize("mark", [{"deleted_at": "2026-01-01"}, {"status": "cancelled"}])
+def test_an_item_that_says_it_was_deleted_is_gone(mark):
+    def script(n):
+        yield 0, "GET /notes", None, {"notes": [note(n, status="open")]}
+        yield 1, f"DELETE /notes/{n}", None, None, 204
+        yield 10, "GET /notes", None, {"notes": [note(n, status="open") | mark]}
+
+    assert scripted(script) == []
+
+
+@pytest.mark.parametrize("write", [("DELETE", None), ("PUT", {"text": "ann's own long text"})])
+def test_each_tenant_may_have_an_item_with_the_same_id(write):
+    def script(n):
+        theirs = f"GET /notes/{n}", None, {"note": note(n)}, 200, {"caller": "bob"}
+        yield 0, *theirs
+        yield 1, f"{write[0]} /notes/{n}", write[1], None, 204
+        yield 10, *theirs
+
+    assert scripted(script, 7) == []
+
+
+def test_a_field_that_is_hidden_from_others_is_no_sign_of_a_cache():
+    def script(n):
+        yield from lost_edit(n)
+        yield 20, f"PUT /notes/{n + 50}", {"text": "mine"}, None, 204
+        yield 21, f"GET /notes/{n + 50}", None, {"note": note(n + 50, None)}, 200, {"caller": "bob"}
+        yield 90, f"GET /notes/{n + 50}", None, {"note": note(n + 50, "mine")}
+
+    assert len(scripted(script)) == 10
+
+
+def test_a_write_from_the_future_stops_nothing(monkeypatch):
+    monkeypatch.setattr(across.writes, "SUBJECTS", 6)
+
+    assert scripted(lambda n: [*[(9**9, "POST /a/999")] * (n == 1), *lost_edit(n)])
+
+
 def test_an_item_that_moves_to_a_later_page_is_no_sign_of_a_cache():
     def script(n):
         yield 0, "GET /notes", None, {"notes": [note(n + 50), note(n)]}
@@ -244,7 +281,7 @@ def test_memory_stays_within_its_limits(monkeypatch):
     ],
 )
 def test_every_framework_s_spelling_is_one_route(operation):
-    assert route_of(operation) == "GET /a/{}/b"
+    assert pattern_of(operation) == "GET /a/{}/b"
 
 
 @pytest.mark.parametrize(

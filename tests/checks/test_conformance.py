@@ -1,7 +1,7 @@
 import pytest
 
 from fixwright.checks.checker import Checker
-from tests.support.notes import ALL, ONE, OPENAPI, exchange
+from tests.support.notes import ALL, ONE, OPENAPI, answering, exchange
 
 GOOD, BAD = {"id": 1, "text": "a"}, {"id": 1, "text": None}
 
@@ -43,6 +43,23 @@ def test_empty_lists_do_not_vouch_for_their_items_nor_for_another_place():
     flags, out_of_date, _ = checked(*lists, line="GET /notes")
 
     assert (flags, [*out_of_date]) == ([], [ALL])
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda n, v: {f"k{n}": {"n": v}}, lambda n, v: {f"{n}": [{"n": v}]}]
+)
+def test_a_rare_fault_under_keys_that_are_data_is_a_violation(shape):
+    item = {"properties": {"n": {"type": "integer"}}}
+    answers = answering(by={"additionalProperties": {**item, "items": item}})
+    checker = Checker([], {**OPENAPI, "paths": {"/sums": {"get": answers}}})
+    for n in range(500):
+        checker.add(exchange(n, n, "GET /sums", None, {"by": shape(n, 1 if n % 20 else "1")}))
+
+    assert (len([*checker.flags(0)]), checker.out_of_date) == (25, {})
+
+
+def test_a_revision_that_agrees_again_ends_the_remark():
+    assert checked(*one(*[BAD] * 30, *[GOOD] * 30), revision=lambda n: f"r{n // 30}") == ([], {}, 0)
 
 
 def test_each_revision_is_judged_by_its_own_answers():

@@ -1,4 +1,5 @@
-from fixwright.checks.inference import infer_checks, try_checks
+from fixwright.checks.inference import infer_checks
+from fixwright.checks.trial import try_checks
 from tests.support.notes import ALL, ONE, Notes, exchange
 
 
@@ -76,3 +77,34 @@ def test_a_caller_s_own_item_needs_no_id_and_its_password_is_left_out():
 
 def test_observations_that_are_not_http_give_none():
     assert infer_checks([exchange(1, 0, "GET /a", None, {"id": 1}, operation="checkout")]) == []
+
+
+def test_a_bin_is_not_held_to_what_was_deleted():
+    traffic = []
+    for n in range(1, 6):
+        item = {"id": n, "text": f"note {n}"}
+        traffic += [
+            exchange(f"{n}a", n, f"GET /notes/{n}", None, item),
+            exchange(f"{n}b", n + 0.2, f"DELETE /notes/{n}", None, None, 204),
+            exchange(f"{n}c", n + 0.4, "GET /trash", None, [item]),
+        ]
+
+    assert [[*each.shown] for each in infer_checks(traffic)] == [[ONE]]
+
+
+def test_fields_are_found_in_envelopes_and_those_only_sent_back_are_left_out():
+    def shown(n, title):
+        return {"type": "notes", "id": n, "attributes": {"title": f"{title} {n}", "likes": n}}
+
+    traffic = []
+    for n in range(1, 6):
+        traffic += [
+            exchange(f"{n}a", n, f"GET /notes/{n}", None, {"data": shown(n, "old")}),
+            exchange(f"{n}b", n + 0.2, f"PATCH /notes/{n}", {"data": shown(n, "new")}, None, 204),
+            exchange(f"{n}c", n + 0.4, f"GET /notes/{n}", None, {"data": shown(n, "new")}),
+            exchange(f"{n}d", n + 0.6, "GET /notes", None, {"data": {"items": [shown(n, "new")]}}),
+        ]
+
+    [check] = infer_checks(traffic)
+
+    assert (check.fields, check.shown[ALL]) == (["attributes.title"], "result.body.data.items.*")

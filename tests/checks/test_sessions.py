@@ -39,6 +39,9 @@ def test_a_sample_holds_its_pick_and_fits_its_budget(anchor):
     assert anchor in chosen
     assert len(transcript(chosen)) <= CHARACTERS
     assert chosen == sorted(chosen, key=lambda each: each.at)
+    meanwhile = (each for each in TRAFFIC if chosen[0].at <= each.at <= chosen[-1].at)
+    own = (each for each in meanwhile if each.caller == anchor.caller)
+    assert all(each in chosen for each in own if each.request["method"] != "GET")
 
 
 def test_a_transcript_keeps_indices_and_shows_what_has_changed():
@@ -65,3 +68,9 @@ def test_a_transcript_keeps_indices_and_shows_what_has_changed():
         "   WRONG: too many",
         '#3 caller1 +2.0s POST /notes {"text":"a\\nb"} -> 400',
     ]
+
+
+def test_one_huge_answer_fits_too():
+    huge = {f"a{n}": {f"b{m}": {"c": m} for m in range(50)} for n in range(50)}
+
+    assert len(transcript([exchange(1, 0, "GET /sums", None, huge)])) < CHARACTERS

@@ -23,6 +23,8 @@ def _repository(tmp_path, monkeypatch):
     Path("docs/api.yml").write_text(yaml.safe_dump(OPENAPI))
     Path("package.json").write_text('{"dependencies": {"swagger": "0.7.5"}}')
     Path("README.md").write_text("Notes.")
+    Path("app.py").write_text("ROUTE = '/users/notes/star'\ndone = made = stars = starred = 0\n")
+    git(tmp_path, "add", "app.py")
 
 
 def sample(count=600, **conditions):
@@ -42,6 +44,29 @@ def test_init_finds_the_file_and_shows_what_it_would_flag():
     assert (profile.contract.files, profile.checks) == (["docs/api.yml"], [])
     assert "OpenAPI note.text: type" in done.stdout
     assert "#   - name: notes-read-back\n" in PROFILE.read_text()
+
+
+def test_nothing_private_is_written_into_the_profile():
+    lines = []
+    for seen in Notes().traffic(300):
+        seen.request["path"] = f"/users/marisol{seen.request['path']}"
+        if "note" in seen.result.get("body", {}):
+            seen.result["body"]["note"] = {
+                **seen.result["body"]["note"],
+                "quintanilla": seen.caller < "caller-4",
+            }
+        operation = seen.operation.replace(" /", " /users/marisol/")
+        lines.append(seen.model_copy(update={"operation": operation}).model_dump_json())
+    Path("seen.jsonl").write_text("\n".join(lines))
+
+    run("init", "--sample", "seen.jsonl", "--accept-rules")
+
+    text = PROFILE.read_text()
+    assert ("notes-read-back" in text, "marisol" in text, "quintanilla" in text) == (
+        True,
+        False,
+        False,
+    )
 
 
 def test_a_workspace_that_serves_with_express_is_offered_the_middleware():

@@ -263,6 +263,7 @@ def _parts(schema, depth):
     assert schema.keys() & {"type", "anyOf"}, "schema must have a 'type' key"
     assert schema.keys() <= _KEYWORDS, f"{schema.keys() - _KEYWORDS} is not permitted"
     assert "anyOf" not in schema or len(schema) == 1, "anyOf may have no keyword beside it"
+    assert schema.get("anyOf") != [], "anyOf must not be empty"
     assert depth <= 5 or "properties" not in schema, "more than 5 levels of nesting"
     yield schema
     for each in schema.get("properties", {}).values():

@@ -51,7 +51,7 @@ def coordinator(call: Call) -> Agent[Conclusion]:
     def unlisted(history: History) -> list[type[Ask[Any]]]:
         needless = evidence.needless
         if call.case.policy.is_unjudged and not history.phases:  # most samples end at once
-            needless += [GetRelease, GetRules, FindAssessments, ListRemediations, ReadRemediation]
+            needless += [GetRelease, GetRules, FindAssessments, ListRemediations]
             needless += [ReviewCandidate, PublishDraft]
             needless += [] if call.profile.evidence.record else [GetStoredRecord]
         if history.problems or requests():

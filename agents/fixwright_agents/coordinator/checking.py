@@ -6,8 +6,9 @@ what was checked, and flagging an observation twice changes nothing.
 """
 
 import logging
+import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from fixwright.capabilities.source import OpenApiFile, ReadOpenApi
@@ -70,20 +71,17 @@ def _resumed(
     node: Node, profile: Profile, last: _Checking | None, checked: int | None, fresh_s: float
 ) -> _Checking:
     """`last`, unless the checks have changed, or another process has gone far ahead of it."""
-    service, now = profile.service, time.monotonic()
-    file = last.file if last else OpenApiFile()
-    if file.path != profile.contract.openapi or not last or now - last.read_at > fresh_s:
-        file = _openapi_file(node, profile, file)
-        if last:
-            last.read_at = now
+    file, read_at = (last.file, last.read_at) if last else (OpenApiFile(), -math.inf)
+    if file.path != profile.contract.openapi or time.monotonic() - read_at > fresh_s:
+        file, read_at = _openapi_file(node, profile, file), time.monotonic()
+    if last and (last.checks, last.file.version) != (profile.checks, file.version):
+        last = None
 
-    is_usable = last and last.checks == profile.checks and last.file.version == file.version
-    if last and is_usable and last.through >= (checked or 0):
-        return last
-    start = node.store.flags.start_for(service, checked, OVERLAP)
-    if last and is_usable and last.through >= start:
-        return last
-    return _Checking(profile.checks, file, Checker(profile.checks, file.document), now, start)
+    is_level = last and last.through >= (checked or 0)
+    start = 0 if is_level else node.store.flags.start_for(profile.service, checked, OVERLAP)
+    if last and last.through >= start:
+        return replace(last, read_at=read_at)
+    return _Checking(profile.checks, file, Checker(profile.checks, file.document), read_at, start)
 
 
 def _openapi_file(node: Node, profile: Profile, known: OpenApiFile) -> OpenApiFile:
@@ -104,5 +102,7 @@ def _remark(node: Node, profile: Profile, checking: _Checking) -> None:
     if remarks.keys() != checking.remarked:
         for about in remarks.keys() - (checking.remarked or ()):
             log.warning("%s: %s", profile.service, remarks[about])
-        node.store.flags.remark(profile.service, file.version, remarks)
+        node.store.flags.remark(
+            profile.service, file.version, remarks, (checking.remarked or set()) - remarks.keys()
+        )
         checking.remarked = set(remarks)

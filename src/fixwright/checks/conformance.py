@@ -6,15 +6,14 @@ An answer is held until enough others of its operation and revision show which o
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from fixwright.checks.exchange import items_at
 from fixwright.checks.recent import Recent
 from fixwright.domain.flag import Flag
 from fixwright.domain.observation import Observation
 
 if TYPE_CHECKING:
-    from fixwright.checks.openapi import Mismatch, OpenApi
+    from fixwright.checks.openapi import Checked, Mismatch, OpenApi
 
 NEARLY_ALL = 0.9
 ENOUGH, PLENTY = 20, 100
@@ -48,7 +47,7 @@ class _Place:
     """An empty list breaks nothing that is asked of its items, so it has no say about them."""
 
     within: list[str]
-    """The steps to the items of the innermost list on the way to it."""
+    """The steps to the items of the innermost list or map on the way to it."""
     share: _Share
     held: deque[Flag] = field(default_factory=lambda: deque(maxlen=HELD))
 
@@ -63,11 +62,16 @@ class _Operation:
     def shares(self) -> list[_Share]:
         return [self.share, *(place.share for place in self.places.values())]
 
+    @property
+    def is_believed(self) -> bool:
+        return all(each.is_only_some for each in self.shares)
+
 
 class Conformance:
     def __init__(self, api: "OpenApi") -> None:
         self.out_of_date: dict[str, str] = {}
         """For each operation that the file no longer describes, a sentence that says so."""
+        self._stale_status: dict[str, int] = {}
         self._api = api
         self._operations = Recent[tuple[str, int, str], _Operation](OPERATIONS)
         self._proved: list[Flag] = []
@@ -91,10 +95,13 @@ class Conformance:
         for name, place in operation.places.items():
             if mismatch := found.get(name):
                 place.held.append(_flag(seen, checked.operation, mismatch))
-            if mismatch or not place.within or any(items_at(seen.result, place.within, "")):
+            if mismatch or _has_any(seen.result, place.within):
                 place.share.add(disagrees=bool(mismatch))
         if any(place.held for place in operation.places.values()):
-            self._decide(checked.operation, operation)
+            self._decide(checked, operation)
+        is_fit = operation.share.answers == ENOUGH and operation.is_believed
+        if is_fit and self._stale_status.get(checked.operation) == checked.status:
+            self.out_of_date.pop(checked.operation, None)  # another revision has put it right
         return True
 
     def flags(self) -> Iterator[Flag]:
@@ -108,25 +115,37 @@ class Conformance:
         places = (place for each in self._operations.values() for place in each.places.values())
         return len({flag.observation for place in places for flag in place.held})
 
-    def _decide(self, name: str, operation: _Operation) -> None:
+    def _decide(self, checked: "Checked", operation: _Operation) -> None:
         """A file that is wrong in one place of an operation is not believed in the others."""
-        places = operation.places
+        name, places = checked.operation, operation.places
         if any(each.is_nearly_all for each in operation.shares):
             worst = max(places, key=lambda each: places[each].share.disagreeing)
             self.out_of_date.setdefault(name, f"nearly every answer disagrees, as at {worst}")
-            operation.is_out_of_date = True
+            operation.is_out_of_date, self._stale_status[name] = True, checked.status
             places.clear()
-        elif all(each.is_only_some for each in operation.shares):
+        elif operation.is_believed:
             for place in places.values():
                 self._proved += place.held
                 place.held.clear()
 
 
 def _new_place(mismatch: "Mismatch", so_far: _Share) -> _Place:
-    steps = ["*" if step.isdecimal() else step for step in mismatch.field.split(".")[1:-1]]
+    named = mismatch.place.rpartition(":")[0].split(".")
+    steps = ["body", *(step if step in named else "*" for step in mismatch.field.split(".")[2:])]
+    if "*" not in named:
+        steps.clear()
     while steps and steps[-1] != "*":
         steps.pop()
     return _Place(steps, _Share(0 if steps else so_far.answers))
+
+
+def _has_any(value: Any, steps: list[str]) -> bool:
+    if not steps:
+        return True
+    if steps[0] != "*":
+        return type(value) is dict and steps[0] in value and _has_any(value[steps[0]], steps[1:])
+    items = value.values() if type(value) is dict else value if type(value) is list else ()
+    return any(_has_any(each, steps[1:]) for each in items)
 
 
 def _flag(seen: Observation, operation: str, mismatch: "Mismatch") -> Flag:

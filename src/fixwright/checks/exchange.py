@@ -37,7 +37,7 @@ class Exchange:
     @classmethod
     def of(cls, seen: Observation) -> "Exchange | None":
         """None unless it has a method, a route and a status."""
-        route, status = route_of(seen.operation), seen.result.get("status")
+        route, status = pattern_of(seen.operation), seen.result.get("status")
         if not (route and type(status) is int):
             return None
         path = str(seen.request.get("path") or seen.operation.partition(" ")[2])
@@ -53,6 +53,11 @@ class Exchange:
         return cls(
             seen.id, seen.revision, seen.caller or "", route, ids, address, status, start, end
         )
+
+    @property
+    def path(self) -> str:
+        """The route without its method."""
+        return self.route.partition(" ")[2]
 
     @property
     def is_read(self) -> bool:
@@ -73,7 +78,7 @@ class Exchange:
 
 
 @lru_cache(maxsize=4_096)
-def route_of(operation: str) -> str | None:
+def pattern_of(operation: str) -> str | None:
     found = _OPERATION.fullmatch(without_ids(_GROUP.sub(PARAMETER, operation)))
     if found is None:
         return None

@@ -1,11 +1,12 @@
 """Finds in a sample which operations show the same items, and which field names them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from fixwright.checks.exchange import PARAMETER, Exchange, items_at
+from fixwright.domain.fields import leaves
 from fixwright.domain.observation import Observation
 
 Request = tuple[Exchange, Observation]
@@ -43,60 +44,78 @@ def path_of(route: str) -> str:
     return route.partition(" ")[2]
 
 
-def views_in(requests: Sequence[Request]) -> list[View]:
+def views_in(requests: Sequence[Request], is_name: Callable[[str], bool]) -> list[View]:
+    """`is_name` tells a field's name from a key that is data."""
     found: dict[tuple[str, str], View] = {}
     for exchange, seen in requests:
-        for place in _places(seen.result.get("body")) if exchange.succeeded else ():
+        for place in (
+            _places(seen.result.get("body"), "result.body", is_name) if exchange.succeeded else ()
+        ):
             view = found.setdefault((exchange.route, place), View(exchange.route, place))
             items = items_at(seen.result, place.split(".")[1:], "")
             view.items += ((exchange, item) for _, item in items)
     return [each for each in found.values() if each.items]
 
 
-def _places(body: Any) -> Iterator[str]:
-    """An item is the body or lies directly in it, alone or in a list."""
-    yield "result.body.*" if type(body) is list else "result.body"
-    for key, value in body.items() if type(body) is dict else ():
-        if key.replace("-", "_").isidentifier() and type(value) in (dict, list):
-            yield f"result.body.{key}" + (".*" if type(value) is list else "")
+def _places(value: Any, path: str, is_name: Callable[[str], bool], depth: int = 2) -> Iterator[str]:
+    """An item is the body or lies in an envelope or two, alone or in a list."""
+    if type(value) is list:
+        yield f"{path}.*"
+    elif type(value) is dict:
+        yield path
+        for key in filter(is_name, value) if depth else ():
+            yield from _places(value[key], f"{path}.{key}", is_name, depth - 1)
 
 
-def resources_in(requests: Sequence[Request], views: Sequence[View]) -> list[Resource]:
+def resources_in(
+    requests: Sequence[Request], views: Sequence[View], is_name: Callable[[str], bool]
+) -> list[Resource]:
     ids_in = defaultdict[str, set[str]](set)
     for exchange, _ in requests:
         for collection, name in exchange.ids.items() if exchange.succeeded else ():
             ids_in[collection].add(name)
 
+    def home_first(collection: str) -> tuple[bool, int, int, str]:
+        has_items = any(each.route == f"GET {collection}/{PARAMETER}" for each in views)
+        return not has_items, collection.count("/"), -len(ids_in[collection]), collection
+
     found: list[Resource] = []
-    for collection in sorted(ids_in, key=lambda each: (each.count("/"), each)):
-        if resource := _resource(collection, ids_in[collection], views):
+    for collection in sorted(ids_in, key=home_first):
+        if resource := _resource(collection, ids_in[collection], views, is_name):
             own = [each for route, each in resource.views.items() if resource.owns(route)]
             resource.is_home = not any(each.views.get(own[0].route) is own[0] for each in found)
             found.append(resource)
     return found
 
 
-def _resource(collection: str, ids: set[str], views: Sequence[View]) -> Resource | None:
+def _resource(
+    collection: str, ids: set[str], views: Sequence[View], is_name: Callable[[str], bool]
+) -> Resource | None:
     resource = Resource(collection, "", {})
     options = [
         (view, key)
         for view in views
         if resource.owns(view.route)
-        for key in sorted({key for _, item in view.items for key in item if "." not in key})
+        for key in sorted({key for _, item in view.items for key in item if is_name(key)})
         if not ids.isdisjoint(view.by_id(key))
     ]
     if not options:
         return None
 
-    def likelihood(option: tuple[View, str]) -> tuple[bool, bool, int]:
+    def likelihood(option: tuple[View, str]) -> tuple[bool, int, bool, int]:
         """A foreign key may hold the same small numbers, but is not the id in the item's path."""
         view, key = option
-        return _is_named_by(view, key), key == "id", len(ids & view.by_id(key).keys())
+        return (
+            _is_named_by(view, key),
+            -view.place.count("."),
+            key == "id",
+            len(ids & view.by_id(key).keys()),
+        )
 
     first, resource.id_field = max(options, key=likelihood)
     known = first.by_id(resource.id_field)
     resource.views[first.route] = first
-    for view in sorted(views, key=lambda each: not resource.owns(each.route)):
+    for view in sorted(views, key=lambda each: (not resource.owns(each.route), len(each.place))):
         theirs = view.by_id(resource.id_field)
         if view.route not in resource.views and _are_the_same(known, theirs, resource.id_field):
             resource.views[view.route] = view
@@ -114,10 +133,13 @@ def _are_the_same(ours: dict[str, Item], theirs: dict[str, Item], id_field: str)
     """Tags and categories may have one shape and the same ids, so their texts decide."""
 
     def is_alike(left: Item, right: Item) -> bool:
+        left, right = dict(leaves(left, "")), dict(leaves(right, ""))
         shared = left.keys() & right.keys()
-        texts = [left[k] == right[k] for k in shared - {id_field} if type(left[k]) is str]
-        is_one_shape = 3 * len(shared) >= 2 * min(len(left), len(right))
-        return is_one_shape and (any(texts) or not (texts or str(left[id_field]).isdecimal()))
+        texts = [
+            left[k] == right[k] for k in shared - {f".{id_field}", ".type"} if type(left[k]) is str
+        ]
+        is_one_shape = 2 * len(shared) >= min(len(left), len(right))
+        return is_one_shape and (any(texts) or not (texts or str(left[f".{id_field}"]).isdecimal()))
 
     alike = Counter(is_alike(ours[name], theirs[name]) for name in ours.keys() & theirs.keys())
     return alike[True] > alike[False]

@@ -1,6 +1,7 @@
 """Chooses the requests that a model judges together: a caller's session, or an item's history."""
 
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 
 from fixwright.checks.exchange import Exchange
 from fixwright.checks.transcript import NAMING, transcript
@@ -12,19 +13,34 @@ CHARACTERS = 4_700
 MOST_REQUESTS = 20
 SESSION_GAP_S = 1_800
 
+_TIME = attrgetter("at")
+
 
 def sample_around(
     chosen: Iterable[Observation], nearby: Callable[[Observation], Sequence[Observation]]
 ) -> list[Observation]:
     """In order: the session of the first that was chosen, and of others while there is room."""
-    sample: dict[str, Observation] = {}
+    sample: list[Observation] = []
     for anchor in chosen:
-        for seen in _most_telling_first(anchor, nearby):
-            longer = sorted({**sample, seen.id: seen}.values(), key=lambda each: each.at)
-            if sample and (len(longer) > MOST_REQUESTS or len(transcript(longer)) > CHARACTERS):
-                return list(sample.values())
-            sample = {each.id: each for each in longer}
-    return list(sample.values())
+        ranked = _most_telling_first(anchor, nearby)
+        own_writes = [each for each in ranked if each.caller == anchor.caller and _is_write(each)]
+        for seen in ranked[: 2 * MOST_REQUESTS]:
+            # A write that was left out would make a right answer look wrong.
+            first, last = sorted([seen.at, anchor.at])
+            between = (each for each in own_writes if first <= each.at <= last)
+            longer = sorted({o.id: o for o in (*sample, seen, *between)}.values(), key=_TIME)
+            if not sample or (
+                len(longer) <= MOST_REQUESTS and len(transcript(longer)) <= CHARACTERS
+            ):
+                sample = longer
+            elif seen is anchor:
+                return sample
+    return sample
+
+
+def _is_write(seen: Observation) -> bool:
+    exchange = Exchange.of(seen)
+    return bool(exchange and exchange.succeeded and not exchange.is_read)
 
 
 def _most_telling_first(

@@ -10,7 +10,7 @@ from fixwright.domain.instants import seconds_of
 from fixwright.domain.observation import Observation
 from fixwright.domain.record import compact
 
-LONG_TEXT, KEPT_TEXT = 60, 24
+LONG_TEXT, KEPT_TEXT, LONG_LINE = 60, 24, 3_500
 LONG_LIST_CHARACTERS, KEPT_ITEMS, MOST_KEYS = 600, 3, 60
 CUT = "…"
 
@@ -32,7 +32,8 @@ def transcript(
         shortener.begin(number, [field for field, _ in own])
         who = f" caller{callers.index(seen.caller) + 1}" if seen.caller else ""
         after_s = seconds_of(seen.at) - seconds_of(observations[0].at)
-        lines.append(f"#{number}{who} +{after_s:.1f}s {_exchange(seen, shortener)}")
+        line = f"#{number}{who} +{after_s:.1f}s {_exchange(seen, shortener)}"
+        lines.append(line if len(line) <= LONG_LINE else f"{line[:LONG_LINE]}{CUT}({len(line)})")
         lines += (f"   WRONG: {said}" for _, said in own)
     return "\n".join(lines)
 

@@ -21,12 +21,12 @@ class ContractFinding(Record):
     """A model's reading of the prose contract, for an observation that breaks no rule."""
 
     observation: str = Field(description="its id or number")
-    field: ResultField = Field(description="such as result.total")
-    expected: str | int | float | bool | None
+    field: ResultField = Field(description="from result, as in result.body.lines.0.total")
+    expected: str | int | float | bool | None = Field(description="null if it should be absent")
 
     def breach(self, seen: Observation) -> Breach | None:
         got = lookup(vars(seen), self.field)
-        if same(got, self.expected):
+        if same(got, self.expected) or (got is MISSING and self.expected is None):
             return None
         outcome = {"missing": self.field} if got is MISSING else {"got": got}
         return Breach(rule=CONTRACT_READING, field=self.field, expected=self.expected, **outcome)

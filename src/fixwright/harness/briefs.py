@@ -57,7 +57,11 @@ class Evidence:
     def words(self) -> str:
         """To find the code and the clauses that bear on the case."""
         said = [self.report or self.call.case.subject]
-        for seen in (self.transcript and self.wrong) or self.sample:
+        if self.transcript and self.wrong:
+            fields = (each.field or "" for seen in self.wrong for each in seen.breaches)
+            said = [seen.operation for seen in self.wrong]
+            return "\n".join(dict.fromkeys([*said, *(each.rpartition(".")[2] for each in fields)]))
+        for seen in self.sample:
             said += [seen.operation, *(f"{b.rule} {b.field or b.condition}" for b in seen.breaches)]
             said += [name for name, _ in leaves(seen.request if seen.breaches else seen.result, "")]
         return "\n".join(dict.fromkeys(said))

@@ -37,7 +37,7 @@ def plan_schema(
 ) -> JsonObject | None:
     """None if some provider would refuse it for its size. The prompt gives the shape too."""
     kinds = [_step_schema(offer, is_ordered) for offer in offers]
-    steps = {"type": "array", "items": {"anyOf": kinds}}
+    steps = {"type": "array", "items": {"anyOf": kinds} if kinds else {"type": "null"}}
     schema = closed_object({"reasoning": _TEXT, "steps": steps, "result": nullable(strict(result))})
     return schema if is_within_bounds(schema) else None
 

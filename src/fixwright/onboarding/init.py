@@ -68,7 +68,8 @@ def draft_profile(
     # The built-in replay driver sends only what the middleware records, and cannot sign in.
     if (seen and not from_middleware) or any(each.result.get("status") == 401 for each in seen):
         values.pop("replay", None)
-    if openapi := _openapi(folder, survey, seen, own):
+    openapi, document = _openapi(folder, survey, seen, own)
+    if openapi:
         prose = values.get("contract", {}) if survey.has_contract else {}  # it beats a README
         values["contract"] = {**prose, "openapi": openapi["path"]}
 
@@ -78,7 +79,7 @@ def draft_profile(
         already = own.profile.evidence.private if own else ()
         masked = sorted({*named, *likely_private(seen), *already})
         trials, cost = _proposed(progress, settings, folder, survey, seen, masked, own)
-        trials += propose_checks(seen)
+        trials += propose_checks(folder, seen, document)
     taken = [each for each in trials if accepts(each)]
     accepted = [it for each in taken if (it := each.rule or each.check)]
     others = [it for each in trials if (it := each.rule or each.check) and each not in taken]
@@ -112,8 +113,8 @@ def _revision_notes(folder: Path, revision: str) -> list[str]:
 
 def _openapi(
     folder: Path, survey: Survey, seen: Sequence[Observation], own: OwnProfile | None
-) -> JsonObject | None:
-    """The file that describes most of the sample, with what it would flag there."""
+) -> tuple[JsonObject, JsonObject] | tuple[None, None]:
+    """Of the file that describes most of the sample: what it would flag there, and its content."""
     named = own and own.profile.contract.openapi
     view = ServiceView.of(own.profile) if own else ServiceView(survey.root)
     found = []
@@ -126,12 +127,12 @@ def _openapi(
         triage = Triage(Profile(version=1, service=survey.service), document)
         for line, each in enumerate(seen, 1):
             triage.add(line, each)
-        found.append({"path": path, **triage.report().plain()})
-    best = min(found, key=lambda each: each["uncovered"], default=None)
-    if best and seen and best["uncovered"] == len(seen):
-        survey.notes.append(f"{best['path']} describes no answer of the sample, so it is not used.")
-        return None
-    return best
+        report = triage.report()
+        if seen and report.uncovered == len(seen):
+            survey.notes.append(f"{path} describes no answer of the sample, so it is not used.")
+        else:
+            found.append(({"path": path, **report.plain()}, document))
+    return min(found, key=lambda each: each[0]["uncovered"]) if found else (None, None)
 
 
 def _private(named: Sequence[str]) -> list[str]:

@@ -73,7 +73,7 @@ def propose(
     seen: Sequence[Observation],
     private: Sequence[str],
 ) -> tuple[list[Trial], Cost | None]:
-    words = vocabulary_of(_source_in(folder), [contract])
+    words = vocabulary_of(source_in(folder), [contract])
     masker = Masker(FieldPolicy(private=list(private)), words, PROCESS_SECRET, seen)
     shapes = dict(_shapes(seen, words, masker))
     request = render(__package__, "rules", contract=contract, shapes=shapes, most=MAX_RULES)
@@ -82,7 +82,7 @@ def propose(
     return [tried(name, each, seen, masker) for name, each in unique.items()], cost
 
 
-def _source_in(folder: Path) -> dict[str, str]:
+def source_in(folder: Path) -> dict[str, str]:
     listed = git(folder, "ls-files", "-z").decode(errors="replace").split("\0")
     files = {path: folder / path for path in listed if is_source(path)}
     return {path: f.read_text(errors="replace") for path, f in files.items() if f.is_file()}

@@ -26,6 +26,7 @@ FILES_LISTED, FOLDERS_LISTED = 8, 6
 SOURCE_CHARACTERS, TEST_CHARACTERS, OPENING_CHARACTERS = 6_000, 900, 400
 DEFINITIONS_SHOWN = 3
 
+_MIDDLEWARE = "what it answered and how it crashed, to"
 _WORD = re.compile(r"[A-Za-z_$][\w$]{2,}")
 _AS_CODE = re.compile(r"[`.]([A-Za-z_$][\w$]{2,})|([A-Za-z_$][\w$]{2,})(?=\(|\.\w)")
 _FRAME = re.compile(r"""([\w./-]+\.\w{1,4})(?:", line |:)\d+(?:, in | in )(\w+)""")
@@ -47,7 +48,9 @@ class Leads:
 
     @cached_property
     def _files(self) -> dict[str, str]:
-        return code_files(self.tree)
+        """Without fixwright's own middleware, which has every word of an observation."""
+        files = code_files(self.tree).items()
+        return {path: text for path, text in files if _MIDDLEWARE not in text[:OPENING_CHARACTERS]}
 
     @cached_property
     def _terms(self) -> dict[str, float]:

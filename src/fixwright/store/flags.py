@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, delete, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, exists, select, update
 
 from fixwright.domain.flag import Flag
 from fixwright.domain.notice import Notice
@@ -14,15 +14,16 @@ from fixwright.domain.trigger import FlagTrigger
 from fixwright.store.database import Queries
 from fixwright.store.notices import Notices
 from fixwright.store.observations import CHECKS, OPENAPI
-from fixwright.store.tables import groups, observations, services, tallies
+from fixwright.store.tables import cases, groups, observations, services, tallies
 
 _row = observations.c
-# One that breaks a rule, or crashed, has its group already.
+# One that breaks a rule, or crashed, has its group already. A sample is taken from its case, once
+# that has ended. `concat` keeps the index by standing from being chosen.
 _FLAG = update(observations).where(
     _row.service == bindparam("of"),
     _row.id == bindparam("observation"),
-    _row.standing.concat("").not_in([bindparam("wrong"), bindparam("crashed")]),
-    _row.case_id.concat("").is_(None),
+    *(_row.standing.concat("") != each for each in ("violating", "crashed")),
+    ~exists().where(cases.c.id == _row.case_id, cases.c.closed_at.is_(None)),
     ~_row.gone,
 )
 
@@ -59,7 +60,7 @@ class Flags(Queries):
             for name, (first, *_) in by_observation.items()
         }
         rows = [
-            {"of": service, "observation": name, "wrong": "violating", "crashed": "crashed"}
+            {"of": service, "observation": name, "case_id": None}
             | {"standing": "violating", "group_key": triggers[name].key, "shape": None}
             | {"flags": [each.plain() for each in own]}
             for name, own in by_observation.items()
@@ -82,16 +83,23 @@ class Flags(Queries):
         found = self._database.scalars(query.order_by(_row.seq))
         return [Flag(**each) for flags in found for each in flags]
 
-    def remark(self, service: str, version: str, remarks: Mapping[str, str]) -> None:
+    def remark(
+        self,
+        service: str,
+        version: str,
+        remarks: Mapping[str, str],
+        retracted: Collection[str] = (),
+    ) -> None:
         """Say what is wrong with that version of the OpenAPI file: once, however often it is found.
 
-        What was said of another version is taken back.
+        What was said of another version is taken back, and so are those that are `retracted`.
         """
         own = (tallies.c.service == service) & (tallies.c.kind == OPENAPI)
         with self._database.write(lock=service) as connection:
             said = set(connection.scalars(select(tallies.c.name).where(own)))
             is_older = ~tallies.c.name.startswith(f"{version} ", autoescape=True)
-            connection.execute(delete(tallies).where(own, is_older))
+            is_retracted = tallies.c.name.in_([f"{version} {about}" for about in retracted])
+            connection.execute(delete(tallies).where(own, is_older | is_retracted))
             for about, sentence in remarks.items():
                 key = {"service": service, "kind": OPENAPI, "name": f"{version} {about}"}
                 self._database.insert_new(connection, tallies, **key, total=1, example=sentence)

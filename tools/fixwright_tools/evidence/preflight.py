@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from fixwright.capabilities.preflight import Check, CheckWarning, check
 from fixwright.checks.exchange import Exchange
-from fixwright.checks.inference import try_checks
 from fixwright.checks.triage import Triage, fields_of, misspelt_field
+from fixwright.checks.trial import try_checks
 from fixwright.domain.errors import Refusal
 from fixwright.domain.observation import Observation
 from fixwright.domain.privacy import Masker, is_listed

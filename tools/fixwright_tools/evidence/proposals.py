@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from fixwright.capabilities.evidence import ProposedCheck
-from fixwright.checks.exchange import route_of
-from fixwright.checks.inference import try_checks
+from fixwright.checks.exchange import pattern_of
+from fixwright.checks.trial import try_checks
 from fixwright.domain.errors import Refusal
 from fixwright.domain.observation import Observation
 from fixwright.domain.profile import Profile
@@ -22,15 +22,22 @@ def tried(sample: CaseSample, text: str) -> ProposedCheck:
     traffic = sample.traffic(NEARBY)
     covers, wrong = _run(addition, traffic, sample)
 
-    routes = {route_of(each.operation) or each.operation for each in found}
-    if routes.isdisjoint(route_of(each.operation) or each.operation for each in wrong):
-        message = (
-            f"It applied {covers:,} times in {len(traffic):,} requests, and missed the defect."
-        )
-        raise Refusal("bad_check", message)
+    routes, failing = set(map(_route, found)), set(map(_route, wrong))
+    # A check may need other requests than the sample's to show the defect. A rule needs none.
+    rules = RuleBook(addition.rules)
+    is_caught = routes & failing if addition.checks else any(rules.judge(o).breaches for o in found)
+    if not is_caught:
+        applied = f"It applied {covers:,} times in {len(traffic):,} requests"
+        raise Refusal("bad_check", f"{applied}, and missed the defect.")
+    if addition.rules and failing - routes:
+        raise Refusal("bad_check", "It also fails other operations. Name the operation in `when`.")
     return ProposedCheck(
         text=dump_addition(addition), requests=len(traffic), covers=covers, flags=len(wrong)
     )
+
+
+def _route(seen: Observation) -> str:
+    return pattern_of(seen.operation) or seen.operation
 
 
 def _run(

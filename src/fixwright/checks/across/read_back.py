@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from fixwright.checks.across.verdicts import Failure, Pair
-from fixwright.checks.across.watch import Marks, Sighting, Watch, differences, mark
+from fixwright.checks.across.watch import Marks, Memory, Shared, Sighting, Watch, differences, mark
 from fixwright.checks.exchange import PARAMETER, Exchange
 from fixwright.domain.fields import MISSING, lookup
 from fixwright.domain.observation import Observation
+from fixwright.domain.profile import CrossCheck
 
 DISTINCTIVE = 12
 """Nobody writes a text of this length again by chance, as they may a status or a number."""
@@ -23,11 +24,18 @@ class _Written:
     tidied: Marks
     """As the write's own answer had them, since a service may trim or convert a value."""
     before: Marks
-    stale_in: tuple[str, ...] = ()
+    before_to: str | None
+    """The caller to whom it was so."""
+    stale_in: tuple[tuple[str, str | None], ...] = ()
+    """The routes that have lagged, each with the caller who saw that, or None if any would."""
     compared_in: tuple[str, ...] = ()
 
 
 class ReadBack(Watch):
+    def __init__(self, check: CrossCheck, shared: Shared) -> None:
+        super().__init__(check, shared)
+        self._written: Memory[_Written] = self._memory()
+
     def _add(self, exchange: Exchange, seen: Observation) -> None:
         if exchange.route in self._after and exchange.succeeded:
             self._note_write(exchange, seen)
@@ -36,9 +44,8 @@ class ReadBack(Watch):
         elif exchange.is_read:
             for name, path, item in self._items(exchange, seen):
                 now = Sighting(exchange, path, self._marks(item))
-                self._note_reread(name, self._recall("shown", name, exchange), now)
-                self._remember("shown", name, exchange, now)
-                written = self._recall("written", name, exchange)
+                self._note_sighting(name, now)
+                written = self._written.get(name, exchange)
                 if written and (pair := self._open_pair(name, written, exchange)):
                     self._compare(pair, written, now, item)
 
@@ -47,25 +54,29 @@ class ReadBack(Watch):
         name, answer = self._subject_of(write, seen)
         if name is None or not item:
             return
-        earlier: _Written | None = self._recall("written", name, write)
+        earlier = self._written.get(name, write)
         if earlier and earlier.write.start > write.start:
             return  # it has arrived late
-        sent, before = self._marks(item), self._before(name, write, earlier)
+        sent, (before, before_to) = self._marks(item), self._before(name, write, earlier)
         tidied = tuple(
             earlier.tidied[at]  # sending it again changes nothing, and is not ignored
             if earlier and earlier.sent[at] == sent[at]
             else mark(_tidied(lookup(item, field), lookup(answer, field), before[at]))
             for at, field in enumerate(self.check.fields)
         )
-        self._remember("written", name, write, _Written(write, path, sent, tidied, before))
+        self._written.put(name, write, _Written(write, path, sent, tidied, before, before_to))
 
-    def _before(self, name: str, write: Exchange, earlier: _Written | None) -> Marks:
-        """The item as it was last known."""
-        shown: Sighting | None = self._recall("shown", name, write)
+    def _before(
+        self, name: str, write: Exchange, earlier: _Written | None
+    ) -> tuple[Marks, str | None]:
+        """The item as it was last known, and to whom."""
+        shown = self._sightings.get(name, write)
         since = earlier.write.start if earlier else 0
         if shown and since < shown.exchange.start and shown.exchange.end < write.start:
-            return shown.marks
-        return earlier.tidied if earlier else (None,) * len(self.check.fields)
+            return shown.marks, shown.exchange.caller
+        if earlier:
+            return earlier.tidied, earlier.write.caller
+        return (None,) * len(self.check.fields), None
 
     def _compare(self, pair: Pair, written: _Written, now: Sighting, item: dict[str, Any]) -> None:
         wrong = {*differences(written.sent, now.marks)} & {*differences(written.tidied, now.marks)}
@@ -77,7 +88,9 @@ class ReadBack(Watch):
         name, value = self.check.fields[at], lookup(item, self.check.fields[at])
         must, expected_at = "must be what {} wrote", f"{written.path}.{name}"
         flag = self._flag(pair, f"{now.path}.{name}", must, expected_at=expected_at)
-        is_old = written.before[at] == now.marks[at]
+        # Each tenant may have an item with this id, so the writer must have seen the old value too.
+        is_theirs = written.write.caller in (written.before_to, now.exchange.caller)
+        is_old = is_theirs and written.before[at] == now.marks[at]
         is_certain = is_old and type(value) is str and len(value) >= DISTINCTIVE
         is_new = written.write.status == 201 and not any(written.before)  # so in no cache
         self._note_wrong(written, Failure(pair, flag, name, is_certain, may_be_stale=not is_new))
@@ -85,8 +98,11 @@ class ReadBack(Watch):
     def _note_missing(self, read: Exchange) -> None:
         """Only its writer surely may see it. Any write of theirs may have removed its parent."""
         name = (read.last_id or "") if self.check.id else ""
-        written: _Written | None = self._recall("written", name, read)
+        written = self._written.get(name, read)
         if not (written and read.caller and read.caller == written.write.caller):
+            return
+        collection = written.write.path.removesuffix(f"/{PARAMETER}")
+        if read.path != f"{collection}/{PARAMETER}":  # it asks for something else by its id
             return
         if pair := self._open_pair(name, written, read, any_own_write=True):
             flag = self._flag(pair, "result.status", "must be a success, since {} wrote it")
@@ -96,22 +112,27 @@ class ReadBack(Watch):
         self, name: str, written: _Written, read: Exchange, *, any_own_write: bool = False
     ) -> Pair | None:
         """A write is compared once with each route, unless that has yet to catch up."""
-        if read.route in written.compared_in and read.route not in written.stale_in:
+        if read.route in written.compared_in and read.route not in dict(written.stale_in):
             return None
         pair = self._pair(name, written.write, read, any_own_write=any_own_write)
         return pair if pair and pair.is_sound(self._writes) else None
 
     def _note_right(self, written: _Written, pair: Pair) -> None:
         route = pair.last.route
-        if route in written.stale_in:
-            written.stale_in = tuple(each for each in written.stale_in if each != route)
+        lagged = {(route, None), (route, pair.last.caller)}
+        if not lagged.isdisjoint(written.stale_in):
+            written.stale_in = tuple(each for each in written.stale_in if each[0] != route)
             self.verdicts.note_caught_up(pair)
-        written.compared_in += (route,)
-        self._pass(pair)
+        if route not in written.compared_in:
+            written.compared_in += (route,)
+            self._pass(pair)
 
     def _note_wrong(self, written: _Written, failure: Failure) -> None:
-        route = failure.pair.last.route
-        written.stale_in = tuple({*written.stale_in, route})
+        """A field may be hidden from some, so what another caller sees later shows no cache."""
+        route, caller = failure.pair.last.route, failure.pair.last.caller
+        stale = route, None if failure.is_certain else caller
+        if stale not in written.stale_in:
+            written.stale_in = *written.stale_in[-7:], stale
         if route not in written.compared_in and self.verdicts.stands(failure):
             written.compared_in += (route,)
             self._fail(failure)
@@ -121,12 +142,8 @@ def _tidied(sent: Any, answered: Any, before: int | None) -> Any:
     """What a write answered, unless that shows it to have been ignored or cut short."""
     if sent is MISSING or answered is MISSING:
         return sent
-    if type(sent) is type(answered) is str:
-        if sent.strip().casefold() == answered.casefold():
-            return answered
-        if sent.startswith(answered):
-            return sent
-    return sent if mark(answered) == before else answered
+    is_cut = type(sent) is type(answered) is str and sent.startswith(answered)
+    return sent if is_cut or mark(answered) == before else answered
 
 
 def sent_item(seen: Observation, fields: Sequence[str] = ()) -> tuple[str, dict[str, Any]]:

@@ -10,14 +10,12 @@ class Same(Watch):
     def _add(self, exchange: Exchange, seen: Observation) -> None:
         for name, path, item in self._items(exchange, seen):
             now = Sighting(exchange, path, self._marks(item))
-            before: Sighting | None = self._recall("shown", name, exchange)
-            self._remember("shown", name, exchange, now)
-            if before is None or not exchange.is_read:
-                continue
-            if before.exchange.route == exchange.route:
-                self._note_reread(name, before, now)
-            else:
+            before = self._sightings.get(name, exchange)
+            if before and exchange.is_read and before.exchange.route != exchange.route:
+                self._sightings.put(name, exchange, now)
                 self._compare(name, before, now)
+            else:
+                self._note_sighting(name, now)
 
     def _compare(self, name: str, before: Sighting, now: Sighting) -> None:
         pair = self._pair(name, before.exchange, now.exchange, any_own_write=True)

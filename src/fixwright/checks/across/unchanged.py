@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from fixwright.checks.across.verdicts import Failure
-from fixwright.checks.across.watch import Sighting, Watch, differences, mark
+from fixwright.checks.across.watch import Memory, Shared, Sighting, Watch, differences, mark
 from fixwright.checks.exchange import Exchange
 from fixwright.domain.observation import Observation
+from fixwright.domain.profile import CrossCheck
 from fixwright.domain.record import canonical
 
 IDEMPOTENCY_KEY = "idempotency-key"
@@ -25,6 +26,10 @@ class _Sent:
 
 
 class Unchanged(Watch):
+    def __init__(self, check: CrossCheck, shared: Shared) -> None:
+        super().__init__(check, shared)
+        self._sent: Memory[_Sent] = self._memory()
+
     def _add(self, exchange: Exchange, seen: Observation) -> None:
         is_write = exchange.route in self._after and exchange.succeeded
         key = idempotency_key(seen) if is_write else None
@@ -33,9 +38,8 @@ class Unchanged(Watch):
 
         for own_name, path, item in self._items(exchange, seen):
             name, now = key or own_name, Sighting(exchange, path, self._marks(item))
-            self._note_reread(name, self._recall("shown", name, exchange), now)
-            self._remember("shown", name, exchange, now)
-            sent: _Sent | None = self._recall("sent", name, exchange)
+            self._note_sighting(name, now)
+            sent = self._sent.get(name, exchange)
             if sent and sent.write.caller == exchange.caller:
                 if sent.repeats and sent.repeats.left:
                     self._compare(name, sent.repeats.write, sent.repeats.left, sent.write, now)
@@ -44,8 +48,8 @@ class Unchanged(Watch):
     def _note_write(self, name: str, write: Exchange, seen: Observation) -> None:
         body = canonical([seen.request.get("body"), seen.request.get("text")])
         sent = _Sent(write, hash((write.route, write.address, write.caller, body)))
-        first: _Sent | None = self._recall("sent", name, write)
-        self._remember("sent", name, write, sent)
+        first = self._sent.get(name, write)
+        self._sent.put(name, write, sent)
         if first and first.left and first.request == sent.request:
             # A read that came too soon may still show the item as it was before the first.
             read = first.left.exchange

@@ -3,16 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from fixwright.checks.across.verdicts import Failure, Lags, Pair, Verdicts
 from fixwright.checks.across.writes import Writes, own
-from fixwright.checks.exchange import Exchange, items_at, route_of
+from fixwright.checks.exchange import Exchange, items_at, pattern_of
 from fixwright.checks.recent import Recent
 from fixwright.domain.fields import MISSING, lookup
 from fixwright.domain.flag import Flag
 from fixwright.domain.observation import Observation
 from fixwright.domain.profile import CrossCheck
+
+T = TypeVar("T")
 
 WATCHED_S = 600
 """How long after a write, and its allowance for caches, answers are held to it."""
@@ -35,18 +37,33 @@ class Shared:
 
     writes: Writes
     lags: Lags
-    memory: Recent[Any, Any]
+    memory: Recent[int, Any]
     hold: Callable[["Watch", Failure], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Memory(Generic[T]):
+    """One thing about each item, or about each item and caller. Any may have been forgotten."""
+
+    _all: Recent[int, Any]
+    _is_per_caller: bool
+
+    def get(self, item: object, exchange: Exchange) -> T | None:
+        return self._all.get(hash((id(self), item, self._is_per_caller and exchange.caller)))
+
+    def put(self, item: object, exchange: Exchange, value: T) -> None:
+        self._all.put(hash((id(self), item, self._is_per_caller and exchange.caller)), value)
 
 
 class Watch(ABC):
     def __init__(self, check: CrossCheck, shared: Shared) -> None:
         self.check, self.verdicts = check, Verdicts(shared.writes, shared.lags, check.stale_s)
-        self.operations = {route_of(each): each for each in (*check.after, *check.shown)}
+        self.operations = {pattern_of(each): each for each in (*check.after, *check.shown)}
         self._shared, self._writes = shared, shared.writes
-        self._after = set(map(route_of, check.after))
-        self._places = {route_of(at): place.split(".")[1:] for at, place in check.shown.items()}
+        self._after = set(map(pattern_of, check.after))
+        self._places = {pattern_of(at): place.split(".")[1:] for at, place in check.shown.items()}
         self._is_per_caller = check.per_caller or check.id is None or check.expect == "same"
+        self._sightings: Memory[Sighting] = self._memory()
 
     def add(self, exchange: Exchange, seen: Observation) -> None:
         if exchange.caller or not self._is_per_caller:
@@ -75,14 +92,8 @@ class Watch(ABC):
     def _marks(self, item: dict[str, Any]) -> Marks:
         return tuple([mark(_field(item, name)) for name in self.check.fields])
 
-    def _recall(self, what: object, item: object, exchange: Exchange) -> Any:
-        return self._shared.memory.get(self._key(what, item, exchange))
-
-    def _remember(self, what: object, item: object, exchange: Exchange, value: Any) -> None:
-        self._shared.memory.put(self._key(what, item, exchange), value)
-
-    def _key(self, what: object, item: object, exchange: Exchange) -> int:
-        return hash((self, what, item, self._is_per_caller and exchange.caller))
+    def _memory(self) -> Memory[Any]:
+        return Memory(self._shared.memory, self._is_per_caller)
 
     def _pair(
         self, item: str, first: Exchange, last: Exchange, *, any_own_write: bool = False
@@ -98,8 +109,10 @@ class Watch(ABC):
             subjects.append(own(last.caller))
         return Pair(item, tuple(subjects), first, last)
 
-    def _note_reread(self, item: str, before: Sighting | None, now: Sighting) -> None:
+    def _note_sighting(self, item: str, now: Sighting) -> None:
         """Two reads of an item tell whether anybody changes it unseen."""
+        before = self._sightings.get(item, now.exchange)
+        self._sightings.put(item, now.exchange, now)
         if before is None or not (before.exchange.is_read and now.exchange.is_read):
             return
         if before.marks == now.marks:
@@ -129,14 +142,17 @@ def _field(item: dict[str, Any], name: str) -> Any:
 
 
 def mark(value: Any) -> int | None:
-    """Equal for values that a service may give for one another: 5 and "5", or a list reordered."""
-    if value is MISSING or (type(value) is str and "[credential-" in value):
+    """Equal for values that a service may give for one another: 5 and "5", a text trimmed or in
+    another case, a list reordered."""
+    if type(value) is str:
+        return None if "[credential-" in value else hash(value.strip().casefold())
+    if value is MISSING:
         return None
     if type(value) is list:
         return hash(frozenset(map(mark, value)))
     if type(value) is dict:
         return hash(frozenset((key, mark(item)) for key, item in value.items()))
-    return hash(str(int(value) if type(value) is float and value.is_integer() else value))
+    return hash(str(int(value) if type(value) is float and value.is_integer() else value).lower())
 
 
 def differences(left: Marks, right: Marks) -> list[int]:

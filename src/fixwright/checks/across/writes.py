@@ -41,7 +41,7 @@ class Writes:
         for subject in {own(write.caller), *write.ids.values(), *named}:
             kept = sorted([*self._by_subject.get(subject, ()), write], key=_START)[-KEPT_OF_EACH:]
             if dropped := self._by_subject.put(subject, kept):
-                self._forgotten = max(self._forgotten, dropped[-1].end)
+                self._forgotten = max(self._forgotten, min(dropped[-1].end, write.start))
 
     def between(self, subject: str, first: Exchange, last: Exchange, lead_s: float = 0) -> bool:
         """Whether another write ran between the start of one and the end of the other."""

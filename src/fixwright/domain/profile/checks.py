@@ -19,7 +19,8 @@ ItemPlace = Annotated[
     matching(r"result\.body(\.[^.\s]+)*", "a place in the body, such as result.body.posts.*"),
 ]
 ItemField = Annotated[
-    str, matching(r"(?!result\.)[^.\s*]+(\.[^.\s*]+)*", "a field of the item, such as author.name")
+    str,
+    matching(r"(?!result\.body)[^.\s*]+(\.[^.\s*]+)*", "a field of the item, such as author.name"),
 ]
 
 
