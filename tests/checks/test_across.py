@@ -198,6 +198,20 @@ def test_a_field_that_is_hidden_from_others_is_no_sign_of_a_cache():
     assert len(scripted(script)) == 10
 
 
+@pytest.mark.parametrize(
+    ("per_caller", "writer", "is_flagged"),
+    [(True, "bob", True), (True, "ann", False), (False, "bob", False)],
+)
+def test_what_is_per_caller_is_not_explained_by_another_s_write(per_caller, writer, is_flagged):
+    def script(n):
+        yield 0, f"GET /notes/{n}", None, {"note": note(n, starred=False)}
+        yield 1, f"PUT /notes/{n}/star", None, None, 204, {"caller": writer}
+        yield 2, "GET /notes", None, {"notes": [note(n, starred=True)]}
+
+    same = CHECKS[-1].model_copy(update={"per_caller": per_caller})
+    assert bool(scripted(script, checks=[same])) == is_flagged
+
+
 def test_a_write_from_the_future_stops_nothing(monkeypatch):
     monkeypatch.setattr(across.writes, "SUBJECTS", 6)
 

@@ -1,3 +1,7 @@
+from importlib.resources import files
+
+import pytest
+
 from fixwright.source.definitions import code_files, references
 from fixwright.source.leads import Leads, names_in
 from tests.support.projects import tree_of
@@ -85,3 +89,10 @@ def test_a_line_that_the_report_quotes_outweighs_a_name_that_it_uses():
         "pay",
         "Till.open",
     ]
+
+
+@pytest.mark.parametrize("name", ["middleware.py", "middleware.cjs"])
+def test_fixwright_s_own_middleware_is_no_lead(name):
+    tree = tree_of({name: files("fixwright").joinpath(name).read_text(), "till.py": TILL})
+
+    assert Leads(tree, "request.body, result.status and the caller").files == ["till.py"]

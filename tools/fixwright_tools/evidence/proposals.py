@@ -10,9 +10,15 @@ from fixwright.domain.observation import Observation
 from fixwright.domain.profile import Profile
 from fixwright.domain.profile.file import dump_addition, load_addition
 from fixwright.domain.rules import RuleBook
+from fixwright.domain.text import counted
 from fixwright_tools.evidence.sample import CaseSample
 
 NEARBY = 2_000
+
+_WHY = (
+    " A check compares nothing across a write that names the item, nor within `stale_s` of one."
+    " For `same`, any write of the caller's counts, and with `per_caller` no other's does."
+)
 
 
 def tried(sample: CaseSample, text: str) -> ProposedCheck:
@@ -27,8 +33,10 @@ def tried(sample: CaseSample, text: str) -> ProposedCheck:
     rules = RuleBook(addition.rules)
     is_caught = routes & failing if addition.checks else any(rules.judge(o).breaches for o in found)
     if not is_caught:
-        applied = f"It applied {covers:,} times in {len(traffic):,} requests"
-        raise Refusal("bad_check", f"{applied}, and missed the defect.")
+        applied = f"It applied {counted(covers, 'time')} in {counted(len(traffic), 'request')}"
+        raise Refusal(
+            "bad_check", f"{applied}, and missed the defect.{_WHY if addition.checks else ''}"
+        )
     if addition.rules and failing - routes:
         raise Refusal("bad_check", "It also fails other operations. Name the operation in `when`.")
     return ProposedCheck(

@@ -43,10 +43,14 @@ class Writes:
             if dropped := self._by_subject.put(subject, kept):
                 self._forgotten = max(self._forgotten, min(dropped[-1].end, write.start))
 
-    def between(self, subject: str, first: Exchange, last: Exchange, lead_s: float = 0) -> bool:
+    def between(
+        self, subject: str, first: Exchange, last: Exchange, lead_s: float, writer: str | None
+    ) -> bool:
         """Whether another write ran between the start of one and the end of the other."""
         start = min(first.start, last.start - lead_s)
         for write in self._by_subject.get(subject, ()):
+            if writer not in (None, write.caller):
+                continue
             skew = 0 if write.caller == first.caller else CLOCK_SKEW_S
             overlaps = write.end + skew >= start and write.start - skew <= last.end
             if overlaps and write is not last and (write is not first or start < first.start):
