@@ -4,7 +4,7 @@
 
 The service has 40 kinds of item with 5 operations each, so 200, and three checks for each kind. It
 is correct, but for one kind whose list still shows what was deleted. A list has 5 items. `triage`
-reads a file. `collector` runs from the first page of a feed until all is stored and checked, with
+reads a file. `posted`, as the middleware does, and `feed` run until all is stored and checked, with
 each component a process of its own. The second size has ten times the callers and their items.
 """
 
@@ -18,6 +18,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+import httpx
 import psutil
 import yaml
 from measure import peak_mib, print_table
@@ -26,7 +27,9 @@ from rig import Json, Model, arguments, feed, installation, plan, serving
 from fixwright.domain.instants import instant
 
 KINDS = [f"things{chr(97 + n // 26)}{chr(97 + n % 26)}" for n in range(40)]
-LISTED, KEPT = 5, 20
+LISTED, KEPT, BATCH = 5, 20, 1_000
+FIXWRIGHT = Path(sys.executable).with_name("fixwright")
+WAYS = "triage", "posted", "feed"
 START, A_SECOND = 1_790_000_000, 1_000
 COMPONENTS = "evidence", "assessment", "source", "publication", "workspace", "repair", "review"
 GIVES_UP = plan(conclusion="needs_human", reason="A person should look.")
@@ -78,6 +81,7 @@ def traffic(count: int, callers: int) -> Iterator[str]:
     """Each caller keeps to two kinds. Seven requests in ten are reads."""
     chance = random.Random(0)
     owned = defaultdict[tuple[int, str], list[Json]](list)
+    deleted = set[int]()
     for number in range(count):
         caller, roll, at = (
             chance.randrange(callers),
@@ -86,7 +90,7 @@ def traffic(count: int, callers: int) -> Iterator[str]:
         )
         kind = KINDS[(caller + chance.randrange(2)) % len(KINDS)]
         items = owned[caller, kind]
-        live = [each for each in items if "deleted" not in each]
+        live = [each for each in items if each["id"] not in deleted]
         item = chance.choice(live) if live else {}
         sent: Json = {"title": f"Something to do, number {number}", "done": roll < 0.2}
         method, path, status, body = "GET", f"/{kind}/{item.get('id')}", 200, item
@@ -98,7 +102,8 @@ def traffic(count: int, callers: int) -> Iterator[str]:
             method = "PUT"
             item.update(sent)
         elif roll < 0.3:
-            method, status, item["deleted"] = "DELETE", 204, True
+            method, status = "DELETE", 204
+            deleted.add(item["id"])
         elif roll < 0.6:
             path, body = f"/{kind}", {"data": (items if kind == KINDS[0] else live)[-LISTED:]}
         request = {"method": method, "path": path} | ({"body": sent} if method[0] == "P" else {})
@@ -132,7 +137,7 @@ def by_triage(lines: list[str]) -> tuple[float, int, float]:
         (folder / "api.json").write_text(json.dumps(openapi()))
         (folder / "fixwright.yaml").write_text(yaml.safe_dump(profile()))
         (folder / "seen.jsonl").write_text("\n".join(lines))
-        command = [Path(sys.executable).with_name("fixwright"), "triage", "seen.jsonl", "--json"]
+        command = [FIXWRIGHT, "triage", "seen.jsonl", "--json"]
         began, peak = time.perf_counter(), 0.0
         with (
             (folder / "report").open("w") as out,
@@ -145,23 +150,31 @@ def by_triage(lines: list[str]) -> tuple[float, int, float]:
         return took, json.loads((folder / "report").read_text())["violating"], peak
 
 
-def by_collector(lines: list[str], postgresql: str | None) -> tuple[float, int, float]:
+def by_service(lines: list[str], postgresql: str | None, way: str) -> tuple[float, int, float]:
     with (
         serving(feed(len(lines), lines.__getitem__)) as url,
         installation(postgresql, Model(lambda _: GIVES_UP)) as here,
     ):
         observations = here.store.observations
-        here.maintain(
-            {"api.json": json.dumps(openapi())},
-            profile() | {"evidence": {"feed": url, "poll_s": 1}},
-        )
+        evidence = {"poll_s": 1, **({"feed": url} if way == "feed" else {})}
+        here.maintain({"api.json": json.dumps(openapi())}, profile() | {"evidence": evidence})
         observations.pause("shop", True)
         here.serve("registry")
         here.serve(*COMPONENTS, "coordinator")
+        command = [FIXWRIGHT, "token", "create", "shop", "--role", "observer", "--json"]
+        made = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
         observations.pause("shop", False)
-        here.until(lambda: observations.feed("shop").cursor, every_s=0.01)
         began = time.perf_counter()
+        if way == "posted":
+            address = httpx.URL(made["dsn"]).copy_with(userinfo=b"", path="/observations")
+            with httpx.Client(
+                headers={"Authorization": f"Bearer {made['token']}"}, timeout=60
+            ) as client:
+                for start in range(0, len(lines), BATCH):
+                    client.post(
+                        address, content="\n".join(lines[start : start + BATCH])
+                    ).raise_for_status()
         here.until(lambda: observations.feed("shop").checked_through == len(lines))
         took = time.perf_counter() - began
         time.sleep(15)  # the last failures are held for 12 polls
@@ -175,15 +188,17 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--observations", type=int, default=200_000, metavar="N")
     parser.add_argument("--callers", type=int, default=2_000, metavar="N")
-    parser.add_argument("--only", choices=["triage", "collector"])
+    parser.add_argument("--only", choices=WAYS)
     given = parser.parse_args()
 
     def rows() -> Iterator[list[object]]:
         for callers in (given.callers, 10 * given.callers):
             lines = list(traffic(given.observations, callers))
-            for way in [given.only] if given.only else ["triage", "collector"]:
+            for way in [given.only] if given.only else WAYS:
                 took, flagged, mib = (
-                    by_triage(lines) if way == "triage" else by_collector(lines, given.postgresql)
+                    by_triage(lines)
+                    if way == "triage"
+                    else by_service(lines, given.postgresql, way)
                 )
                 yield [
                     way,

@@ -278,8 +278,9 @@ def test_memory_stays_within_its_limits(monkeypatch):
     for at, seen in Notes(callers=500).arrivals(1_500):
         checker.add(seen, at)
 
-    shared = checker.watches[0]._shared
-    assert (len(shared.memory), len(shared.writes._by_subject)) == (50, 10)
+    watch = checker.watches[0]
+    kept = watch._sightings._all, watch._written._all, watch._writes._by_subject
+    assert [*map(len, kept)] == [50, 50, 10]
     assert list(checker.flags(math.inf)) == []
 
 

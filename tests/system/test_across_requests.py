@@ -46,7 +46,15 @@ def script_a_repair(provider, propose=PROPOSE):
 def deleted_and_listed(count, first=1):
     for n in range(first, first + count):
         note = {"id": n, "text": f"{SECRET} {n}"}
-        yield exchange(f"{n}a", 20 * n, "POST /notes", {"text": note["text"]}, {"note": note}, 201)
+        yield exchange(
+            f"{n}a",
+            20 * n,
+            "POST /notes",
+            {"text": note["text"]},
+            {"note": note},
+            201,
+            caller="f00dcafe",
+        )
         yield exchange(
             f"{n}b", 20 * n + 1, f"DELETE /notes/{n}", None, None, 204, caller="f00dcafe"
         )
@@ -127,6 +135,20 @@ def test_an_invalid_file_is_said_and_the_other_checks_go_on(garage):
         [remark] = [t.example for t in garage.store.observations.tallies("garage") if t.example]
 
     assert remark.startswith("No answer is checked against the OpenAPI file. replay.py")
+
+
+@pytest.mark.slow
+def test_while_the_repository_is_out_of_reach_the_checks_wait_and_say_so(garage):
+    serve(garage, deleted_and_listed(3), contract={"openapi": "api.json"}, checks=checks("gone"))
+    away = garage.repository.rename(garage.folder / "away")
+
+    def remarks():
+        return [t.example for t in garage.store.observations.tallies("garage") if t.example]
+
+    with garage.maintained():
+        eventually(lambda: "The checks cannot run" in "".join(remarks()))
+        away.rename(garage.repository)
+        assert (garage.ended()["observations"], remarks()) == (3, [])
 
 
 def test_a_model_s_finding_in_a_session_comes_with_the_check_that_catches_it(garage, provider):

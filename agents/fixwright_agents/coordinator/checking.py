@@ -8,12 +8,14 @@ what was checked, and flagging an observation twice changes nothing.
 import logging
 import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from fixwright.capabilities.source import OpenApiFile, ReadOpenApi
 from fixwright.checks.across import HOLD_S
 from fixwright.checks.checker import Checker
+from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import CrossCheck, Profile
 from fixwright.mesh.node import Node
 from fixwright.mesh.tokens import Scope
@@ -39,17 +41,27 @@ class _Checking:
 _running = WeakKeyDictionary[Node, dict[str, _Checking]]()
 
 
-def check_stored(node: Node, profile: Profile) -> bool:
-    """One page of them. Returns whether there are more."""
-    running, service, store = _running.setdefault(node, {}), profile.service, node.store
-    if not profile.has_checks:
-        if running.pop(service, None):
-            store.flags.remark(service, "", {})
-        return False
+def check_stored(node: Node, service: str) -> None:
+    """Runs on a timer of its own, so that it works while a feed is waited for."""
+    store = node.store
+    try:
+        with store.schedule.holding(f"checks {service}", lease_s=node.settings.lease_s) as is_ours:
+            is_behind = is_ours
+            while is_behind and (feed := store.observations.feed(service)).collects(
+                node.settings.collect
+            ):
+                is_behind = _check_page(node, node.trust.profile(service), feed.checked_through)
+    except Refusal as refusal:  # the next turn tries again
+        with suppress(Refusal):
+            if store.flags.report_problem(service, f"The checks cannot run. {refusal}"):
+                log.warning("checking %s: %s", service, refusal)
 
+
+def _check_page(node: Node, profile: Profile, checked: int | None) -> bool:
+    """Returns whether there are more."""
+    running, service, store = _running.setdefault(node, {}), profile.service, node.store
     hold_s = min(HOLD_S, POLLS * profile.evidence.poll_s)
     # Until it is put back, a fault here makes the next try start afresh, and so lose no flag.
-    checked = store.observations.feed(service).checked_through
     checking = _resumed(node, profile, running.pop(service, None), checked, hold_s)
     page, covered = store.flags.after(service, checking.through, PAGE), 0
     for stored in sorted(page, key=lambda each: each.observation.at):

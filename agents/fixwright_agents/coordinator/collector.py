@@ -45,6 +45,8 @@ def collecting(node: Node) -> Iterator[None]:
                 profile = node.trust.profile(service)
                 wanted[tick, service] = profile.evidence.poll_s
                 wanted[recheck_new_violations, service] = profile.evidence.poll_s
+                if profile.has_checks:
+                    wanted[check_stored, service] = profile.evidence.poll_s
                 wanted[follow, service] = min(TICK_S, profile.publication.poll_s)
         for (work, service), _ in intervals.items() - wanted.items():
             scheduler.remove_job(f"{work.__name__} {service}")
@@ -95,11 +97,6 @@ def _collect(node: Node, service: str) -> bool:
         except Refusal as refusal:
             has_failed = True
             _report(node, service, refusal)
-    try:
-        has_more |= check_stored(node, profile)
-    except Refusal as refusal:
-        has_failed = True
-        _report(node, service, refusal)
     try:
         group_crashes(node, service)
     finally:

@@ -15,7 +15,8 @@ from fixwright.domain.record import JsonObject
 from fixwright.harness.planners.offline import RecordedReply, Recording
 from fixwright.mesh.trust import TrustStore
 from fixwright.settings import Settings
-from fixwright.store.observations import CHECKS, OPENAPI, Feed
+from fixwright.store.flags import remarks_in
+from fixwright.store.observations import CHECKS, Feed
 from fixwright.store.orphans import close_orphans
 from fixwright.store.store import Store
 from fixwright.store.summary import held, summary
@@ -68,7 +69,7 @@ def _feed(settings: Settings, store: Store, feed: Feed) -> JsonObject:
         "observations": {each.name: each.total for each in tallies if each.kind == "standing"},
         "errors": [each.plain() for each in tallies if each.is_error],
         "checks": {each.name: each.total for each in tallies if each.kind == CHECKS},
-        "openapi": [each.example for each in tallies if each.kind == OPENAPI],
+        "openapi": remarks_in(tallies, profile),
         "reread": next((each.plain() for each in tallies if each.is_reread), None),
         "waiting": [each.title for each in waits],
         "waits": [each.plain() for each in waits],

@@ -5,15 +5,16 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, delete, exists, select, update
+from sqlalchemy import ColumnElement, Text, bindparam, cast, delete, exists, select, update
 
 from fixwright.domain.flag import Flag
 from fixwright.domain.notice import Notice
 from fixwright.domain.observation import Observation
+from fixwright.domain.profile import Profile
 from fixwright.domain.trigger import FlagTrigger
 from fixwright.store.database import Queries
 from fixwright.store.notices import Notices
-from fixwright.store.observations import CHECKS, OPENAPI
+from fixwright.store.observations import CHECKS, OPENAPI, Tally
 from fixwright.store.tables import cases, groups, observations, services, tallies
 
 _row = observations.c
@@ -43,9 +44,10 @@ class Flags(Queries):
         return self._database.scalar(earlier.offset(overlap).limit(1)) or 0
 
     def after(self, service: str, seq: int, limit: int) -> list[Stored]:
-        query = select(*_row["seq", "stored_at", "body"]).where(_of(service), _row.seq > seq)
-        rows = self._database.rows(query.where(~_row.gone).order_by(_row.seq).limit(limit))
-        return [Stored(seq, at or 0, Observation(**body)) for seq, at, body in rows]
+        query = select(_row.seq, _row.stored_at, cast(_row.body, Text))  # pydantic parses faster
+        query = query.where(_of(service), _row.seq > seq, ~_row.gone).order_by(_row.seq)
+        rows = self._database.rows(query.limit(limit))
+        return [Stored(n, at or 0, Observation.model_validate_json(body)) for n, at, body in rows]
 
     def save(self, service: str, flags: Sequence[Flag], checked_through: int, covered: int) -> None:
         """Makes violations of the flagged observations, unless they are already.
@@ -83,6 +85,12 @@ class Flags(Queries):
         found = self._database.scalars(query.order_by(_row.seq))
         return [Flag(**each) for flags in found for each in flags]
 
+    def report_problem(self, service: str, problem: str) -> bool:
+        """It is shown until the next `remark`. Returns whether it is the first since then."""
+        key = {"service": service, "kind": OPENAPI, "name": "problem"}
+        with self._database.write(lock=service) as connection:
+            return self._database.insert_new(connection, tallies, **key, total=1, example=problem)
+
     def remark(
         self,
         service: str,
@@ -109,6 +117,12 @@ class Flags(Queries):
                 about_it = {"service": service, "case": "", "which": f"{service} {version}"}
                 notice = Notice(kind="openapi", at=time.time(), detail=detail, **about_it)
                 Notices(self._database).put_within(connection, notice)
+
+
+def remarks_in(stored: Sequence[Tally], profile: Profile | None) -> list[str]:
+    """None is taken back once the profile has no checks, so then none is shown."""
+    is_checked = profile is not None and profile.has_checks
+    return [each.example for each in stored if is_checked and each.kind == OPENAPI]
 
 
 def _of(service: str) -> ColumnElement[bool]:

@@ -21,7 +21,7 @@ from fixwright.domain.flag import Flag
 from fixwright.domain.observation import Observation
 from fixwright.domain.profile import CrossCheck
 
-REMEMBERED = 60_000
+REMEMBERED = 40_000
 HOLD_S, MOST_HELD = 60, 5_000
 
 _KINDS: dict[str, type[Watch]] = {
@@ -37,7 +37,7 @@ class CrossChecker:
         self._writes = Writes({each.id.rpartition(".")[2] for each in checks if each.id})
         self._held = deque[tuple[float, Watch, Failure]]()
         self._arrived_at = 0.0
-        shared = Shared(self._writes, Lags(), Recent(REMEMBERED), self._hold)
+        shared = Shared(self._writes, Lags(), Recent(REMEMBERED), Recent(REMEMBERED), self._hold)
         self.watches = [_KINDS[each.expect](each, shared) for each in checks]
         self._by_route = defaultdict[str | None, list[Watch]](list)
         for watch in self.watches:

@@ -55,9 +55,9 @@ class _Deleted:
 class Gone(Watch):
     def __init__(self, check: CrossCheck, shared: Shared) -> None:
         super().__init__(check, shared)
-        self._shown: Memory[_Shown] = self._memory()
-        self._deleted: Memory[_Deleted] = self._memory()
-        self._leaving: Memory[dict[tuple[str, str], _Place]] = self._memory()
+        self._shown: Memory[_Shown] = self._memory(shared.read)
+        self._deleted: Memory[_Deleted] = self._memory(shared.written)
+        self._leaving: Memory[dict[tuple[str, str], _Place]] = self._memory(shared.written)
         """By address, and then by id and caller: the deleted items that were last seen there."""
 
     def _add(self, exchange: Exchange, seen: Observation) -> None:

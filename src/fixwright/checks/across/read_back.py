@@ -34,7 +34,7 @@ class _Written:
 class ReadBack(Watch):
     def __init__(self, check: CrossCheck, shared: Shared) -> None:
         super().__init__(check, shared)
-        self._written: Memory[_Written] = self._memory()
+        self._written: Memory[_Written] = self._memory(shared.written)
 
     def _add(self, exchange: Exchange, seen: Observation) -> None:
         if exchange.route in self._after and exchange.succeeded:

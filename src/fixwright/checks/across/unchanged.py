@@ -28,7 +28,7 @@ class _Sent:
 class Unchanged(Watch):
     def __init__(self, check: CrossCheck, shared: Shared) -> None:
         super().__init__(check, shared)
-        self._sent: Memory[_Sent] = self._memory()
+        self._sent: Memory[_Sent] = self._memory(shared.written)
 
     def _add(self, exchange: Exchange, seen: Observation) -> None:
         is_write = exchange.route in self._after and exchange.succeeded

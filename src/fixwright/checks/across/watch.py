@@ -37,7 +37,9 @@ class Shared:
 
     writes: Writes
     lags: Lags
-    memory: Recent[int, Any]
+    read: Recent[int, Any]
+    written: Recent[int, Any]
+    """Apart, so that the many reads do not push out what a write has promised."""
     hold: Callable[["Watch", Failure], None]
 
 
@@ -59,11 +61,11 @@ class Watch(ABC):
     def __init__(self, check: CrossCheck, shared: Shared) -> None:
         self.check, self.verdicts = check, Verdicts(shared.writes, shared.lags, check.stale_s)
         self.operations = {pattern_of(each): each for each in (*check.after, *check.shown)}
-        self._shared, self._writes = shared, shared.writes
+        self._hold, self._writes = shared.hold, shared.writes
         self._after = set(map(pattern_of, check.after))
         self._places = {pattern_of(at): place.split(".")[1:] for at, place in check.shown.items()}
         self._is_per_caller = check.per_caller or check.id is None or check.expect == "same"
-        self._sightings: Memory[Sighting] = self._memory()
+        self._sightings: Memory[Sighting] = self._memory(shared.read)
 
     def add(self, exchange: Exchange, seen: Observation) -> None:
         if exchange.caller or not self._is_per_caller:
@@ -92,8 +94,8 @@ class Watch(ABC):
     def _marks(self, item: dict[str, Any]) -> Marks:
         return tuple([mark(_field(item, name)) for name in self.check.fields])
 
-    def _memory(self) -> Memory[Any]:
-        return Memory(self._shared.memory, self._is_per_caller)
+    def _memory(self, kind: Recent[int, Any]) -> Memory[Any]:
+        return Memory(kind, self._is_per_caller)
 
     def _pair(
         self, item: str, first: Exchange, last: Exchange, *, any_own_write: bool = False
@@ -131,7 +133,7 @@ class Watch(ABC):
 
     def _fail(self, failure: Failure) -> None:
         self.verdicts.note(failure.pair.last.route, failure)
-        self._shared.hold(self, failure)
+        self._hold(self, failure)
 
     def _pass(self, pair: Pair) -> None:
         self.verdicts.note(pair.last.route, None)

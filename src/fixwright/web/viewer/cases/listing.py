@@ -8,8 +8,9 @@ from fixwright.domain.errors import BadInput, Refusal, did_you_mean
 from fixwright.domain.record import Record
 from fixwright.mesh.node import Node
 from fixwright.store.case_list import PARKED, RUNNING, WAITS, CaseList, Filter
+from fixwright.store.flags import remarks_in
 from fixwright.store.model_calls import DaySpend
-from fixwright.store.observations import CHECKS, OPENAPI, Tally
+from fixwright.store.observations import CHECKS, Tally
 from fixwright.store.orphans import close_orphans
 from fixwright.store.waiting import Wait, waits_of
 from fixwright.web.viewer.cases.summary import CaseSummary, summary_of
@@ -162,7 +163,7 @@ def _service(node: Node, name: str, installed: bool) -> ServiceStatus:
         # An error's example may quote a private field, so only the operator's command shows it.
         errors=[each.model_copy(update={"example": ""}) for each in tallies if each.is_error],
         checks={each.name: each.total for each in tallies if each.kind == CHECKS},
-        openapi=[each.example for each in tallies if each.kind == OPENAPI],
+        openapi=remarks_in(tallies, profile),
         reread=next((each for each in tallies if each.is_reread), None),
         spend=store.model_calls.daily(name, DAYS),
         usd_per_day=profile.budget.usd_per_day if profile else None,
