@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from fixwright.cli.app import app
 from fixwright.domain.profile.file import load_profile
 from fixwright.git import git
-from tests.support.notes import ALL, ONE, OPENAPI, Notes
+from tests.support.notes import ALL, CHECKS, ONE, OPENAPI, Notes
 
 PROFILE = Path("fixwright.yaml")
 
@@ -102,6 +102,19 @@ def test_they_are_added_to_a_profile_once(contract):
     profile = load_profile(PROFILE)
     assert (profile.contract.openapi, len(profile.checks)) == ("docs/api.yml", 4)
     assert "# ours" in PROFILE.read_text()
+
+
+@pytest.mark.parametrize(
+    "slip", [{"id": "ID"}, {"fields": ["txet"]}, {"shown": {ALL: "result.body.*"}}]
+)
+def test_a_check_that_cannot_fail_is_named(slip):
+    PROFILE.write_text(
+        yaml.safe_dump({"version": 1, "service": "notes", "checks": [CHECKS[0].plain() | slip]})
+    )
+
+    done = run("triage", sample(150))
+
+    assert (done.exit_code, 'Check "read_back" cannot fail' in done.stdout) == (3, True)
 
 
 def test_a_file_that_is_out_of_date_is_no_violation():

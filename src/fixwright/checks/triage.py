@@ -50,6 +50,8 @@ class TriageReport(Record):
     """The first `INVALID_SHOWN` of them."""
     out_of_date: dict[str, str]
     """The operations that the OpenAPI file no longer describes, and how."""
+    idle_checks: dict[str, str]
+    """Those that cannot fail, and why."""
     undecided: int
     """Answers that break that file, where too few tell whether it is out of date."""
 
@@ -109,6 +111,7 @@ class Triage:
         counts, conformance = self._standings, self._checker and self._checker.conformance
         if self._checker:
             self._count_flags(self._checker, math.inf)
+        watches = self._checker.across.watches if self._checker else []
         return TriageReport(
             total=counts.total(),
             healthy=counts["healthy"],
@@ -131,6 +134,7 @@ class Triage:
             ],
             invalid_records=self._invalid,
             out_of_date=conformance.out_of_date if conformance else {},
+            idle_checks={each.check.name: each.fault for each in watches if each.fault},
             undecided=conformance.undecided if conformance else 0,
         )
 

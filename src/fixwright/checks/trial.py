@@ -19,6 +19,7 @@ class Tried:
     flags: list[Flag]
     failures: list[Flag]
     """Also those that are too few to open a case."""
+    fault: str | None
 
 
 def try_checks(checks: Sequence[CrossCheck], sample: Sequence[Observation]) -> list[Tried]:
@@ -34,6 +35,7 @@ def try_checks(checks: Sequence[CrossCheck], sample: Sequence[Observation]) -> l
             watch.verdicts.compared,
             [each for each in flags if each.rule == watch.check.name],
             list(watch.verdicts.unexplained),
+            watch.fault,
         )
         for watch in checker.watches
     ]

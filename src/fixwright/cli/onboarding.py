@@ -168,7 +168,7 @@ def triage(
     report = triage_file(terminal, profile, file)
     unsure = (
         Status.COULD_NOT_TELL
-        if report.errored or report.invalid or report.undecided
+        if report.errored or report.invalid or report.undecided or report.idle_checks
         else Status.DONE
     )
     status = Status.NEGATIVE if report.groups else unsure
@@ -188,6 +188,8 @@ def _triage_lines(report: "JsonObject") -> Iterator[str]:
     for errors in report["errors"]:
         times, first = counted(errors["count"], "time"), errors["example"]
         yield f'Rule "{errors["rule"]}" could not be evaluated {times}, first at {first}'
+    for name, why in report["idle_checks"].items():
+        yield f'Check "{name}" cannot fail: {why}.'
     for operation, why in report["out_of_date"].items():
         yield f"The OpenAPI file is out of date for {operation}: {why}."
     if undecided := report["undecided"]:

@@ -75,7 +75,7 @@ class Saboteur:
 
 @pytest.fixture
 def issue(hosted, provider):
-    hosted.write_profile({"labels": ["bug"], "reviewers": ["maintainer"]})
+    hosted.write_profile({"labels": ["bug"], "reviewers": ["maintainer"]}, evidence={"poll_s": 5})
     script_a_repair(provider)
     return hosted.labelled_issue()
 

@@ -60,6 +60,8 @@ def _checks(profile: Profile, seen: list[Observation]) -> str:
             f"{said} across requests will see nothing. An observation needs {needs}."
         )
     trials = try_checks(profile.checks, seen)
+    if idle := next((each for each in trials if each.fault), None):
+        raise CheckWarning(f'Check "{idle.check.name}" cannot fail: {idle.fault}.')
     compared, failed = sum(t.compared for t in trials), sum(len(t.failures) for t in trials)
     return f"{said} made {counted(compared, 'comparison')}, of which {failed:,} failed"
 

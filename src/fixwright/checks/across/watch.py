@@ -16,6 +16,7 @@ from fixwright.domain.profile import CrossCheck
 
 T = TypeVar("T")
 
+ANSWERS_TO_TELL = 20
 WATCHED_S = 600
 """How long after a write, and its allowance for caches, answers are held to it."""
 
@@ -66,8 +67,21 @@ class Watch(ABC):
         self._places = {pattern_of(at): place.split(".")[1:] for at, place in check.shown.items()}
         self._is_per_caller = check.per_caller or check.id is None or check.expect == "same"
         self._sightings: Memory[Sighting] = self._memory(shared.read)
+        self.answers = 0
+        self._never_shown = [*filter(None, [check.id]), *check.fields]
+
+    @property
+    def fault(self) -> str | None:
+        """A misspelt field or place would make a check that cannot fail."""
+        if self._never_shown and self.answers >= ANSWERS_TO_TELL:
+            return f"no answer had an item with `{self._never_shown[0]}` where `shown` says"
+        return None
 
     def add(self, exchange: Exchange, seen: Observation) -> None:
+        if self._never_shown and exchange.succeeded and exchange.route in self._places:
+            self.answers += 1
+            for _, item in items_at(seen.result, self._places[exchange.route], ""):
+                self._never_shown = [n for n in self._never_shown if _field(item, n) is MISSING]
         if exchange.caller or not self._is_per_caller:
             self._add(exchange, seen)
 
