@@ -212,6 +212,20 @@ def test_what_is_per_caller_is_not_explained_by_another_s_write(per_caller, writ
     assert bool(scripted(script, checks=[same])) == is_flagged
 
 
+@pytest.mark.parametrize(("follower", "is_flagged"), [("bob", True), ("ann", False)])
+def test_only_one_s_own_write_brings_back_what_one_has_left(follower, is_flagged):
+    about = {"after": "DELETE /follows/{id}", "shown": {"GET /feed": "result.body.*.by"}}
+    check = CrossCheck(name="left", expect="gone", id="id", per_caller=True, **about)
+
+    def script(n):
+        yield 0, f"DELETE /follows/{n}", None, None, 204
+        yield 1, f"POST /follows/{n}", None, None, 204, {"caller": follower}
+        yield from [(2, f"POST /follows/{n}", None, None, 204, {"caller": "cy"})] * 9
+        yield 10, "GET /feed", None, [{"by": {"id": n}}]
+
+    assert bool(scripted(script, checks=[check])) == is_flagged
+
+
 def test_a_write_from_the_future_stops_nothing(monkeypatch):
     monkeypatch.setattr(across.writes, "SUBJECTS", 6)
 

@@ -17,7 +17,7 @@ NEARBY = 2_000
 
 _WHY = (
     " A check compares nothing across a write that names the item, nor within `stale_s` of one."
-    " For `same`, any write of the caller's counts, and with `per_caller` no other's does."
+    " With `per_caller` only the caller's own writes count, and for `same` any of those."
 )
 
 

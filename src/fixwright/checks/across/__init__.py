@@ -34,7 +34,8 @@ _KINDS: dict[str, type[Watch]] = {
 
 class CrossChecker:
     def __init__(self, checks: Sequence[CrossCheck]) -> None:
-        self._writes = Writes({each.id.rpartition(".")[2] for each in checks if each.id})
+        id_fields = {each.id.rpartition(".")[2] for each in checks if each.id}
+        self._writes = Writes(id_fields, by_caller=any(each.per_caller for each in checks))
         self._held = deque[tuple[float, Watch, Failure]]()
         self._arrived_at = 0.0
         shared = Shared(self._writes, Lags(), Recent(REMEMBERED), Recent(REMEMBERED), self._hold)

@@ -142,7 +142,9 @@ class Gone(Watch):
             deleted = self._deleted.get(name, read)
             pair = self._pair(name, deleted.delete, read) if deleted else None
             if pair and pair.is_sound(self._writes):
-                if place.exchange.start > pair.first.end:
+                # An author leaves a feed with their last post, which says nothing of a cache.
+                is_embedded = "*" in self._places[read.route][:-1]
+                if place.exchange.start > pair.first.end and not is_embedded:
                     self.verdicts.note_caught_up(pair)
                 self._pass(pair)
 

@@ -24,7 +24,6 @@ class Same(Watch):
         # Either answer may come from a cache, which an earlier write has yet to reach.
         gap_s = now.exchange.start - before.exchange.start if before.exchange.is_read else 0
         pair.lead_s = gap_s + self.verdicts.allowance_s(now.exchange.route)
-        pair.writer = now.exchange.caller if self.check.per_caller else None
         if not pair.is_sound(self._writes):
             return
         if changed := differences(before.marks, now.marks):

@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from fixwright.checks.across.writes import Writes, own
+from fixwright.checks.across.writes import Writes
 from fixwright.checks.exchange import Exchange
 from fixwright.domain.flag import Flag
 
@@ -32,8 +32,6 @@ class Pair:
     last: Exchange
     lead_s: float = 0
     """A write to the item so long before `last` spoils it too."""
-    writer: str | None = None
-    """The one caller whose writes count, if others' do not."""
 
     @property
     def age_s(self) -> float:
@@ -41,15 +39,12 @@ class Pair:
 
     def is_explained(self, writes: Writes) -> bool:
         return any(
-            writes.between(
-                each, self.first, self.last, self.lead_s if each == self.item else 0, self.writer
-            )
+            writes.between(each, self.first, self.last, self.lead_s if each == self.item else 0)
             for each in self.subjects
         )
 
     def is_sound(self, writes: Writes) -> bool:
-        subjects = [own(self.writer)] if self.writer else self.subjects
-        is_unknown = any(writes.may_have_forgotten(each, self.first) for each in subjects)
+        is_unknown = any(writes.may_have_forgotten(each, self.first) for each in self.subjects)
         return not (is_unknown or self.is_explained(writes))
 
 

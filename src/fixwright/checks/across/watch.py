@@ -120,6 +120,8 @@ class Watch(ABC):
             return None
         if first.revision != last.revision or not last.has_parents_of(first):
             return None
+        if item and self.check.per_caller:
+            item = own(last.caller, item)
         subjects = [item] if item else []
         if any_own_write or not item:
             subjects.append(own(last.caller))
@@ -136,6 +138,7 @@ class Watch(ABC):
         elif pair := self._pair(
             item, before.exchange, now.exchange, any_own_write=self._is_per_caller
         ):
+            pair.subjects += (item,)  # a defect may well make it follow another caller's write
             for at in differences(before.marks, now.marks):
                 self.verdicts.note_changed(self.check.fields[at], pair)
 

@@ -20,15 +20,16 @@ _START = attrgetter("start")
 _ID_FIELD = re.compile(r"(?i)(id|slug|key|name)s?$")
 
 
-def own(caller: str) -> str:
-    """The subject of all of a caller's writes."""
-    return f"\0{caller}"
+def own(caller: str, item: str = "") -> str:
+    """The subject of a caller's writes that name that item, or of all of them."""
+    return f"\0{caller}\0{item}"
 
 
 class Writes:
     """A subject is an id of any kind. Post 5 is taken for user 5, which only costs a comparison."""
 
-    def __init__(self, id_fields: Collection[str]) -> None:
+    def __init__(self, id_fields: Collection[str], *, by_caller: bool) -> None:
+        self._by_caller = by_caller
         self._is_id = lru_cache(maxsize=4_096)(
             lambda name: name in id_fields or bool(_ID_FIELD.search(name))
         )
@@ -38,19 +39,17 @@ class Writes:
     def add(self, write: Exchange, seen: Observation) -> None:
         bodies = (self._ids_in(part.get("body")) for part in (seen.request, seen.result))
         named = (each for ids in bodies for each in islice(ids, NAMED_BY_ONE))
-        for subject in {own(write.caller), *write.ids.values(), *named}:
+        items = {*write.ids.values(), *named}
+        theirs = (own(write.caller, each) for each in items if self._by_caller)
+        for subject in {own(write.caller), *items, *theirs}:
             kept = sorted([*self._by_subject.get(subject, ()), write], key=_START)[-KEPT_OF_EACH:]
             if dropped := self._by_subject.put(subject, kept):
                 self._forgotten = max(self._forgotten, min(dropped[-1].end, write.start))
 
-    def between(
-        self, subject: str, first: Exchange, last: Exchange, lead_s: float, writer: str | None
-    ) -> bool:
+    def between(self, subject: str, first: Exchange, last: Exchange, lead_s: float) -> bool:
         """Whether another write ran between the start of one and the end of the other."""
         start = min(first.start, last.start - lead_s)
         for write in self._by_subject.get(subject, ()):
-            if writer not in (None, write.caller):
-                continue
             skew = 0 if write.caller == first.caller else CLOCK_SKEW_S
             overlaps = write.end + skew >= start and write.start - skew <= last.end
             if overlaps and write is not last and (write is not first or start < first.start):
