@@ -113,8 +113,15 @@ def test_two_items_are_too_few():
             {"caller": "bob", "duration_ms": 500},
         ),
         lambda n: (30, f"GET /notes/{n}", None, {"note": note(n, "the second long text")}),
+        lambda n: (12, "GET /notes", None, {"notes": [note(n, "the second long text")]}),
     ],
-    ids=["a failed write", "a bulk write", "an overlapping write", "a cache that catches up"],
+    ids=[
+        "a failed write",
+        "a bulk write",
+        "an overlapping write",
+        "a cache that catches up",
+        "a fresh list",
+    ],
 )
 def test_what_arrives_later_may_explain_a_failure(explanation):
     assert scripted(lambda n: [*lost_edit(n), explanation(n)]) == []

@@ -13,6 +13,7 @@ from fixwright.domain.profile import CrossCheck
 
 DISTINCTIVE = 12
 """Nobody writes a text of this length again by chance, as they may a status or a number."""
+LIKELY_CACHE_S = 60
 
 
 @dataclass(slots=True)
@@ -29,6 +30,8 @@ class _Written:
     stale_in: tuple[tuple[str, str | None], ...] = ()
     """The routes that have lagged, each with the caller who saw that, or None if any would."""
     compared_in: tuple[str, ...] = ()
+    was_right: bool = False
+    was_old: Pair | None = None
 
 
 class ReadBack(Watch):
@@ -123,14 +126,24 @@ class ReadBack(Watch):
         if not lagged.isdisjoint(written.stale_in):
             written.stale_in = tuple(each for each in written.stale_in if each[0] != route)
             self.verdicts.note_caught_up(pair)
+        written.was_right = True
+        self._note_if_cached(written)
         if route not in written.compared_in:
             written.compared_in += (route,)
             self._pass(pair)
+
+    def _note_if_cached(self, written: _Written) -> None:
+        """A write that one answer shows was not lost, so for a while another may lag."""
+        if written.was_right and written.was_old and written.was_old.age_s < LIKELY_CACHE_S:
+            self.verdicts.note_caught_up(written.was_old)
 
     def _note_wrong(self, written: _Written, failure: Failure) -> None:
         """A field may be hidden from some, so what another caller sees later shows no cache."""
         route, caller = failure.pair.last.route, failure.pair.last.caller
         stale = route, None if failure.is_certain else caller
+        if failure.is_certain:
+            written.was_old = failure.pair
+            self._note_if_cached(written)
         if stale not in written.stale_in:
             written.stale_in = *written.stale_in[-7:], stale
         if route not in written.compared_in and self.verdicts.stands(failure):

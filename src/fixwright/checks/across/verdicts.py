@@ -15,8 +15,10 @@ from fixwright.domain.flag import Flag
 
 ITEMS = 3
 """How many items must fail."""
-WINDOW, STREAK = 20, 8
-"""Uncertain failures count among so many comparisons; or, with no items read twice, in a row."""
+WINDOW = 20
+"""Uncertain failures count among so many comparisons."""
+MANY, USUALLY = 8, 0.75
+"""How many of those must fail, and what share, where too few items were read twice."""
 STEADY_READS = 50
 REMEMBERED_S = 3_600
 
@@ -105,7 +107,7 @@ class Verdicts:
         self._routes[route].recent.append(failure)
 
     def note_caught_up(self, pair: Pair) -> None:
-        """An answer that was stale has come right by itself, so there is a cache."""
+        """An answer has lagged so long, and the write was not lost. So there is a cache."""
         self._lags.add(pair)
 
     def note_steady(self) -> None:
@@ -139,9 +141,9 @@ class Verdicts:
 
         latest = [each for each in route.recent if each is None or self.stands(each)]
         failed = [each for each in latest if each and counts(each)]
-        is_streak = _items(failed) >= STREAK and all(latest[-STREAK:])
+        is_usual = _items(failed) >= MANY and len(failed) >= USUALLY * len(latest)
         is_controlled = _items(failed) >= ITEMS and self._steady_reads >= STEADY_READS
-        return list(filter(counts, route.settled)) if is_streak or is_controlled else []
+        return list(filter(counts, route.settled)) if is_usual or is_controlled else []
 
     def _counts(self, failure: Failure, now: float) -> bool:
         """It stood when it settled, but a cache may have shown itself since."""
