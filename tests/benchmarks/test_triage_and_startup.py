@@ -26,9 +26,9 @@ def test_triage_is_measured_at_both_sizes_beside_parsing():
 
 @pytest.mark.slow
 def test_the_checks_find_the_one_defect_at_both_sizes():
-    rows = table_of("checks.py --observations 12000 --callers 20 --only triage")
+    rows = table_of("checks.py --observations 20000 --callers 100 --only triage")
 
-    assert [(row[1], int(row[4]) > 0) for row in rows] == [("20", True), ("200", True)]
+    assert [(row[1], int(row[4]) > 0) for row in rows] == [("100", True), ("1,000", True)]
 
 
 @pytest.mark.slow

@@ -66,7 +66,7 @@ def _account_request(call: Call, candidate: str, draft: PullRequestText, opinion
     return render(
         PROMPTS,
         "account",
-        problem=Evidence(call).report or call.case.subject,
+        problem=Evidence(call).problem,
         draft=draft,
         opinion=opinion,
         diff=diff_of(candidate),

@@ -54,6 +54,13 @@ class Evidence:
         return bug_report.report if bug_report else ""
 
     @property
+    def problem(self) -> str:
+        """A sample's case is named for the request that was picked, which may well be right."""
+        if self.call.case.policy.is_unjudged and self.wrong:
+            return f"{self.wrong[0].operation}: {self.wrong[0].breaches[0]}"
+        return self.report or self.call.case.subject
+
+    @property
     def words(self) -> str:
         """To find the code and the clauses that bear on the case."""
         said = [self.report or self.call.case.subject]
