@@ -28,7 +28,6 @@ from fixwright.domain.markup import code, prose
 from fixwright.domain.profile import Profile
 from fixwright.domain.proofs import Approval
 from fixwright.domain.record import digest
-from fixwright.domain.trigger import FlagTrigger
 from fixwright.intake.registered import polling_intakes
 from fixwright.mesh.node import Call, Node
 from fixwright.mesh.telemetry.tracing import trace_headers
@@ -227,7 +226,7 @@ class CaseFollower:
             return
         if verdict := ending_from_traffic(call, merged, traffic):
             self._advance(verdict)
-        if isinstance(call.case.trigger, FlagTrigger):
+        if call.case.policy.is_flagged:
             return  # an observation is flagged some time after it is stored, so all are read again
         self._progress = self._progress.model_copy(update={"judged_through": traffic.through})
         self._save()

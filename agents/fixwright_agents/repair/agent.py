@@ -1,6 +1,7 @@
 """The repair agent: its brief, the checks on its result, and its policy when there is no model."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -28,11 +29,10 @@ from fixwright.capabilities.workspace import (
     Verification,
     VerifyCandidate,
 )
-from fixwright.domain.errors import Outage, Refusal
 from fixwright.domain.plan import Step, StepResult
 from fixwright.domain.proofs import Receipt, Review
 from fixwright.domain.record import Record
-from fixwright.harness.agent import Agent, History, step
+from fixwright.harness.agent import Agent, History, refusal_of, step
 from fixwright.harness.briefs import Evidence
 from fixwright.harness.templates import render
 from fixwright.mesh.node import Call
@@ -135,13 +135,8 @@ def _objection(call: Call, repair: Repair) -> str | None:
         if repair.dismissed == "not_reproduced" and not has_run:
             return "You have run nothing. Try what was reported, with run_experiment."
         return None
-    try:
-        call.verified(repair.candidate)
-    except Outage:
-        raise
-    except Refusal as refusal:
-        return f"{refusal} Name a candidate that verify_candidate has verified, or null."
-    return None
+    why = refusal_of(partial(call.verified, repair.candidate))
+    return why and f"{why} Name a candidate that verify_candidate has verified, or null."
 
 
 def _settled(call: Call, history: History) -> Repair | None:
@@ -194,7 +189,7 @@ def _policy(call: Call, history: History) -> Sequence[Step] | Repair:
     def give_up(explanation: str) -> Repair:
         return Repair(candidate=None, title="", explanation=explanation)
 
-    if call.case.policy.is_observed and not call.case.policy.is_replayed:
+    if call.case.policy.is_flagged:
         return give_up("Only a model can repair what the OpenAPI file or a check has found.")
     if call.profile.replay is None and not call.records.bug_report.get():
         return give_up(

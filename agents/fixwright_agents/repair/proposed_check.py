@@ -8,7 +8,7 @@ from fixwright.capabilities.evidence import GetSuspects, TryCheck
 from fixwright.capabilities.preflight import Role
 from fixwright.domain.errors import Outage, Refusal
 from fixwright.domain.record import Record
-from fixwright.harness.agent import Agent
+from fixwright.harness.agent import Agent, refusal_of
 from fixwright.harness.loop import Harness
 from fixwright.harness.templates import render
 from fixwright.mesh.node import Call
@@ -27,15 +27,9 @@ def propose_check(call: Call, problem: str) -> None:
     if call.records.proposed_check.get():
         return
 
-    def objection(addition: Addition) -> str | None:
-        try:
-            if addition.yaml:
-                call.records.proposed_check.set_once(call.ask(TryCheck(text=addition.yaml)))
-        except Outage:
-            raise
-        except Refusal as refusal:
-            return str(refusal)
-        return None
+    def keep_if_sound(addition: Addition) -> None:
+        if addition.yaml:
+            call.records.proposed_check.set_once(call.ask(TryCheck(text=addition.yaml)))
 
     agent = Agent(
         instructions=ROLE.instructions,
@@ -44,7 +38,7 @@ def propose_check(call: Call, problem: str) -> None:
             PROMPTS, "check_brief", problem=problem, suspects=call.ask(GetSuspects())
         ),
         policy=lambda history: Addition(yaml=""),
-        objection=objection,
+        objection=lambda addition: refusal_of(lambda: keep_if_sound(addition)),
         role=ROLE.name,
         only=ROLE.only,
         is_ordered=False,

@@ -16,7 +16,7 @@ from fixwright.capabilities.workspace import BlindTests, RunBlindTests, RunExper
 from fixwright.domain.errors import Outage, Refusal
 from fixwright.domain.proofs import Review, SecondOpinion
 from fixwright.domain.record import Record
-from fixwright.harness.agent import Agent
+from fixwright.harness.agent import Agent, refusal_of
 from fixwright.harness.briefs import Evidence
 from fixwright.harness.loop import AGENT_FAILED, Harness
 from fixwright.harness.planners.planner import MODEL_FAILED
@@ -68,14 +68,8 @@ def _written(call: Call, evidence: Evidence) -> BlindTests:
         return render(PROMPTS, "blind_brief", evidence=evidence, leads=leads, profile=call.profile)
 
     def objection(file: TestFile) -> str | None:
-        try:
-            if file.path:
-                call.ask(RunBlindTests(tests=BlindTests(**file.plain())))
-        except Outage:
-            raise
-        except Refusal as refusal:
-            return str(refusal)
-        return None
+        trial = RunBlindTests(tests=BlindTests(**file.plain()))
+        return refusal_of(lambda: call.ask(trial)) if file.path else None
 
     agent = Agent(
         instructions=ROLE.instructions,

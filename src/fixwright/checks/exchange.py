@@ -55,11 +55,6 @@ class Exchange:
         )
 
     @property
-    def path(self) -> str:
-        """The route without its method."""
-        return self.route.partition(" ")[2]
-
-    @property
     def is_read(self) -> bool:
         return self.route.startswith("GET")
 
@@ -90,12 +85,17 @@ def pattern_of(operation: str) -> str | None:
 @lru_cache(maxsize=4_096)
 def _parameters(route: str) -> list[tuple[str, int]]:
     """Counted from the end, since a path may lack the prefix that the app is mounted under."""
-    segments = route.partition(" ")[2].split("/")
+    segments = path_of(route).split("/")
     return [
         ("/".join(segments[:at]), at - len(segments))
         for at, segment in enumerate(segments)
         if segment == PARAMETER
     ]
+
+
+def path_of(route: str) -> str:
+    """The route without its method."""
+    return route.partition(" ")[2]
 
 
 def items_at(value: Any, steps: list[str], path: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -12,13 +12,12 @@ from pydantic import ValidationError
 from fixwright.checks.across.read_back import sent_item
 from fixwright.checks.across.unchanged import idempotency_key
 from fixwright.checks.across.watch import mark
-from fixwright.checks.exchange import PARAMETER, Exchange, items_at
+from fixwright.checks.exchange import PARAMETER, Exchange, items_at, path_of
 from fixwright.checks.resources import (
     Item,
     Request,
     Resource,
     View,
-    path_of,
     resources_in,
     views_in,
 )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from fixwright.checks.exchange import PARAMETER, Exchange, items_at
+from fixwright.checks.exchange import PARAMETER, Exchange, items_at, path_of
 from fixwright.domain.fields import leaves
 from fixwright.domain.observation import Observation
 
@@ -38,10 +38,6 @@ class Resource:
 
     def owns(self, route: str) -> bool:
         return path_of(route) in (self.collection, f"{self.collection}/{PARAMETER}")
-
-
-def path_of(route: str) -> str:
-    return route.partition(" ")[2]
 
 
 def views_in(requests: Sequence[Request], is_name: Callable[[str], bool]) -> list[View]:

@@ -48,6 +48,11 @@ class Policy:
     """The advice that `retry` gives for a case that cannot be retried."""
 
     @property
+    def is_flagged(self) -> bool:
+        """Its observations were found wrong only once stored, in a way that replay cannot judge."""
+        return self.is_observed and not self.is_replayed
+
+    @property
     def awaits_traffic(self) -> bool:
         """After a merge, the service's traffic shows whether the fix holds."""
         return self.is_observed and not self.is_unjudged

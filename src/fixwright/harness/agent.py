@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from fixwright.capabilities.contract import Ask, Offer, ReplyT
 from fixwright.domain.actions import DENIED, UNANSWERED, Brief
-from fixwright.domain.errors import Problem
+from fixwright.domain.errors import Outage, Problem, Refusal
 from fixwright.domain.plan import Plan, Step, StepResult
 from fixwright.domain.record import Record
 
@@ -97,6 +97,17 @@ class Agent(Generic[ResultT]):
         kept = {name: field for name, field in fields.items() if name not in self.withheld}
         schema = offer.input_schema | {"properties": kept}
         return offer if kept == fields else offer.model_copy(update={"input_schema": schema})
+
+
+def refusal_of(attempt: Callable[[], object]) -> str | None:
+    """For an `objection`: why it was refused, if it was. An outage is no fault of the result."""
+    try:
+        attempt()
+    except Outage:
+        raise
+    except Refusal as refusal:
+        return str(refusal)
+    return None
 
 
 def step(name: str, ask: Ask[Any], after: Sequence[str] = (), brief: Brief | None = None) -> Step:

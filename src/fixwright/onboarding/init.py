@@ -70,7 +70,8 @@ def draft_profile(
         values.pop("replay", None)
     openapi, document = _openapi(folder, survey, seen, own)
     if openapi:
-        prose = values.get("contract", {}) if survey.has_contract else {}  # it beats a README
+        # Beside an OpenAPI file, a README is not worth its place in every prompt.
+        prose = values.get("contract", {}) if survey.has_contract else {}
         values["contract"] = {**prose, "openapi": openapi["path"]}
 
     trials, cost = list[Trial](), None

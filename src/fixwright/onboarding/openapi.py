@@ -28,11 +28,8 @@ def find_openapi(folder: Path, paths: Iterable[str]) -> list[str]:
         if file.is_symlink() or not file.is_file():
             return False
         with file.open("rb") as stream:  # with sorted keys, the version comes after much else
-            return bool(
-                _VERSION.search(
-                    decoded(stream.read(-1 if _NAMED_SO.search(path) else OPENING_BYTES))
-                )
-            )
+            text = decoded(stream.read(-1 if _NAMED_SO.search(path) else OPENING_BYTES))
+        return bool(_VERSION.search(text))
 
     data = (p for p in paths if _DATA.search(p) and not (_OF_OTHERS.search(p) or holds_secrets(p)))
     likely = sorted(data, key=lambda path: (not _NAMED_SO.search(path), path.count("/"), path))

@@ -10,6 +10,7 @@ from fixwright.domain.observation import Malformed, Observation
 from fixwright.domain.profile import Profile
 from fixwright.domain.profile.file import is_remote, load_profile
 from fixwright.domain.progress import Progress
+from fixwright.domain.record import JsonObject
 from fixwright.domain.service_view import ServiceView
 from fixwright.intake.files import read_observations
 from fixwright.onboarding.openapi import read_openapi
@@ -21,8 +22,7 @@ READ_AHEAD, PUT_IN_ORDER = 16, 2_000
 
 def triage_file(progress: Progress, profile_file: Path, file: Path) -> TriageReport:
     profile = load_profile(profile_file)
-    path, top = profile.contract.openapi, _top(profile_file, profile)
-    triage = Triage(profile, read_openapi(top, ServiceView.of(profile), path) if path else None)
+    triage = Triage(profile, _openapi(profile_file, profile))
     records = read_observations(file, profile.limits, profile.rules)
     for line, record in _in_order(records) if profile.checks else _read_ahead(records):
         if isinstance(record, Malformed):
@@ -37,11 +37,15 @@ def triage_file(progress: Progress, profile_file: Path, file: Path) -> TriageRep
     return report
 
 
-def _top(profile_file: Path, profile: Profile) -> Path:
-    """Of the checkout. With a remote `repository`, the profile is taken to lie in `root`."""
+def _openapi(profile_file: Path, profile: Profile) -> JsonObject | None:
+    """From the checkout. With a remote `repository`, the profile is taken to lie in `root`."""
+    if (path := profile.contract.openapi) is None:
+        return None
     if profile.repository and not is_remote(profile.repository):
-        return Path(profile.repository)
-    return profile_file.resolve().parents[len(Path(profile.root).parts)]
+        top = Path(profile.repository)
+    else:
+        top = profile_file.resolve().parents[len(Path(profile.root).parts)]
+    return read_openapi(top, ServiceView.of(profile), path)
 
 
 def _in_order(

@@ -116,8 +116,7 @@ def _vocabulary_at(
     texts = {
         path.lstrip("./"): entry.text or "" for path, entry in files.items() if is_source(path)
     }
-    if (
-        openapi and openapi in files and not is_source(openapi)
-    ):  # it may have any name, in any folder
+    # It may have any name, in any folder.
+    if openapi and openapi in files and not is_source(openapi):
         texts["openapi.yaml"] = files[openapi].text or ""
     return vocabulary_of(texts, prose)

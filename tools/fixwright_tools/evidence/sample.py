@@ -44,12 +44,11 @@ class CaseSample:
             raise _observations_gone()
         chosen = [each.id for each in self._suspects_in(pool)]
         healthy = self._observations.healthy(case.service, POOL) if case.policy.is_replayed else []
+        healthy = [each for each in healthy if each.id not in chosen]
         flags = self._call.store.flags.of(case.service, chosen)
         return Sample(
             suspects=chosen,
-            healthy=[
-                each.id for each in varied([o for o in healthy if o.id not in chosen], HEALTHY)
-            ],
+            healthy=[each.id for each in varied(healthy, HEALTHY)],
             through=pool[-1].id if pool else None,
             before_flags=[name for flag in flags for name in flag.after],
         )
@@ -57,7 +56,7 @@ class CaseSample:
     def _suspects_in(self, pool: list[Observation]) -> list[Observation]:
         case = self._call.case
         if not case.policy.is_unjudged:
-            return varied(pool, VIOLATIONS if case.policy.is_replayed else FLAGGED)
+            return varied(pool, FLAGGED if case.policy.is_flagged else VIOLATIONS)
         # The newest first, since the requests around an old one may have been pruned.
         chosen = [*varied(pool, MOST_REQUESTS), *self._observations.novel(case.id, MOST_REQUESTS)]
         nearby = partial(self._observations.nearby, case.service, limit=NEARBY)

@@ -6,7 +6,7 @@ from typing import Any
 
 from fixwright.checks.across.verdicts import Failure, Pair
 from fixwright.checks.across.watch import Marks, Memory, Shared, Sighting, Watch, differences, mark
-from fixwright.checks.exchange import PARAMETER, Exchange
+from fixwright.checks.exchange import PARAMETER, Exchange, path_of
 from fixwright.domain.fields import MISSING, lookup
 from fixwright.domain.observation import Observation
 from fixwright.domain.profile import CrossCheck
@@ -104,8 +104,10 @@ class ReadBack(Watch):
         written = self._written.get(name, read)
         if not (written and read.caller and read.caller == written.write.caller):
             return
-        collection = written.write.path.removesuffix(f"/{PARAMETER}")
-        if read.path != f"{collection}/{PARAMETER}":  # it asks for something else by its id
+        collection = path_of(written.write.route).removesuffix(f"/{PARAMETER}")
+        if (
+            path_of(read.route) != f"{collection}/{PARAMETER}"
+        ):  # it asks for something else by its id
             return
         if pair := self._open_pair(name, written, read, any_own_write=True):
             flag = self._flag(pair, "result.status", "must be a success, since {} wrote it")
