@@ -18,7 +18,6 @@ from pydantic import ValidationError
 
 from fixwright.domain.profile import profile_schema
 from fixwright.domain.runners import RUNNERS, folder_of
-from fixwright.gate import verify
 from fixwright.gate.scope import out_of_bounds
 from fixwright.gate.split import split
 from fixwright.languages.environment import image_for, toolchain_for
@@ -31,7 +30,7 @@ from fixwright.languages.registry import (
     runner_class,
     runner_for,
 )
-from tests.support.languages import codes
+from tests.support.languages import codes, judged
 from tests.support.parts import require
 from tests.support.projects import changed, environment_for, profile_of, tree_of
 
@@ -155,10 +154,11 @@ def test_an_agents_script_runs(project, cache):
     assert run.stdout.strip() == "9", run.stderr
 
 
-def test_a_fix_is_verified(project, cache):
-    environment = project.environment(cache)
+def test_a_fix_is_verified_and_no_log_shows_the_planted_test(project, cache):
+    sample = project.sample
+    files = {path: project.candidate[path].text for path in (sample.SOURCE, sample.TEST)}
 
-    report = verify(environment, project.base, project.candidate, project.profile, None, str)
+    report = judged(project.base, files, cache, sample.PROGRAM, tests=sample.TESTS)
 
     assert (report.verdict, len(report.fail_to_pass)) == ("verified", 1), report.reasons
     assert report.fail_to_pass[0].startswith(f"{project.sample.TEST}::")

@@ -4,10 +4,9 @@ from textwrap import dedent
 
 import pytest
 
-from fixwright.domain.record import digest
-from fixwright.gate import verify
 from fixwright.gate.scope import out_of_bounds
 from fixwright.languages.registry import detect, run_suite
+from tests.support.languages import judged
 from tests.support.projects import changed, environment_for, profile_of, tree_of
 
 WRONG = "def double(n):\n    return n * n\n"
@@ -104,9 +103,7 @@ def suite(cache):
 @pytest.fixture
 def gate(cache):
     def run(files, base=BASE, **settings):
-        profile = profile_of(**settings)
-        environment, candidate = environment_for(base, profile, cache), changed(base, files)
-        return verify(environment, base, candidate, profile, None, lambda log: digest(log.encode()))
+        return judged(base, files, cache, **settings)
 
     return run
 

@@ -304,7 +304,9 @@ class GoRun:
                     each for each in list(package.output) if f"{each}/".startswith(f"{name}/")
                 )
                 output = "" if status == "passed" else "".join(map(package.output_of, within))
-                self._results[test] = result_of(test, status, output or package.output_of())
+                if status == "failed":  # the package's last lines may be due to the planted test
+                    output = output or package.output_of()
+                self._results[test] = result_of(test, status, output)
 
     def _fail_files(self, folder: str, message: str) -> None:
         if "build constraints exclude all" not in message:

@@ -62,9 +62,10 @@ class Jest(_JsonRunner):
     follow_tests = "process.fixwrightProbe.follow(globalThis)"
 
     def _settings(self, major: int | None) -> list[str]:
+        reporter = f"--reporters={SCRATCH}/{_PROGRESS}"  # jest's own would print the planted test
         if major is not None and major < 25:
-            return ["--no-bail"]
-        return [*super()._settings(major), f"--reporters={SCRATCH}/{_PROGRESS}"]
+            return ["--no-bail", "--verbose", reporter]  # verbose, or what tests print is lost
+        return [*super()._settings(major), reporter]
 
     def protected_role(self, path: str) -> str | None:
         role = super().protected_role(path)

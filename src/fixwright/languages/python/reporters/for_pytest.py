@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Generator, Iterator
+import warnings
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,15 @@ def {name}():
 
 {name}.__test__ = True  # whatever the project's tests are called
 """
+_PRINTING_HOOKS = (
+    "pytest_collectreport",
+    "pytest_deselected",
+    "pytest_runtest_logstart",
+    "pytest_runtest_logreport",
+    "pytest_runtest_logfinish",
+    "pytest_warning_recorded",
+    "pytest_warning_captured",  # before version 6
+)
 
 _only = set(ORDERS["only"] or ())
 _only_files = {ROOT / test.partition("::")[0] for test in _only}
@@ -114,19 +124,47 @@ def _plant(session: pytest.Session) -> Any:
     return _collector(pytest.Module, session, _plant_file)
 
 
-def _is_planted(nodeid: str) -> bool:
-    return bool(ORDERS["plant"]) and ORDERS["plant"] in nodeid
+def _is_planted(subject: object) -> bool:
+    """Of an item, a report or an id."""
+    nodeid = getattr(subject, "nodeid", subject)
+    return bool(ORDERS["plant"]) and isinstance(nodeid, str) and ORDERS["plant"] in nodeid
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
-    if _is_planted(item.nodeid):
+    if _is_planted(item):
         _planted.append(item)
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_report_teststatus(report: pytest.TestReport) -> tuple[str, str, str] | None:
-    """People read the output, and should see no failure there that is not the project's."""
-    return ("", "", "") if _is_planted(report.nodeid) else None
+def pytest_collection(session: pytest.Session) -> None:
+    """People read the output, so the terminal is the one plugin not told of the planted test."""
+    plugins = session.config.pluginmanager
+    terminal = plugins.get_plugin("terminalreporter")
+    for name in _PRINTING_HOOKS:
+        hook: Any = getattr(plugins.hook, name, None)
+        for each in hook.get_hookimpls() if hook else ():
+            if each.plugin is terminal:
+                each.function = _without_plant(each.function)
+
+
+def _without_plant(hook: Callable[..., object]) -> Callable[..., None]:
+    def kept(argument: object) -> object:
+        if isinstance(argument, list):
+            return [item for item in argument if not _is_planted(item)]
+        return argument
+
+    def call(*arguments: object) -> None:
+        if not any(map(_is_planted, arguments)):
+            hook(*map(kept, arguments))
+
+    return call
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtestloop(session: pytest.Session) -> None:
+    session.testscollected -= len(_planted)  # what the terminal's percentages are of
+    if _planted:  # coverage warns that the file has gone
+        warnings.filterwarnings("ignore", f"Couldn't parse .*{ORDERS['plant']}")
 
 
 def _limited(item: pytest.Item | pytest.Collector) -> Generator[None, Any, None]:

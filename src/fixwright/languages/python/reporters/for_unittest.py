@@ -28,7 +28,7 @@ _file_after: dict[str, str] = {}
 def _id_of(test: Any) -> str:
     """`file::Class::method`; for a module that cannot be loaded, its file or folder."""
     kind = type(test)
-    if kind.__module__ == __name__:  # the planted test, which counts only with a test's id
+    if _is_planted(test):  # it counts only with a test's id
         return f"{__name__}::{kind.__name__}::{test._testMethodName}"
     if kind.__module__ == "unittest.loader":
         stem = "/" + test._testMethodName.replace(".", "/")
@@ -85,6 +85,10 @@ def _planted(name: str) -> unittest.TestCase:
     return test
 
 
+def _is_planted(test: Any) -> bool:
+    return type(test).__module__ == __name__
+
+
 def _fail(message: str) -> None:
     raise AssertionError(message)
 
@@ -126,7 +130,8 @@ def reporting(base: Any) -> Any:
     def method(name: str, tell: Any) -> Any:
         def both(self: Any, test: Any, *more: Any) -> None:
             tell(test, *more)
-            getattr(base, name)(self, test, *more)
+            if not _is_planted(test):  # `base` counts and prints, and people read that
+                getattr(base, name)(self, test, *more)
 
         return both
 
@@ -153,6 +158,7 @@ def reporting(base: Any) -> Any:
         "addFailure": lambda test, error: _write_result(test, "failed", _message(error)),
         "addError": lambda test, error: _write_result(test, "failed", _message(error)),
         "addSubTest": end_subtest,
+        "addDuration": lambda test, _: None,
         "addSkip": lambda test, why: _write_result(test, "skipped", why),
         "addExpectedFailure": lambda test, _: _write_result(test, "skipped", "expected to fail"),
         "addUnexpectedSuccess": lambda test: _write_result(
