@@ -1,12 +1,14 @@
 """The driver behind `fixwright demo crash`. All that fixwright learns comes from Sentry's SDK."""
 
 import sys
+from pathlib import Path
 
 from readers import visits
 
 from fixwright.demo import DemoContext
 
 SERVE = [sys.executable, "-m", "uvicorn", "--factory", "bookshelf.app:create_app"]
+VISIT = [sys.executable, str(Path(__file__).with_name("readers.py"))]
 
 
 def run(demo: DemoContext) -> None:
@@ -21,6 +23,7 @@ def run(demo: DemoContext) -> None:
         },
     )
     demo.say(f"The service is at {url}, serving {revision[:12]}.")
+    demo.offer("Make it crash again", [*VISIT, url])
 
     for line in visits(url):
         demo.say(f"  {line}")

@@ -3,6 +3,7 @@
 import itertools
 import secrets
 import sys
+from pathlib import Path
 
 from defects import DEFECTS, Visit, sources, traffic
 from send_order import Shop, describe
@@ -12,6 +13,8 @@ from fixwright.demo import DemoContext
 __all__ = ["DEFECTS", "run"]
 
 SERVE = [sys.executable, "-m", "uvicorn", "--factory", "retail.app:create_app"]
+SEND = [sys.executable, str(Path(__file__).with_name("send_order.py"))]
+ORDER = ["--sku", "TEA-100", "--quantity", "4", "--promotion-code", "WELCOME100"]
 
 
 def run(demo: DemoContext) -> None:
@@ -48,14 +51,15 @@ def open_shop(demo: DemoContext) -> Shop:
         leave_out=["demo.py", "defects.py", "send_order.py"], rewrite=sources(demo.defects)
     )
     order_token, evidence_token = secrets.token_urlsafe(), secrets.token_urlsafe()
+    tokens = {"RETAIL_ORDER_TOKEN": order_token, "RETAIL_EVIDENCE_TOKEN": evidence_token}
     url = demo.serve(
         lambda descriptor: [*SERVE, "--fd", str(descriptor)],
         {
             "RETAIL_DATABASE": str(demo.folder / "ledger.db"),
             "RETAIL_REVISION": revision,
-            "RETAIL_ORDER_TOKEN": order_token,
-            "RETAIL_EVIDENCE_TOKEN": evidence_token,
+            **tokens,
         },
     )
     demo.say(f"The service is at {url}, serving {revision[:12]}.")
+    demo.offer("Send another order", [*SEND, "--url", url, *ORDER], tokens)
     return Shop(url, order_token, evidence_token)

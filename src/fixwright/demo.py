@@ -3,6 +3,7 @@
 import os
 import runpy
 import secrets
+import shlex
 import shutil
 import subprocess
 import sys
@@ -101,6 +102,8 @@ class DemoContext:
         self._events = EventFollower(self.store, progress)
         self.viewer: str | None = None
         """With `--keep`, the link that signs in, once fixwright is watching."""
+        self.commands: dict[str, str] = {}
+        """With `--keep`, command lines to paste into a shell, by what each does."""
         self.findings: JsonObject = {}
         self.lines: list[str] = []
 
@@ -111,6 +114,14 @@ class DemoContext:
         """Add to the demo's answer: these keys to its JSON, these lines to its text."""
         self.findings, self.lines = findings, ["", *lines]
 
+    def offer(
+        self, what: str, command: Sequence[str], env: Mapping[str, str] | None = None
+    ) -> None:
+        """With `--keep`, end by printing this command. It is never stored, so may hold tokens."""
+        if self._options.keep:
+            variables = (f"{name}={shlex.quote(value)}" for name, value in (env or {}).items())
+            self.commands[what] = " ".join([*variables, shlex.join(command)])
+
     def result(self) -> JsonObject:
         cases = self.store.cases.listed(self.profile.service)
         data = {
@@ -119,7 +130,8 @@ class DemoContext:
             "home": str(self._settings.home),
             "planner": self._settings.planner_name,
         }
-        return data | ({"viewer": self.viewer} if self.viewer else {}) | self.findings
+        kept = {"viewer": self.viewer, "commands": self.commands} if self.viewer else {}
+        return data | kept | self.findings
 
     def watch(self) -> None:
         """Report new events, and restart any component that has died."""

@@ -1,10 +1,12 @@
 """`fixwright token`, and the links that `up` and `demo --keep` print."""
 
 import json
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import httpx
 import pytest
@@ -96,6 +98,17 @@ def test_a_repeated_call_makes_one_token(tmp_path):
         assert len(operator.store.viewer_tokens.listed()) == 1
 
 
+def send_another_order(line, home):
+    """As a person would: pasted into a shell that knows nothing of the demo."""
+    sent = subprocess.run(["/bin/sh", "-c", line], env={}, cwd="/", capture_output=True, text=True)
+
+    assert "4 x TEA-100 with WELCOME100: stored" in sent.stdout, sent.stderr
+    order, deadline = sent.stdout.partition(":")[0].encode(), time.monotonic() + PATIENCE_S
+    while not any(order in file.read_bytes() for file in home.glob("fixwright.db*")):
+        assert time.monotonic() < deadline, "The order was not collected."
+        time.sleep(0.1)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("command", [("up", "--port", "0"), ("demo", "retail", "--keep")])
 def test_the_printed_link_works_until_the_command_ends(
@@ -106,9 +119,12 @@ def test_the_printed_link_works_until_the_command_ends(
     words = [sys.executable, "-m", "fixwright", *command, "--json", "--home", tmp_path]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
         try:
-            link = json.loads(run.stdout.readline())["viewer"]
+            answer = json.loads(run.stdout.readline())
+            link = answer["viewer"]
             with httpx.Client(trust_env=False, follow_redirects=True, timeout=60) as browser:
                 page = browser.get(link + "&then=/registry").text
+            if "--keep" in command:
+                send_another_order(answer["commands"]["Send another order"], tmp_path)
         finally:
             run.send_signal(signal.SIGTERM)
             said = run.communicate(timeout=PATIENCE_S)[1]
@@ -119,3 +135,6 @@ def test_the_printed_link_works_until_the_command_ends(
     assert not is_kept(tmp_path, link.rpartition("_")[2])
     if "--keep" in command:
         assert said.index(link) < said.index("draft_pr_opened")
+        words = shlex.split(answer["commands"]["Send another order"])
+        tokens = [word.partition("=")[2] for word in words if "_TOKEN=" in word]
+        assert [is_kept(tmp_path, each) for each in tokens] == [False, False]

@@ -57,6 +57,7 @@ def test_with_no_model_the_case_says_where_it_crashed_on_the_port_that_was_asked
     assert case["operation"] == "TypeError in summarise (bookshelf/shelves.py)"
     assert (case["outcome"], result["planner"]) == ("needs_human", "offline")
     assert result["components"][0]["url"] == f"http://127.0.0.1:{port}"
+    assert "commands" not in result
 
 
 @pytest.mark.guarantee

@@ -31,9 +31,9 @@ Host = Annotated[str, Option(help="Listen on this address.")]
 @command(
     commands,
     "demo",
-    json="`cases`, `components`, `home`, and with --keep `viewer`; for retry-delay also "
-    "`baseline`, `candidate` and `scenarios`; for incident also `brief`, `p95_ratio` and "
-    "`rollbacks`",
+    json="`cases`, `components`, `home`, and with --keep `viewer` and `commands`; for "
+    "retry-delay also `baseline`, `candidate` and `scenarios`; for incident also `brief`, "
+    "`p95_ratio` and `rollbacks`",
     sandbox=True,
     mode="Demo",
 )
@@ -80,6 +80,8 @@ def _report_demo(context: "DemoContext", terminal: Terminal) -> None:
     if result["planner"] == "replay":
         lines += ["", REPLAYED]
     if context.viewer:
+        for what, line in context.commands.items():
+            lines += ["", f"{what}, from another terminal:", f"  {line}"]
         lines += ["", f"The viewer: {context.viewer}", "Everything stays up until Ctrl-C."]
 
     outcomes = {case["outcome"] for case in cases}
