@@ -39,7 +39,7 @@ from fixwright.web import intakes, metrics, submissions, webhook_routes
 from fixwright.web.viewer import routes as viewer_routes
 from fixwright.web.viewer.auth import Authenticator
 
-component = Component(REGISTRY)
+component = Component(REGISTRY, missing_page=viewer_routes.missing_page)
 component.routers += [
     module.routes
     for module in (
@@ -132,13 +132,15 @@ def list_skills(call: Call, ask: ListSkills) -> Skills:
 @component.capability(effect="write", roles=[OPERATOR], planned=False)
 def decide_push(call: Call, ask: DecidePush) -> Decided:
     """Sign a person's answer to the case's held push. The first answer stands."""
-    return decisions.decide_push(call, ask.by, approved=ask.approved)
+    return decisions.decide_push(call, ask.by, approved=ask.approved, reason=ask.reason)
 
 
 @component.capability(effect="write", roles=[OPERATOR], planned=False)
 def decide_action(call: Call, ask: DecideAction) -> Answered:
     """Sign a person's answer to a destructive call. The first answer stands."""
-    return decisions.decide_action(call, ask.by, approved=ask.approved, seen=ask.seen)
+    return decisions.decide_action(
+        call, ask.by, approved=ask.approved, seen=ask.seen, reason=ask.reason
+    )
 
 
 @component.capability(effect="write", roles=[OPERATOR], planned=False)

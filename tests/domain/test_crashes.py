@@ -8,6 +8,7 @@ from fixwright.domain.admission import (
     HOUR_S,
     Backlog,
     Load,
+    Opened,
     by_priority,
     is_burst_ongoing,
     reasons_to_wait,
@@ -158,7 +159,7 @@ def test_the_last_drafts_go_to_the_worst_crashes_and_hold_nothing_else_back():
 
 def test_one_group_cannot_use_up_the_hour_unless_a_person_asks():
     noisy, quiet = violating("noisy"), violating("quiet")
-    load = replace(IDLE, last_hour=[noisy.trigger.key] * 4)
+    load = replace(IDLE, last_hour=[Opened(noisy.trigger.key, 0)] * 4)
 
     assert held([noisy, quiet], load) == ["noisy"]
     assert held([replace(noisy, retry_asked=True)], load) == []
@@ -177,8 +178,10 @@ def test_crashes_that_compete_are_ranked_once_their_burst_has_ended_or_after_a_m
 def test_outages_and_defects_do_not_keep_each_other_waiting():
     waiting = [OUTAGE, crashing("defect", 1)]
 
-    assert held(waiting, replace(IDLE, outages=6)) == ["Timeout, an outage"]
-    assert held(waiting, replace(IDLE, last_hour=[*"abcdef"])) == ["defect"]
+    assert held(waiting, replace(IDLE, outages=[0] * 6)) == ["Timeout, an outage"]
+    assert held(waiting, replace(IDLE, last_hour=[Opened(each, 0) for each in "abcdef"])) == [
+        "defect"
+    ]
 
 
 def test_a_mistake_in_handling_an_outage_is_a_defect():

@@ -5,6 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fixwright.domain.notice import Notice, chat_message
+from fixwright.domain.status import Option, Status
 from tests.support.chat import links
 
 VIEWER = "https://fix.example.com"
@@ -12,22 +13,24 @@ PIECES = "<!channel>", "@here", "<https://a.example|ours>", "[ours](https://a.ex
 TEXTS = st.lists(st.sampled_from([*PIECES, "&lt;", "\u202e", "\ud800", "x" * 500]) | st.text())
 
 
-def told(viewer=VIEWER, subject="order breaks total", now=0, **fields):
+def told(viewer=VIEWER, subject="order breaks total", now=0, status=None, **fields):
     notice = Notice(**{"kind": "failed", "service": "shop", "case": "c1", "at": 0} | fields)
-    return chat_message(notice, subject, viewer, now, again=False)
+    return chat_message(notice, subject, status, viewer, now, again=False)
 
 
 @given(TEXTS.map("".join))
 @example("` <!channel> @all `")
 @example("@\u202echannel")
 def test_whatever_is_quoted_stays_inside_a_code_span_and_reaches_nobody(words):
-    text = told(subject=words, detail=words.encode(errors="replace").decode())
+    said = words.encode(errors="replace").decode()
+    status = Status(cause=said[::-1], next_step="Wait.")
+    text = told(subject=words, detail=said, status=status)
 
-    _, *quoted, _ = text.split("\n")
+    _, *quoted, _, _ = text.split("\n")
     assert all(re.fullmatch(r"`[^`<>\u202e]+`", line) for line in quoted)
     assert not re.search(r"@\w|://|&(?!amp;|lt;|gt;)", "".join(quoted))
     assert links(text) == [f"{VIEWER}/cases/c1"]
-    assert len(text.encode()) < 5_000
+    assert len(text.encode()) < 9_000
 
 
 def test_a_message_says_whose_case_it_is_what_happened_and_where_to_look():
@@ -64,3 +67,15 @@ def test_with_no_viewer_it_names_the_command():
 
 def test_a_late_message_says_when_it_happened():
     assert told(now=3_600).endswith("It happened at 1970-01-01T00:00:00Z.")
+
+
+def test_it_gives_the_next_step_and_each_command_that_can_be_pasted():
+    commands = "cd /srv/shop && git merge fix", "git pull https://git.example.com/shop fix"
+    options = [Option(kind="merge", label="Merge it", command=each) for each in commands]
+    status = Status(cause="It is proved.", next_step="Merge it.", options=options)
+
+    assert told(detail="It is proved.", status=status).split("\n")[2:-1] == [
+        "`It is proved.`",
+        "Next: Merge it.",
+        "Merge it: `cd /srv/shop &amp;&amp; git merge fix`",
+    ]

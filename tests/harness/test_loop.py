@@ -209,7 +209,7 @@ def test_memory_and_live_activity_stay_within_the_service_and_the_role(garage, p
         Activity(execution="y", service="garage", doing="BUSY", expires_at=far, **where)
     )
     memory.announce(Activity(execution="z", service="garage", doing="STALE", expires_at=1, **where))
-    garage.store.cases.retry(garage.store.cases.get(first["id"]))
+    garage.store.cases.retry(garage.store.cases.get(first["id"]), "Ann")
 
     def look_at_activity():
         seen.extend(each.doing for each in garage.store.memory.live("garage"))

@@ -49,8 +49,8 @@ def reserve(store, own, **limits):
 
 
 def test_only_the_endings_that_need_someone_are_announced(store):
-    loud = ["draft_pr_opened", "needs_human", "failed", "over_budget"]
-    for outcome in [*loud, "existing_remediation", "no_defect", "awaiting_approval", "mitigated"]:
+    loud = ["draft_pr_opened", "needs_human", "failed", "over_budget", "mitigated"]
+    for outcome in [*loud, "existing_remediation", "no_defect", "awaiting_approval", "denied"]:
         store.cases.close(supplied(store, outcome), Ending(outcome=outcome, reason="So."))
     store.cases.close(supplied(store, "by-hand", trigger=trigger_of("fix")), GAVE_UP)
 

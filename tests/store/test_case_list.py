@@ -1,11 +1,12 @@
 """The viewer's queries, on both databases."""
 
 import time
-from contextlib import closing
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import insert, select, update
 
+from fixwright.capabilities.agents import PullRequestText
+from fixwright.capabilities.evidence import Shown, ShownObservation
 from fixwright.domain.bug_report import BugReport
 from fixwright.domain.case import Ending, PullRequest
 from fixwright.domain.errors import Problem
@@ -14,9 +15,9 @@ from fixwright.domain.spend import DAY_S, Cost
 from fixwright.domain.trigger import ViolationTrigger
 from fixwright.store import tables
 from fixwright.store.case_list import CaseList, Filter
-from fixwright.store.database import Database
 from fixwright.store.store import Store
 from tests.store.records import (
+    GAVE_UP,
     case,
     collect,
     insert_older_case,
@@ -96,7 +97,7 @@ def test_a_later_case_supersedes_an_ending_but_not_an_open_draft(store):
     again = add(store, "again", "existing_remediation", about="order", at=3, linked_case="draft")
     assert waiting(store)[0] == ["draft"]
     assert CaseList(store.database).duplicates("draft", 5) == ([again], 1)
-    assert CaseList(store.database).next_of_group(draft) == again
+    assert CaseList(store.database).later(draft) is None
 
     store.cases.advance(draft, Ending(outcome="recurred", reason=""))
     assert waiting(store)[0] == ["draft"]
@@ -136,9 +137,9 @@ def test_cases_from_the_last_release_are_found_as_new_ones_are(address, origin):
     old = case("old").model_copy(update={"trigger": trigger_of(origin)})
     with older_schema(address, "0004") as connection:
         insert_older_case(connection, old, ending=ending.plain(), outcome="declined")
-    if origin == "issue":
-        with closing(Database(address)) as database:
-            Store(database).records("old").bug_report.set_once(complaint)
+        if origin == "issue":
+            record = {"kind": "complaint", "name": "", "body": complaint.plain(), "at": 0}
+            connection.execute(insert(tables.files).values(case_id="old", **record))
 
     store = Store.open(address)
     described = select(tables.cases.c.words, tables.cases.c.linked_case)
@@ -146,6 +147,68 @@ def test_cases_from_the_last_release_are_found_as_new_ones_are(address, origin):
     store.cases.advance(store.cases.get("old"), ending)
 
     assert migrated == store.database.row(described)
-    assert found(store, search="round shut") == ["old"]
+    assert found(store, search="round shut") == found(store, search="#1") == ["old"]
     assert found(store, search="wrong") == ["old"] * (origin == "issue")
     store.database.close()
+
+
+def test_a_search_finds_what_a_row_or_a_page_shows(store):
+    request = REQUEST.model_copy(update={"branch": "fixwright/first"})
+    add(store, "first", "draft_pr_opened", service="retail", pull_request=request)
+    add(store, "second", "existing_remediation", pull_request=request, linked_case="first")
+    add(store, "third", "merged", pull_request=REQUEST.model_copy(update={"number": 12}))
+    about = {"operation": "order", "result": {}, "breaches": [], "at": "", "revision": "r"}
+    orders = [
+        ShownObservation(id=name, request={"order_id": name.upper()}, suspect=is_wrong, **about)
+        for name, is_wrong in (("order-51", True), ("order-52", False))
+    ]
+    store.records("third").shown.set_once(Shown(observations=orders))
+    store.records("third").accounts.add("c1", PullRequestText(title="T", cause="In `a/fees.py`."))
+
+    for words, cases in {
+        "RETAIL": ["first"],
+        "duplicate": ["second"],
+        "draft opened": ["first"],
+        "#1": ["second", "first"],
+        "fixwright/first": ["second", "first"],
+        "order-51 merged": ["third"],
+        "a/fees.py": ["third"],
+        "fees": ["third"],
+        "order-52": [],
+        "order-5": [],
+        "retail duplicate": [],
+    }.items():
+        assert found(store, search=words) == cases, words
+
+
+def test_a_fault_that_returns_is_linked_to_its_confirmed_fix_and_no_other_case_is(store):
+    cases, fix = CaseList(store.database), Ending(outcome="merged", reason="", pull_request=REQUEST)
+    add(store, "fixed", **fix.plain(), about="order")
+    add(store, "another-defect", "failed", about="order")
+    store.cases.advance(store.cases.get("fixed"), fix.advanced_to("confirmed_fixed", ""))
+    old_replica = add(store, "old-replica", "already_fixed", about="order")
+    fixed = store.cases.get("fixed")
+    assert (cases.later(fixed), cases.fixed_before(old_replica)) == (None, None)
+
+    back, retried = (
+        add(store, "back", "failed", about="order"),
+        add(store, "retried", about="order"),
+    )
+
+    assert (cases.later(fixed), cases.fixed_before(back)) == (back, fixed)
+    assert cases.fixed_before(retried) is None
+
+
+def test_a_retry_names_the_case_that_got_its_observations(store):
+    store.cases.close(older := opened(store, "older", "o1"), GAVE_UP)
+    collect(store, violation("o2", revision="r2"), cursor="2")
+    store.cases.close(opened(store, "newer"), GAVE_UP)
+
+    assert [store.cases.retry(older, by) for by in ("Ann", "Bo")] == [True, False]
+    assert store.links.pending(older.trigger.key) == "older"
+    running = opened(store, "took-over")
+    store.cases.retry(store.cases.get("newer"), "Bo")
+    store.cases.join(*store.cases.backlogs("shop"))
+
+    assert store.links.retried_into(running.id) == ["older", "newer"]
+    assert store.links.get("older", "retry").by == "Ann"

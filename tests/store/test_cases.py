@@ -88,9 +88,8 @@ def test_what_an_ending_does_not_answer_waits_for_another_case(store, keep, kept
 def test_a_retry_is_asked_once_and_spent_on_the_active_case(store):
     store.cases.close(opened(store, "first", "a"), GAVE_UP)
     opened(store, "second", "b")
-    store.cases.retry(store.cases.get("first"))
-    with pytest.raises(BadInput, match="already been retried"):
-        store.cases.retry(store.cases.get("first"))
+    store.cases.retry(store.cases.get("first"), "Ann")
+    assert not store.cases.retry(store.cases.get("first"), "Bo")
 
     assert waiting(store).retry_asked
     store.cases.join(waiting(store))

@@ -37,9 +37,9 @@ class OnCall:
         write_whole(self.folder / "fixwright.yaml", yaml.safe_dump(whole))
 
     @contextmanager
-    def running(self, transport=in_process):
+    def running(self, transport=in_process, more=()):
         require(shutil.which("bwrap"), "bubblewrap")
-        with transport(self.settings, [*map(load_component, COMPONENTS)]) as self.node:
+        with transport(self.settings, [*map(load_component, (*COMPONENTS, *more))]) as self.node:
             yield self
 
     def fire(self):

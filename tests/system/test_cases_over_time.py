@@ -56,7 +56,7 @@ def test_a_closed_pull_request_is_not_proposed_again_until_a_person_retries(gara
         declined = garage.ended(2)
         assert (declined["outcome"], garage.branches) == ("declined", [])
 
-        garage.store.cases.retry(garage.store.cases.get(declined["id"]))
+        garage.store.cases.retry(garage.store.cases.get(declined["id"]), "Ann")
         assert garage.ended(3)["outcome"] == "draft_pr_opened"
 
 

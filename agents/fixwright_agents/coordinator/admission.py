@@ -18,6 +18,8 @@ from fixwright.domain.admission import (
 )
 from fixwright.domain.crash import GATEWAY_STATUSES, is_infrastructure_failure, server_status
 from fixwright.domain.errors import Refusal
+from fixwright.domain.holds import Hold
+from fixwright.domain.notice import Notice
 from fixwright.domain.observation import Observation, Raised, without_ids
 from fixwright.domain.profile import Profile
 from fixwright.domain.trigger import (
@@ -79,10 +81,24 @@ def _open_by_priority(node: Node, profile: Profile, unanswered: list[Backlog]) -
         held = reasons_to_wait(unanswered, profile, load, node.settings.most_open_cases)
         free = [each for each in by_priority(unanswered, now) if each.trigger.key not in held]
         if not free:
+            _announce_limits(node, profile, unanswered, held)
             return
         _open(node, profile, free[0])
         unanswered = [each for each in unanswered if each is not free[0]]
         load = load_of(store, service)
+
+
+def _announce_limits(
+    node: Node, profile: Profile, backlogs: list[Backlog], held: dict[str, Hold]
+) -> None:
+    """Once a day for each limit that keeps a defect waiting. Samples are expected to wait."""
+    defects = (each.trigger for each in backlogs if not each.trigger.policy.is_unjudged)
+    limits = {held[each.key].kind for each in defects if each.policy.is_defect}
+    for limit in (
+        limits & {"cases_per_hour", "open_drafts"} if profile.budget.cases_per_hour else ()
+    ):
+        about = {"service": profile.service, "case": "", "which": limit}
+        node.store.notices.put(Notice(kind="held_back", at=time.time(), **about))
 
 
 def _hold_back(node: Node, profile: Profile, backlogs: list[Backlog]) -> None:
@@ -111,7 +127,9 @@ def _assessment_stands(node: Node, backlog: Backlog) -> bool:
 
 
 def _open(node: Node, profile: Profile, backlog: Backlog) -> None:
-    retry_of = backlog.latest.id if backlog.latest and backlog.retry_asked else None
+    retry_of = None
+    if backlog.latest and backlog.retry_asked:
+        retry_of = node.store.links.pending(backlog.trigger.key) or backlog.latest.id
     with new_case(node, profile, backlog.trigger, retry_of=retry_of) as case:
         node.store.cases.open(
             backlog,

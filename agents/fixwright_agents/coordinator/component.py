@@ -18,6 +18,7 @@ from fixwright.domain.profile import Profile
 from fixwright.harness.loop import Harness
 from fixwright.harness.preflight import planner_check
 from fixwright.harness.templates import render
+from fixwright.mesh.cases import with_own_planner
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
 from fixwright_agents.coordinator.agent import PROMPTS, coordinator
@@ -43,6 +44,7 @@ add_notifications(component)
 def investigate_case(call: Call, ask: InvestigateCase) -> Ending:
     """See a case to its outcome. Admission queues this for each case that it opens, and `fix`
     asks for it."""
+    call = with_own_planner(call)
     return _run_and_close(call, lambda: _investigate(call))
 
 

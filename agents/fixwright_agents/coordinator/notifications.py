@@ -8,7 +8,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from fixwright.capabilities.contract import OPERATOR
 from fixwright.capabilities.evidence import FindPrivate
@@ -22,11 +22,14 @@ from fixwright.chat import (
     webhook_for,
 )
 from fixwright.domain.errors import Refusal
+from fixwright.domain.holds import daily_budget
 from fixwright.domain.notice import Notice, chat_message
 from fixwright.domain.privacy import replaced
+from fixwright.domain.status import Status
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call, Node, scrubber_for
 from fixwright.mesh.tokens import Scope
+from fixwright.status import Statuses
 from fixwright.store.notices import Waiting
 
 log = logging.getLogger(__name__)
@@ -120,9 +123,9 @@ def _send(node: Node, webhook: Webhook | Refusal, waiting: Waiting) -> None:
             _retry_later(node, waiting, Undelivered(str(webhook)))
         return
 
-    subject, notice = _masked(node, waiting.notice)
+    subject, notice, status = _masked(node, waiting.notice, _status(node, waiting.notice))
     viewer = viewer_address(node.settings)
-    text = chat_message(notice, subject, viewer, time.time(), again=waiting.in_doubt)
+    text = chat_message(notice, subject, status, viewer, time.time(), again=waiting.in_doubt)
     if notices.claim(waiting, node.settings.lease_s):
         try:
             webhook.post(text)
@@ -140,21 +143,35 @@ def _retry_later(node: Node, waiting: Waiting, error: Undelivered) -> None:
     node.store.notices.retry_later(waiting, str(error), wait_s, in_doubt=error.in_doubt)
 
 
-def _masked(node: Node, notice: Notice) -> tuple[str, Notice]:
-    """The case's subject, and the notice, with private values masked.
+def _status(node: Node, notice: Notice) -> Status | None:
+    """Of its case, or of the limit that it is about. None if that has gone meanwhile."""
+    statuses = Statuses(node.store, node.settings, node.trust)
+    if notice.kind == "daily_budget":  # its case may not have been parked yet
+        return daily_budget(notice.detail)
+    with suppress(Refusal):
+        if notice.case:
+            return statuses.of_case(node.store.cases.get(notice.case))
+        holds = statuses.of_service(notice.service).holds
+        return next((each for each in holds if each.kind == notice.which), None)
+    return None
+
+
+def _masked(node: Node, notice: Notice, status: Status | None) -> tuple[str, Notice, Status | None]:
+    """The case's subject, the notice and the status, with private values masked.
 
     If they cannot be searched for, the message is sent without that text, and its link leads to it.
     """
     if not notice.case:  # it quotes only the repository
-        return "", notice
+        return "", notice, status
     try:
         case = node.store.cases.get(notice.case)
-        texts = [case.subject, notice.detail]
+        texts = [case.subject, notice.detail, status.cause if status else ""]
         if case.trigger.policy.is_observed or node.trust.profile(notice.service).evidence.private:
             ask = FindPrivate(text="\n".join(texts), case=notice.case)
             found = node.mesh.ask(ask, Scope(service=notice.service)).found
             texts = [replaced(text, {each.text: each.stand_in for each in found}) for text in texts]
     except Refusal:
-        texts = ["", ""]
-    subject, detail = map(scrubber_for(node.settings).text, texts)
-    return subject, notice.model_copy(update={"detail": detail})
+        texts = ["", "", ""]
+    subject, detail, cause = map(scrubber_for(node.settings).text, texts)
+    status = status and status.model_copy(update={"cause": cause})
+    return subject, notice.model_copy(update={"detail": detail}), status

@@ -58,10 +58,9 @@ def not_fixing(call: Call) -> set[int]:
 
 def _precheck_report(call: Call, report: BugReport) -> Ending | None:
     if not report.tests and call.case.planner == "offline":
-        reason = (
-            "Only a model can work from a report. Set OPENROUTER_API_KEY, or commit a failing "
-            "test and name it with --test."
-        )
+        reason = "Only a model can work from a report. Set OPENROUTER_API_KEY"
+        is_command = call.case.policy.is_one_shot
+        reason += ", or commit a failing test and name it with --test." if is_command else "."
         return Ending(outcome="needs_human", reason=reason)
 
     at_base = call.ask(ReproduceComplaint())

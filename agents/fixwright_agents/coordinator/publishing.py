@@ -15,6 +15,7 @@ from fixwright.mesh.node import Call
 from fixwright_agents.coordinator.closing import Conclusion, advance, ending_of
 
 _UNCHANGED = "The pull request stays as it is."
+_SAID_IN_PUBLIC = {"push_refused": "The push was refused.", "denied": "A person denied the push."}
 
 
 def publish(call: Call, candidate: str) -> Ending:
@@ -74,7 +75,7 @@ def push_revision(call: Call, candidate: str) -> str:
         if refusal.code == HELD:
             return "A revision is verified and reviewed, and waits for `fixwright approve`."
         if refusal.code in ("denied", "branch_taken", "push_refused", "not_open", "private_value"):
-            why = "The push was refused." if refusal.code == "push_refused" else str(refusal)
+            why = _SAID_IN_PUBLIC.get(refusal.code, str(refusal))
             call.note("error", str(refusal))
             return f"I did not push the revision. {prose(why)}"
         raise

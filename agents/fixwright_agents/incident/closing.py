@@ -113,7 +113,8 @@ def close(call: Call, conclusion: IncidentFinding | Refusal) -> Ending:
     incidents = call.profile.incidents
     is_blamed = isinstance(conclusion, IncidentFinding) and conclusion.deployment
     if ending.outcome == "mitigated" and is_blamed and incidents and incidents.open_repair:
-        call.note_once("repair", f"case {open_repair(call.node, call.store, call.case)} is opened")
+        repair = open_repair(call.node, call.store, call.case, "`incidents.open_repair`")
+        call.note_once("repair", f"case {repair} is opened")
     call.store.journal.abandon(call.case.id, Refusal("case_closed", ending.reason).problem)
     call.note_once("outcome", f"{ending.outcome}: {ending.reason}")
     call.store.cases.close(call.case, ending)

@@ -21,6 +21,7 @@ from fixwright.harness.steps import held_for
 from fixwright.harness.templates import render
 from fixwright.incidents import incident_settings
 from fixwright.incidents.figures import numbers_in, objection_to
+from fixwright.mesh.cases import with_own_planner
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
 from fixwright.store.approvals import standings, waiting
@@ -41,6 +42,7 @@ class Report(Record):
 @component.capability(effect="write", roles=ITSELF, planned=False, job=True)
 def investigate_incident(call: Call, ask: InvestigateIncident) -> Ending:
     """See an incident to its outcome. Admission queues this for each case that it opens."""
+    call = with_own_planner(call)
     if (ending := call.case.ending) and ending.outcome != "awaiting_approval":
         return ending
     if ending and (action := waiting(call.records)):

@@ -1,26 +1,24 @@
 """Reading cases: the list, and one case in detail. No component needs to be running."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from fixwright.disk.files import write_whole
 from fixwright.domain.actions import Consent
 from fixwright.domain.case import Case
-from fixwright.domain.errors import Refusal
 from fixwright.domain.incident import Figures
 from fixwright.domain.instants import instant
 from fixwright.domain.proofs import Approval, Coverage, Receipt, Review
 from fixwright.domain.record import JsonObject
 from fixwright.harness.planners.offline import RecordedReply, Recording
-from fixwright.mesh.trust import TrustStore
 from fixwright.settings import Settings
+from fixwright.status import ServiceStatus, Statuses
+from fixwright.store.case_list import CaseList
 from fixwright.store.flags import remarks_in
-from fixwright.store.observations import CHECKS, Feed
+from fixwright.store.observations import CHECKS
 from fixwright.store.orphans import close_orphans
 from fixwright.store.store import Store
 from fixwright.store.summary import held, summary
-from fixwright.store.waiting import Wait, waits_of
 
 _SIGNED = Receipt, Review, Coverage, Approval, Figures, Consent
 
@@ -34,52 +32,46 @@ def open_store(settings: Settings) -> Store:
 
 def overview(settings: Settings, service: str | None, limit: int | None) -> JsonObject:
     store = open_store(settings)
-    cases = [summary(store, case) for case in store.cases.listed(service, limit=limit)]
-    feeds = [
-        _feed(settings, store, feed)
-        for feed in _feeds(settings, store)
-        if service in (None, feed.name)
+    statuses = Statuses(store, settings)
+    cases = [
+        _with_status(store, statuses, case) for case in store.cases.listed(service, limit=limit)
     ]
-    return {"cases": cases, "services": feeds}
+    names = (name for name in statuses.services() if service in (None, name))
+    return {"cases": cases, "services": [_service(store, statuses.of_service(n)) for n in names]}
 
 
-def _feeds(settings: Settings, store: Store) -> list[Feed]:
-    """A service that starts paused, or has no feed, is never read and so has no row."""
-    feeds = {feed.name: feed for feed in store.observations.feeds()}
-    for name in TrustStore(settings.config).services():
-        if not settings.collect or store.schedule.problem(name) or store.alerts.waiting(name):
-            feeds.setdefault(name, Feed(name=name))
-    return [feeds[name] for name in sorted(feeds)]
+def _with_status(store: Store, statuses: Statuses, case: Case) -> JsonObject:
+    fields = summary(store, case)
+    waits = CaseList(store.database).waits(case.id, fields["outcome"] or fields["state"])
+    return fields | statuses.of_case(case).plain() | {"waits": waits}
 
 
-def _feed(settings: Settings, store: Store, feed: Feed) -> JsonObject:
-    tallies, profile = store.observations.tallies(feed.name), None
-    with suppress(Refusal):  # it may no longer be installed
-        profile = TrustStore(settings.config).profile(feed.name)
-    waits = waits_of(store, feed.name, profile, settings.most_open_cases)
-    waits += [Wait(title=f"alert {alert.name}") for alert in store.alerts.waiting(feed.name)]
+def _service(store: Store, service: ServiceStatus) -> JsonObject:
+    feed = service.feed
+    tallies = store.observations.tallies(feed.name)
     return {
         "service": feed.name,
-        "paused": not feed.collects(settings.collect),
+        "paused": service.paused,
         "held_back": feed.held_back,
+        "holds": [each.plain() for each in service.holds],
         "cases_left": feed.cases_left,
         "collected_at": instant(feed.collected_at) if feed.collected_at else None,
         "problem": feed.problem,
-        "forge_problem": store.schedule.problem(feed.name),
+        "forge_problem": service.forge_problem,
         "observations": {each.name: each.total for each in tallies if each.kind == "standing"},
         "errors": [each.plain() for each in tallies if each.is_error],
         "checks": {each.name: each.total for each in tallies if each.kind == CHECKS},
-        "openapi": remarks_in(tallies, profile),
+        "openapi": remarks_in(tallies, service.profile),
         "reread": next((each.plain() for each in tallies if each.is_reread), None),
-        "waiting": [each.title for each in waits],
-        "waits": [each.plain() for each in waits],
+        "waiting": [each.title for each in service.waits],
+        "waits": [each.model_dump(include={"title", "why", "harm"}) for each in service.waits],
     }
 
 
-def detail_of(store: Store, case: Case, *, full: bool) -> JsonObject:
+def detail_of(settings: Settings, store: Store, case: Case, *, full: bool) -> JsonObject:
     records = store.records(case.id)
     finding, crash = records.finding.get(), records.crash
-    return summary(store, case) | {
+    return _with_status(store, Statuses(store, settings), case) | {
         "events": [event.plain() for event in store.journal.events(case_id=case.id)],
         "executions": list(_executions(store, case, full)),
         "held": held(store, case),

@@ -14,7 +14,7 @@ from fixwright.domain.forge import ChangeRequest
 from fixwright.domain.record import JsonObject
 from fixwright.domain.redaction import redact
 from fixwright.domain.text import one_line
-from fixwright.mesh.cases import open_repair
+from fixwright.mesh.cases import open_repair, retry
 from fixwright.mesh.in_process import in_process
 from fixwright.mesh.node import Node
 from fixwright.mesh.tokens import Scope
@@ -36,7 +36,13 @@ def operator_node(settings: Settings) -> AbstractContextManager[Node]:
 
 
 def decide(
-    settings: Settings, prefix: str, by: str | None, action: str | None, *, approved: bool
+    settings: Settings,
+    prefix: str,
+    by: str | None,
+    action: str | None,
+    *,
+    approved: bool,
+    reason: str = "",
 ) -> tuple[JsonObject, str]:
     """Answers a destructive call or a held push. Returns the decision, and a sentence for it."""
     said = "approved" if approved else "denied"
@@ -45,10 +51,10 @@ def decide(
         scope = Scope(case=case.id)
         by = decider_name(by)
         if meant := _action_meant(operator.store, case, action):
-            ask = DecideAction(seen=meant.digest, approved=approved, by=by)
+            ask = DecideAction(seen=meant.digest, approved=approved, by=by, reason=reason)
             done = operator.mesh.ask(ask, scope)
             return {"case": case.id, **done.plain()}, f"It is {said}: {meant.summary}"
-        push = operator.mesh.ask(DecidePush(approved=approved, by=by), scope)
+        push = operator.mesh.ask(DecidePush(approved=approved, by=by, reason=reason), scope)
         return {"case": case.id, **push.plain()}, f"Candidate {push.candidate} is {said}."
 
 
@@ -70,8 +76,13 @@ def _action_meant(store: Store, case: Case, digest: str | None) -> Action | None
 def repair_finding(settings: Settings, prefix: str) -> JsonObject:
     with operator_node(settings) as operator:
         incident = operator.store.cases.find(prefix)
-        opened = open_repair(operator, operator.store, incident)
+        opened = open_repair(operator, operator.store, incident, decider_name(None))
     return {"case": incident.id, "repair_case": opened}
+
+
+def retry_case(settings: Settings, prefix: str) -> None:
+    with operator_node(settings) as operator:
+        retry(operator, operator.store, operator.store.cases.find(prefix), decider_name(None))
 
 
 def request_changes(settings: Settings, prefix: str, text: str, by: str | None) -> JsonObject:

@@ -65,6 +65,7 @@ class Pruning:
         surplus.drop_blanks(before)
         if not self._dry_run:
             self._store.crashes.compact(service, before)
+            self._store.harm.prune(service)
 
     def history(self) -> None:
         if not self._dry_run and (traces := self._settings.home / "traces").is_dir():

@@ -107,6 +107,7 @@ class Decided(Record):
 class DecidePush(RegistryAsk[Decided]):
     approved: bool
     by: str = Field(min_length=1, max_length=200)
+    reason: str = ""
 
 
 class Answered(Record):
@@ -121,6 +122,7 @@ class DecideAction(RegistryAsk[Answered]):
     """The digest of the action that the person was shown."""
     approved: bool
     by: str = Field(min_length=1, max_length=200)
+    reason: str = ""
 
 
 class IssuedToken(Record):

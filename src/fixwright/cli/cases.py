@@ -32,8 +32,9 @@ Digest = Annotated[
 @command(
     commands,
     "cases",
-    json="`cases`, and `services`, each with `paused`, `cases_left`, `held_back` and `waits` "
-    "(each `{title, why, harm}`, the worst first)",
+    json="`cases`, each with `cause`, `next_step`, `options` and `waits` (for a person); and "
+    "`services`, each with `paused`, `cases_left`, `held_back`, `holds` (each with its `cause`, "
+    "`next_step` and `options`) and `waits` (each `{title, why, harm}`, the worst first)",
 )
 def list_cases(
     settings: "Settings",
@@ -41,13 +42,14 @@ def list_cases(
     service: Annotated[str | None, Option(help="List only the cases of this service.")] = None,
     limit: Annotated[int | None, Option(min=1, help="List only this many, the newest.")] = None,
 ) -> None:
-    """List the cases, and the state of each service's collection."""
+    """List the cases, what waits for you, and what holds each service back."""
     from fixwright.admin.cases import overview
 
     data = overview(settings, service, limit)
     advice = f"No cases in {settings.home}. Try `fixwright up` or `fixwright demo retail`."
     empty = "No cases yet." if settings.mode.on_cluster else advice
     lines = table(data["cases"]) if data["cases"] else [empty]
+    lines += _waiting_lines([each for each in data["cases"] if each["waits"]])
     for feed in data["services"]:
         lines += _service_lines(feed)
     terminal.answer(data, lines)
@@ -56,7 +58,8 @@ def list_cases(
 @command(
     commands,
     "case",
-    json="a case, with `events`, `executions`, `proofs`, `held`, `alerts` and `finding`",
+    json="a case as in `cases`, with `events`, `executions`, `proofs`, `held`, `alerts` and "
+    "`finding`",
 )
 def show_case(
     settings: "Settings",
@@ -71,12 +74,13 @@ def show_case(
     """Show one case: what happened, what it cost, and its pull request."""
     from fixwright.admin.cases import detail_of, open_store, save_recording
 
+    if retry:
+        from fixwright.admin.operator import retry_case
+
+        retry_case(settings, case_id)
     store = open_store(settings)
     case = store.cases.find(case_id)
-    if retry:
-        store.cases.retry(case)
-        terminal.say("Its observations now wait for a new case, which `fixwright up` will open.")
-    detail = detail_of(store, case, full=full)
+    detail = detail_of(settings, store, case, full=full)
     if record:
         save_recording(store, case, record, note=f"{case.subject}; {spend(detail)}")
     terminal.answer(detail, _case_lines(case, detail, full))
@@ -95,12 +99,17 @@ def approve(
 
 @command(commands, "deny", json=_DECISION)
 def deny(
-    settings: "Settings", terminal: Terminal, case_id: CaseId, by: By = None, action: Digest = None
+    settings: "Settings",
+    terminal: Terminal,
+    case_id: CaseId,
+    by: By = None,
+    action: Digest = None,
+    reason: Annotated[str, Option(help="Say why, for the record and for the agent.")] = "",
 ) -> None:
     """Refuse what a case waits for: a destructive call, or a held push."""
     from fixwright.admin.operator import decide
 
-    data, sentence = decide(settings, case_id, by, action, approved=False)
+    data, sentence = decide(settings, case_id, by, action, approved=False, reason=reason)
     terminal.answer(data, [f"{sentence} {_NEXT}"])
 
 
@@ -141,10 +150,25 @@ def table(cases: list["JsonObject"]) -> list[str]:
     rows = [("CASE", "SERVICE", "OUTCOME", "SEEN", "SPEND", "BRANCH OR REASON")]
     for case in cases:
         request, state = case["pull_request"], case["outcome"] or case["state"]
-        last = request["branch"] if request else one_line(case["reason"] or "")
+        last = request["branch"] if request else one_line(case.get("cause") or case["reason"] or "")
         seen = f"{case['observations']:,}"
         rows.append((case["id"], case["service"], state, seen, spend(case), last))
     return columns(rows)
+
+
+def _waiting_lines(cases: list["JsonObject"]) -> Iterator[str]:
+    for case in cases[-WAITS_SHOWN:]:
+        yield f"\nCase {case['id']} waits for you."
+        yield from (f"  {line}" for line in _status_lines(case))
+    if more := len(cases[WAITS_SHOWN:]):
+        yield f"\nAnd {more:,} older ones wait, which --json lists."
+
+
+def _status_lines(status: "JsonObject") -> Iterator[str]:
+    yield one_line(status["cause"], 4_000)
+    yield f"Next: {status['next_step']}"
+    for option in status["options"]:
+        yield f"{option['label']}: {option['command'] or option['url']}"
 
 
 def _service_lines(feed: "JsonObject") -> Iterator[str]:
@@ -153,13 +177,12 @@ def _service_lines(feed: "JsonObject") -> Iterator[str]:
     notes = [counts or "no observations", read]
     if feed["paused"]:
         notes.append("paused")
-    if feed["held_back"]:
-        notes.append("held back until fewer violations wait for a case")
     if feed["cases_left"] is not None:
         notes.append(f"{counted(feed['cases_left'], 'case')} left")
     yield f"\n{feed['service']}: {'; '.join(notes)}"
-    for problem in filter(None, (feed["problem"], feed["forge_problem"])):
-        yield f"  problem: {problem}"
+    for hold in feed["holds"]:
+        cause, *rest = _status_lines(hold)
+        yield from (f"  {cause}", *(f"    {line}" for line in rest))
     if reread := feed["reread"]:
         times = counted(reread["total"], "time")
         yield f"  the feed was read again from its start {times}, last {reread['example']}"
@@ -170,8 +193,8 @@ def _service_lines(feed: "JsonObject") -> Iterator[str]:
         what = "invalid" if error["kind"] == "standing" else f'errors of rule "{error["name"]}"'
         yield f"  {error['total']:,} {what}, such as {error['example']}"
     for wait in feed["waits"][:WAITS_SHOWN]:
-        details = "; ".join(filter(None, (wait["harm"], wait["why"])))
-        yield f"  waiting for a case: {wait['title']}" + (f": {details}" if details else "")
+        harm = f": {wait['harm']}" if wait["harm"] else ""
+        yield f"  waiting for a case: {wait['title']}{harm}"
     if more := len(feed["waits"][WAITS_SHOWN:]):
         yield f"  and {more:,} more wait, which --json lists"
 
@@ -181,13 +204,13 @@ def _case_lines(case: "Case", detail: "JsonObject", full: bool) -> Iterator[str]
     yield from columns(
         [
             ("outcome", detail["outcome"] or detail["state"]),
-            ("reason", detail["reason"] or ""),
             ("observations", f"{detail['observations']:,}"),
             *([("hurt", _impact(detail["impact"]))] if detail["impact"] else []),
             ("planner", f"{case.planner}; {spend(detail)}"),
             ("trace", case.trace_id),
         ]
     )
+    yield from ("", *_status_lines(detail))
     if detail["stack_trace"]:
         yield f"\n{detail['stack_trace']}"
     yield ""

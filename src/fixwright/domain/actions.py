@@ -110,6 +110,7 @@ class Consent(Signed):
     by: str
     at: float
     expires_at: float
+    reason: str = Field("", exclude_if=lambda text: not text)
 
     @property
     def subject(self) -> dict[str, str]:

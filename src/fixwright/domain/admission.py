@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from fixwright.domain import holds
 from fixwright.domain.case import (
     FIXED_ELSEWHERE,
     HAS_OPEN_PULL_REQUEST,
@@ -12,11 +13,10 @@ from fixwright.domain.case import (
     Outcome,
 )
 from fixwright.domain.crash import Impact
+from fixwright.domain.holds import HOUR_S, Hold
 from fixwright.domain.profile import Budget, Profile
-from fixwright.domain.text import counted
 from fixwright.domain.trigger import FlagTrigger, Trigger
 
-HOUR_S = 3_600
 CRASH_DRAFTS = 5
 LONGEST_BURST_S = 60
 
@@ -74,18 +74,22 @@ def _is_defect_answered(outcome: Outcome, stands: bool, new_revision: bool) -> b
     return stands
 
 
+class Opened(NamedTuple):
+    group: str
+    at: float
+
+
 @dataclass(frozen=True)
 class Load:
     """How much of its limits a service has used."""
 
     at_work: int
-    last_hour: list[str]
-    """The group of each case that opened in it."""
+    last_hour: list[Opened]
     drafts: int
     """Pull requests that are open, and cases that may yet open one."""
     crash_drafts: int
-    outages: int = 0
-    """Their cases of the last hour. They are counted apart, so that they keep no defect waiting."""
+    outages: Sequence[float] = ()
+    """When each of the last hour's opened. They count apart, so as to keep no defect waiting."""
     flags_at_work: frozenset[str] = frozenset()
     """The checks, and the places in the OpenAPI file, that running cases are about."""
 
@@ -111,15 +115,12 @@ def by_priority(backlogs: Sequence[Backlog], now: float) -> list[Backlog]:
 
 def reasons_to_wait(
     backlogs: Sequence[Backlog], profile: Profile, load: Load, most_at_work: int
-) -> dict[str, str]:
+) -> dict[str, Hold]:
     """By group: why it can have no case now. `backlogs` are all that want one."""
     limit, drafts = _drafts(profile.budget, load)
     contenders = by_severity([each for each in backlogs if _needs_a_draft(each, profile.budget)])
     found = {
-        each.trigger.key: (
-            f"{counted(min(limit, drafts + rank), 'draft')} open, being made or for worse defects"
-            " (budget.open_drafts)"
-        )
+        each.trigger.key: holds.open_drafts(limit)
         for rank, each in enumerate(contenders)
         if drafts + rank >= limit
     }
@@ -168,20 +169,28 @@ def _needs_a_draft(backlog: Backlog, budget: Budget) -> bool:
     return trigger.policy.is_crash or budget.open_drafts is not None
 
 
-def _limit_reached(backlog: Backlog, profile: Profile, load: Load, most_at_work: int) -> str | None:
-    per_hour = hourly_limit(profile, backlog.trigger)
+def service_limit(load: Load, per_hour: int, most_at_work: int) -> Hold | None:
+    """The limit that keeps any defect from getting a case now, if one does."""
     if load.at_work >= most_at_work:
-        return f"{counted(load.at_work, 'case')} at work (FIXWRIGHT_MOST_OPEN_CASES)"
-    # Many operations may share the faulty code. With a draft to try, the others cost one call each.
-    if isinstance(backlog.trigger, FlagTrigger) and backlog.trigger.rule in load.flags_at_work:
-        return "a case for the same fault in another operation is at work"
-    if backlog.trigger.policy.is_outage:
-        is_full = load.outages >= per_hour
-        return f"{counted(load.outages, 'outage')} in the last hour" if is_full else None
-    if len(load.last_hour) >= per_hour:
-        return f"{counted(len(load.last_hour), 'case')} in the last hour (budget.cases_per_hour)"
+        return holds.at_work(load.at_work)
+    return holds.hourly([each.at for each in load.last_hour], per_hour)
 
-    own, whole = load.last_hour.count(backlog.trigger.key), profile.budget.cases_per_hour
-    if own and not backlog.retry_asked and own >= whole - max(1, whole // 3):
-        return f"it has had {own} of the hour's {whole} cases, and the rest are kept for others"
+
+def _limit_reached(
+    backlog: Backlog, profile: Profile, load: Load, most_at_work: int
+) -> Hold | None:
+    trigger, per_hour = backlog.trigger, hourly_limit(profile, backlog.trigger)
+    if trigger.policy.is_outage and load.at_work < most_at_work:
+        return holds.hourly(load.outages, per_hour, "outage")
+    if reached := service_limit(load, per_hour, most_at_work):
+        return reached
+    # Many operations may share the faulty code. With a draft to try, the others cost one call each.
+    if isinstance(trigger, FlagTrigger) and trigger.rule in load.flags_at_work:
+        return holds.same_fault()
+
+    own = [each.at for each in load.last_hour if each.group == trigger.key]
+    whole = profile.budget.cases_per_hour
+    share = max(1, whole - max(1, whole // 3))
+    if len(own) >= share and not backlog.retry_asked:
+        return holds.fair_share(own, share, whole)
     return None

@@ -1,5 +1,6 @@
 """A case: one trigger, investigated once, with one outcome."""
 
+import re
 from typing import Literal, get_args
 
 from fixwright.domain.gate import Verdict
@@ -50,6 +51,15 @@ class PullRequest(Record):
     branch: str
     title: str
     body: str
+
+    @property
+    def page(self) -> str | None:
+        """On a plain git remote it is only a branch, which no browser could open."""
+        return self.url if is_web_page(self.url) else None
+
+
+def is_web_page(url: str) -> bool:
+    return bool(re.fullmatch(r"https?://[^\s<>|@#]+", url))
 
 
 class Ending(Record):

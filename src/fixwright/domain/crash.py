@@ -137,7 +137,7 @@ class Impact:
         parts = list(parts)
         return cls(
             sum(each.requests for each in parts),
-            sorted({one for each in parts for one in each.caller_hashes})[: EXACT_CALLERS + 1],
+            sorted(set[int]().union(*(each.caller_hashes for each in parts)))[: EXACT_CALLERS + 1],
             min(each.first_at for each in parts),
             max(each.last_at for each in parts),
         )

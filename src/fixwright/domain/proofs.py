@@ -165,6 +165,12 @@ class Approval(Proof):
     approved: bool
     by: str
     at: str
+    reason: str = Field("", exclude_if=lambda text: not text)
+
+
+def reason_given(by: str, reason: str) -> str:
+    """A sentence to append to a person's decision, or nothing."""
+    return f" {by}'s reason: “{reason}”" if reason else ""
 
 
 def require_verified(receipt: Receipt, case: str, candidate: str) -> None:

@@ -28,7 +28,7 @@ class Policy:
     quota: Quota | None = None
     """The hourly limit that it counts against."""
     is_observed: bool = False
-    """It holds observations, so it can be retried."""
+    """It holds observations, which a retry hands to a new case."""
     is_replayed: bool = False
     """The service's traffic is replayed on its candidates."""
     is_crash: bool = False
@@ -45,12 +45,17 @@ class Policy:
     has_issue: bool = False
     """Its progress is reported on an issue."""
     instead_of_retry: str = ""
-    """The advice that `retry` gives for a case that cannot be retried."""
+    """What to do instead, if it cannot be retried."""
 
     @property
     def is_flagged(self) -> bool:
         """Its observations were found wrong only once stored, in a way that replay cannot judge."""
         return self.is_observed and not self.is_replayed
+
+    @property
+    def is_defect(self) -> bool:
+        """It is about a fault in the code, which agents are to repair."""
+        return self.brief is not None and not self.is_outage
 
     @property
     def awaits_traffic(self) -> bool:
@@ -258,12 +263,7 @@ class IssueTrigger(BaseTrigger):
 
 
 class AlertTrigger(BaseTrigger):
-    policy = Policy(
-        "alert",
-        agent="incident",
-        quota="incidents",
-        instead_of_retry="A new alert opens a new case.",
-    )
+    policy = Policy("alert", agent="incident", quota="incidents")
 
     kind: Literal["alert"] = "alert"
     name: str
@@ -276,12 +276,7 @@ class AlertTrigger(BaseTrigger):
 class FindingTrigger(BaseTrigger):
     """The defect that an incident's rollback has left in the repository."""
 
-    policy = Policy(
-        "finding",
-        brief="complaint",
-        is_asked_for=True,
-        instead_of_retry="A new alert opens a new case.",
-    )
+    policy = Policy("finding", brief="complaint", is_asked_for=True)
 
     kind: Literal["finding"] = "finding"
     incident: str

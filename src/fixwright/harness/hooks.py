@@ -33,7 +33,8 @@ class BoundSkills(Hook):
     def before_planning(self, call: Call, opening: Opening) -> Opening:
         bound = call.ask(ListSkills()).bound.get(call.role, [])
         versions = {each.skill.name: each.version for each in bound}
-        call.note("hook", f"skills: {compact(versions)}")
+        given = ", ".join(f"{name} (version {number})" for name, number in versions.items())
+        call.note("hook", f"skills given: {given or 'none'}")
         guidance = "\n\n".join(each.skill.body for each in bound)
         return opening.model_copy(update={"guidance": guidance, "skills": versions})
 

@@ -14,7 +14,7 @@ from typing import Generic
 from pydantic import ValidationError
 
 from fixwright.capabilities.contract import Offer
-from fixwright.domain.errors import Outage, Problem, Refusal
+from fixwright.domain.errors import Held, Outage, Problem, Refusal
 from fixwright.domain.plan import InvalidPlan, Plan, StepResult, check_graph, fingerprint
 from fixwright.domain.record import Record, explain
 from fixwright.domain.schemas import schema_of
@@ -230,7 +230,11 @@ class Harness(Generic[ResultT]):
         doing = "running " + ", ".join(dict.fromkeys(step.capability for step in plan.steps))
         self._working(doing)
         phase = Phase(self._call, self.execution.id, number, lambda: self._working(doing))
-        return phase.run(plan, self._history.by_id)
+        try:
+            return phase.run(plan, self._history.by_id)
+        except Held:
+            self._working("waiting for a person")
+            raise
 
     def _working(self, doing: str) -> None:
         for hook in HOOKS:

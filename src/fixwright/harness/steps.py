@@ -14,6 +14,7 @@ from fixwright.disk.space import DISK_FULL
 from fixwright.domain.actions import DENIED, UNANSWERED, Action, Brief
 from fixwright.domain.errors import Held, Parked, Problem, Refusal
 from fixwright.domain.plan import Plan, Step, StepResult, ordering, resolve
+from fixwright.domain.proofs import reason_given
 from fixwright.domain.record import JsonObject
 from fixwright.domain.spend import OVER_BUDGET
 from fixwright.domain.text import one_line
@@ -187,7 +188,8 @@ def wait_for_approval(
     if consent is None:
         raise Refusal(UNANSWERED, "Nobody answered within approvals.wait_s. Go on without it.")
     if not consent.approved:
-        raise Refusal(DENIED, f"{consent.by} denied it. Go on without it.")
+        why = reason_given(consent.by, consent.reason)
+        raise Refusal(DENIED, f"{consent.by} denied it.{why} Go on without it.")
 
 
 def held_for(action: Action) -> Held:

@@ -8,6 +8,7 @@ from fixwright.domain.case import Ending, Unresolved
 from fixwright.domain.errors import Refusal
 from fixwright.domain.incident import ChangePoint, IncidentFinding, Recovery
 from fixwright.domain.instants import to_the_second
+from fixwright.domain.proofs import reason_given
 from fixwright.domain.redaction import redact
 from fixwright.domain.spend import OVER_BUDGET
 from fixwright.incidents.figures import levels
@@ -57,7 +58,8 @@ def _ending_after(sent: Standing, recovery: Recovery | None, summary: str) -> En
 def _decision(standing: Standing) -> str:
     consent = standing.consent
     who = f"{consent.by} {'approved' if consent.approved else 'denied'}: " if consent else ""
-    return who + standing.action.summary
+    why = reason_given(consent.by, consent.reason) if consent else ""
+    return who + standing.action.summary + why
 
 
 def _why_not_done(standing: Standing, obstacle: str | None) -> str:

@@ -122,7 +122,7 @@ def _shown(settings: Settings, permission: Permission, call: ShowCase) -> JsonOb
     if found[1:]:
         raise BadInput(f"More than one case starts with {call.id}.")
 
-    case = detail_of(store, found[0], full=False)
+    case = detail_of(settings, store, found[0], full=False)
     case["reports"] = list(map(_report, case["proofs"][Receipt.kind()]))
     if call.part is None:
         view = {key: value for key, value in case.items() if key not in _ONLY_AS_PARTS}

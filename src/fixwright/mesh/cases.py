@@ -4,19 +4,23 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from fixwright.capabilities.agents import InvestigateCase
 from fixwright.capabilities.contract import Ask
+from fixwright.capabilities.incident import InvestigateIncident
 from fixwright.domain.bug_report import BugReport
 from fixwright.domain.case import Case, Ending
 from fixwright.domain.errors import BadInput
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import digest_of
 from fixwright.domain.trigger import FindingTrigger, Trigger
-from fixwright.mesh.node import Node
+from fixwright.mesh.node import Call, Node
 from fixwright.mesh.telemetry.logs import trace_id
 from fixwright.mesh.telemetry.tracing import trace_headers
+from fixwright.store.alerts import moving
 from fixwright.store.approvals import standings
+from fixwright.store.links import Link
 from fixwright.store.queue import Work
 from fixwright.store.store import Store
 
@@ -59,7 +63,16 @@ def first_job(node: Node, case: Case, ask: type[Ask[Ending]]) -> Work:
     )
 
 
-def open_repair(node: Node, store: Store, incident: Case) -> str:
+def with_own_planner(call: Call) -> Call:
+    """A person's case is opened by a command or the viewer, which may not have the agent's key."""
+    case, planner = call.case, call.node.settings.planner_name_for(call.profile)
+    if case.asked_for and case.planner != planner and not call.store.journal.executions(case.id):
+        call.store.cases.set_planner(case, planner)
+        return replace(call)
+    return call
+
+
+def open_repair(node: Node, store: Store, incident: Case, by: str) -> str:
     """Open a repair case for an incident's finding, since a rollback leaves the defect in place.
 
     Returns its id. Calling this again opens no second case.
@@ -76,8 +89,49 @@ def open_repair(node: Node, store: Store, incident: Case) -> str:
     store.records(case_id).bug_report.set_once(BugReport(report=report))
 
     trigger = FindingTrigger(service=incident.service, incident=incident.id)
-    profile = node.trust.profile(incident.service)
-    with new_case(node, profile, trigger, case_id=case_id) as case:
-        case = case.model_copy(update={"planner": incident.planner})  # the caller may have no key
-        store.cases.open_supplied(case, ("coordinator", first_job(node, case, InvestigateCase)))
+    _open_linked(node, store, trigger, Link.of(incident, "repair", by, case_id))
     return case_id
+
+
+def retry(node: Node, store: Store, case: Case, by: str) -> Link:
+    """Have a new case look at the same thing. Calling this again opens no second one."""
+    if case.policy.instead_of_retry:
+        raise BadInput(f"Case {case.id} cannot be retried. {case.policy.instead_of_retry}")
+    if earlier := store.links.get(case.id, "retry"):
+        return earlier
+    if case.ending is None or not (case.has_ended or case.policy.is_observed):
+        raise BadInput(f"Case {case.id} has not ended yet.")
+
+    if case.policy.is_observed:
+        is_first = store.cases.retry(case, by)
+    else:
+        is_first = _open_again(node, store, case, by)
+    if is_first:
+        store.journal.note(case.id, node.name, "retry", f"{by} asked for another look")
+    link = store.links.get(case.id, "retry")
+    assert link
+    return link
+
+
+def _open_again(node: Node, store: Store, case: Case, by: str) -> bool:
+    """At once: what a person asks for during an incident does not wait for the hourly limit."""
+    case_id = digest_of(["retry", case.id])[:10]
+    if case.policy.agent == "incident":
+        if all(alert.ends_at for alert in store.alerts.of_case(case.id)):
+            raise BadInput(f"No alert of case {case.id} still fires. A new one opens a new case.")
+        if (other := store.alerts.open_incident(case.service)) not in (None, case_id):
+            raise BadInput(f"Case {other} is looking into {case.service} now.")
+    if report := store.records(case.id).bug_report.get():
+        store.records(case_id).bug_report.set_once(report)
+    return _open_linked(node, store, case.trigger, Link.of(case, "retry", by, case_id))
+
+
+def _open_linked(node: Node, store: Store, trigger: Trigger, link: Link) -> bool:
+    agent, profile = trigger.policy.agent, node.trust.profile(trigger.service)
+    assert agent
+    retry_of = link.case_id if link.kind == "retry" else None
+    with new_case(node, profile, trigger, case_id=link.to_case, retry_of=retry_of) as case:
+        is_incident = agent == "incident"
+        job = agent, first_job(node, case, InvestigateIncident if is_incident else InvestigateCase)
+        alerts = moving(link.case_id, case.id) if is_incident else None
+        return store.cases.open_supplied(case, job, joining=alerts, link=link)

@@ -10,7 +10,7 @@ from functools import cached_property
 from importlib.metadata import entry_points
 from typing import Any, Protocol, TypeVar, get_type_hints
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
 from fixwright.capabilities.contract import PREVIEW, Ask, DryRun, Effect, Offer
@@ -147,6 +147,8 @@ class Component:
     backgrounds: list[Background] = field(default_factory=list)
     routers: list[Callable[[Node], APIRouter]] = field(default_factory=list)
     """Routes for callers outside the mesh. Each does its own authentication."""
+    missing_page: Callable[[Node, Request], Response | None] = lambda node, request: None
+    """Its answer to a browser that asks for a path with no route."""
     family: Family | None = None
     agents: Callable[[Profile], Sequence[Role]] = lambda profile: ()
     """The agents for that service. `preflight` sends the model each one's request."""

@@ -76,7 +76,7 @@ class Host:
             docs_url=None,
             redoc_url=None,
             telemetry={"tracing": False, "metrics": False, "logs": False},  # see tracing.py
-            exception_handlers={HTTPException: _no_such_route},
+            exception_handlers={HTTPException: self._no_such_page},
         )
         app.get("/healthz")(self._health)
         unlisted = refusal(HTTPStatus.SERVICE_UNAVAILABLE, "It is not in the registry yet.")
@@ -102,6 +102,10 @@ class Host:
         names = ["{name}"] if self.component.family else self.component.capabilities
         routes = [Route(f"/capabilities/{name}", self._serve, methods=["POST"]) for name in names]
         return Starlette(routes=routes, exception_handlers={HTTPException: _no_such_route})
+
+    async def _no_such_page(self, request: Request, error: Exception) -> Response:
+        page = await anyio.to_thread.run_sync(self.component.missing_page, self.node, request)
+        return page or await _no_such_route(request, error)
 
     async def _health(self) -> dict[str, str]:
         """The process answers."""

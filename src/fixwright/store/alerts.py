@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, Executable, select, update
 
 from fixwright.domain.incident import Alert
 from fixwright.store.database import AnyRow, Queries
+from fixwright.store.links import Links
 from fixwright.store.tables import alerts, cases
 
 
@@ -33,7 +34,11 @@ class Alerts(Queries):
         return self._where(_waiting(service))
 
     def of_case(self, case_id: str) -> list[Alert]:
-        return self._where(alerts.c.case_id == case_id)
+        """A retry takes them over, and they are still those of the case that was retried."""
+        if own := self._where(alerts.c.case_id == case_id):
+            return own
+        last = Links(self._database).last_retry(case_id)
+        return [] if last == case_id else self._where(alerts.c.case_id == last)
 
     def open_incident(self, service: str) -> str | None:
         """The case that a new alert joins: a running one, or one that waits for a person while an
@@ -55,6 +60,11 @@ class Alerts(Queries):
 def joining(service: str, case_id: str) -> Executable:
     """Gives that case every alert that waits."""
     return update(alerts).where(_waiting(service)).values(case_id=case_id)
+
+
+def moving(old: str, new: str) -> Executable:
+    """Gives the new case every alert of the old."""
+    return update(alerts).where(alerts.c.case_id == old).values(case_id=new)
 
 
 def _waiting(service: str) -> ColumnElement[bool]:

@@ -1,32 +1,37 @@
 """Finding cases among very many. Each query reads an index, and then only the rows of one page."""
 
+import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sqlalchemy import ColumnElement, Select, exists, func, select, tuple_
+from sqlalchemy import ColumnElement, Select, and_, exists, false, func, or_, select, true, tuple_
 
 from fixwright.capabilities.supplied import review_job
-from fixwright.domain.case import UNRESOLVED, Case
+from fixwright.domain.case import FIXED_ELSEWHERE, TRAFFIC_RESULTS, UNRESOLVED, Case
 from fixwright.domain.record import Record
-from fixwright.domain.trigger import FindingTrigger
+from fixwright.domain.status import STATES, label_of
 from fixwright.store.cases import Cases
 from fixwright.store.database import Queries
-from fixwright.store.tables import cases, dismissals, jobs
+from fixwright.store.search import shows
+from fixwright.store.statistics import Statistics
+from fixwright.store.tables import alerts, cases, dismissals, jobs, links
 
 PARKED, RUNNING = "parked", "running"
 WAITS = (
     "awaiting_approval",
+    "denied",
     "recurred",
     "needs_human",
     "failed",
     "over_budget",
+    "not_reproduced",
     PARKED,
+    "mitigated",
     "draft_pr_opened",
 )
-"""The states in which a case waits for a person, the most pressing first."""
+"""The states in which a case may wait for a person, the most pressing first."""
 
-# A push or a draft goes on waiting whatever comes after it, as a duplicate does.
-_SUPERSEDABLE = "recurred", *UNRESOLVED
+_REVIEW_JOB = cases.c.id.concat(review_job(""))
 _NEWEST = cases.c.opened_at.desc(), cases.c.id.desc()
 _later = cases.alias("later")
 
@@ -38,37 +43,48 @@ class Filter:
     """An outcome, `parked`, or `running` for any case that has not ended."""
     search: str = ""
     waiting: bool = False
+    """Only those that wait for a person."""
+    dismissed_by: float = math.inf
+    """A later dismissal does not count."""
 
 
 class CaseList(Queries):
     def older(self, wanted: Filter, than: Case | None, limit: int) -> list[Case]:
         """The newest first."""
-        query = _matching(wanted).order_by(*_NEWEST)
+        query = self._matching(wanted).order_by(*_NEWEST)
         if than:
             query = query.where(tuple_(cases.c.opened_at, cases.c.id) < (than.opened_at, than.id))
         return self._cases(query.limit(limit))
 
     def newer(self, wanted: Filter, than: Case, limit: int) -> list[Case]:
         """The oldest first."""
-        query = _matching(wanted).order_by(cases.c.opened_at, cases.c.id)
+        query = self._matching(wanted).order_by(cases.c.opened_at, cases.c.id)
         query = query.where(tuple_(cases.c.opened_at, cases.c.id) > (than.opened_at, than.id))
         return self._cases(query.limit(limit))
 
-    def waiting(self, service: str, limit: int) -> tuple[list[Case], dict[str, int]]:
-        """The first few that wait for a person, and how many do in each state."""
+    def waiting(
+        self, service: str, limit: int, dismissed_by: float = math.inf
+    ) -> tuple[list[Case], dict[str, int]]:
+        """The first few that wait for a person, and how many do in each state.
+
+        One that was dismissed after `dismissed_by` is not counted, and still has its place.
+        """
+        lately = select(dismissals.c.state).where(dismissals.c.at > dismissed_by)
+        has_lingerers = set(self._database.scalars(lately))
         first: list[Case] = []
         counts = {}
         for state in WAITS:
             wanted = Filter(service, state, waiting=True)
-            counting = _matching(wanted).with_only_columns(func.count(cases.c.id))
+            counting = self._matching(wanted).with_only_columns(func.count(cases.c.id))
             if count := self._database.scalar(counting):
                 counts[state] = count
-            if count and len(first) < limit:
-                first += self.older(wanted, None, min(count, limit - len(first)))
+            if (count or state in has_lingerers) and len(first) < limit:
+                wanted = replace(wanted, dismissed_by=dismissed_by)
+                first += self.older(wanted, None, limit - len(first))
         return first, counts
 
     def waits(self, case_id: str, state: str) -> bool:
-        own = _matching(Filter(state=state, waiting=True)).where(cases.c.id == case_id)
+        own = self._matching(Filter(state=state, waiting=True)).where(cases.c.id == case_id)
         return state in WAITS and self._database.row(own) is not None
 
     def duplicates(self, case_id: str, limit: int) -> tuple[list[Case], int]:
@@ -78,16 +94,31 @@ class CaseList(Queries):
         query = select(cases.c.id).where(linked).order_by(cases.c.opened_at.desc())
         return self._cases(query.limit(limit)), count
 
-    def next_of_group(self, case: Case) -> Case | None:
-        later = cases.c.group_key == case.trigger.key, cases.c.opened_at > case.opened_at
-        query = select(cases.c.id).where(*later).order_by(cases.c.opened_at).limit(1)
-        return next(iter(self._cases(query)), None)
+    def later(self, case: Case) -> Case | None:
+        """The next case of its group that its own pull request does not answer.
 
-    def repair_of(self, incident: Case) -> Case | None:
-        """The case that its finding opened."""
-        trigger = FindingTrigger(service=incident.service, incident=incident.id)
-        own = cases.c.group_key == trigger.key, cases.c.kind == trigger.kind
-        return next(iter(self._cases(select(cases.c.id).where(*own).limit(1))), None)
+        After a fix was confirmed, only one that opened since then, for a fault that was real.
+        """
+        since, outcome = case.opened_at, case.ending.outcome if case.ending else None
+        query = select(cases.c.id).where(
+            cases.c.group_key == case.trigger.key, cases.c.linked_case.is_distinct_from(case.id)
+        )
+        if outcome in TRAFFIC_RESULTS:
+            is_real = func.coalesce(cases.c.outcome, "").not_in(
+                [*FIXED_ELSEWHERE, "not_reproduced"]
+            )
+            query = query.where(is_real)
+        if outcome == "confirmed_fixed":
+            since = Statistics(self._database).reached_at(case.id, outcome) or since
+        query = query.where(cases.c.opened_at > since).order_by(cases.c.opened_at)
+        return next(iter(self._cases(query.limit(1))), None)
+
+    def fixed_before(self, case: Case) -> Case | None:
+        """The case whose merged fix did not keep this one from opening."""
+        earlier = cases.c.group_key == case.trigger.key, cases.c.opened_at < case.opened_at
+        query = select(cases.c.id).where(*earlier, cases.c.outcome.concat("").in_(TRAFFIC_RESULTS))
+        fixed = next(iter(self._cases(query.order_by(cases.c.opened_at.desc()).limit(1))), None)
+        return fixed if fixed and self.later(fixed) == case else None
 
     def services(self) -> list[str]:
         """Those that have a case. It steps through the index, where DISTINCT would read it all."""
@@ -103,37 +134,64 @@ class CaseList(Queries):
     def _cases(self, ids: Select[str]) -> list[Case]:
         return Cases(self._database).among(self._database.scalars(ids))
 
+    def _matching(self, wanted: Filter) -> Select[str]:
+        # A column's own index would lead to the rows. With "" added, a covering one is read.
+        is_narrowed = wanted.search or wanted.state or wanted.waiting
+        service = cases.c.service.concat("") if is_narrowed else cases.c.service
+        outcome = (
+            cases.c.outcome.concat("") if wanted.search or not wanted.state else cases.c.outcome
+        )
+        query = select(cases.c.id)
+        if wanted.service:
+            query = query.where(service == wanted.service)
 
-def _matching(wanted: Filter) -> Select[str]:
-    # A column's own index would lead to the rows. Joined with "", it is read from a covering one.
-    service = cases.c.service.concat("") if wanted.search or wanted.state else cases.c.service
-    outcome = cases.c.outcome.concat("") if wanted.search else cases.c.outcome
-    query = select(cases.c.id)
-    if wanted.service:
-        query = query.where(service == wanted.service)
-    for word in wanted.search.casefold().split():
-        query = query.where(cases.c.words.contains(word, autoescape=True))
+        services = self.services() if wanted.search else []
+        for word in wanted.search.casefold().split():
+            named = [service == name for name in services if word in name.casefold()]
+            states = (each for each in STATES if word in (each, *label_of(each).split()))
+            query = query.where(or_(*named, *(_is(each, outcome) for each in states), shows(word)))
 
-    if wanted.state in (PARKED, RUNNING):
-        query = query.where(outcome.is_(None))
-    elif wanted.state:
-        query = query.where(outcome == wanted.state)
-    if wanted.state == PARKED:
-        own = jobs.c.id.in_([cases.c.id, cases.c.id.concat(review_job(""))])
-        query = query.where(exists().where(own, jobs.c.state.concat("") == PARKED))
-    return query.where(*_unanswered(wanted.state)) if wanted.waiting else query
+        if wanted.waiting:
+            waits = (
+                and_(_is(each, outcome), _is_unanswered(each), ~_is_dismissed(each, wanted))
+                for each in ([wanted.state] if wanted.state else WAITS)
+            )
+            return query.where(or_(*waits))
+        return query.where(_is(wanted.state, outcome)) if wanted.state else query
 
 
-def _unanswered(state: str) -> list[ColumnElement[bool]]:
-    dismissed = exists().where(dismissals.c.case_id == cases.c.id, dismissals.c.state == state)
-    if state not in _SUPERSEDABLE:
-        return [~dismissed]
-    later = exists().where(
-        _later.c.group_key == cases.c.group_key, _later.c.opened_at > cases.c.opened_at
-    )
+def _is(state: str, outcome: ColumnElement[str]) -> ColumnElement[bool]:
+    if state == "awaiting_review":
+        is_verified = exists().where(jobs.c.id == cases.c.id, jobs.c.result.is_not(None))
+        return outcome.is_(None) & is_verified & ~exists().where(jobs.c.id == _REVIEW_JOB)
+    if state == PARKED:
+        own = jobs.c.id.in_([cases.c.id, _REVIEW_JOB])
+        return outcome.is_(None) & exists().where(own, jobs.c.state.concat("") == PARKED)
+    return outcome.is_(None) if state == RUNNING else outcome == state
+
+
+def _is_dismissed(state: str, wanted: Filter) -> ColumnElement[bool]:
+    own = dismissals.c.case_id == cases.c.id, dismissals.c.state == state
+    return exists().where(*own, dismissals.c.at <= wanted.dismissed_by)
+
+
+def _is_unanswered(state: str) -> ColumnElement[bool]:
+    """A push or a draft goes on waiting whatever comes after it, as a duplicate does."""
+    same_fault = _later.c.group_key == cases.c.group_key, _later.c.opened_at > cases.c.opened_at
+    later = exists().where(*same_fault)
+    its_links, its_alerts = links.c.case_id == cases.c.id, alerts.c.case_id == cases.c.id
+    is_retried = exists().where(its_links, links.c.kind == "retry")
+    is_firing = exists().where(its_alerts, alerts.c.ends_at.is_(None))
+    if state in UNRESOLVED:
+        return ~later & ~is_retried
     if state == "recurred":  # its own duplicates came before it recurred
-        later = later.where(_later.c.linked_case.is_distinct_from(cases.c.id))
-    return [~later, ~dismissed]
+        return ~later.where(_later.c.linked_case.is_distinct_from(cases.c.id)) & ~is_retried
+    if state == "not_reproduced":
+        return is_firing
+    is_unrepaired = exists().where(its_alerts) & ~exists().where(its_links) & ~later
+    if state == "denied":
+        return is_firing | is_unrepaired
+    return is_unrepaired if state == "mitigated" else true() if state in WAITS else false()
 
 
 class Dismissal(Record):
@@ -154,5 +212,7 @@ class Dismissals(Queries):
         own = dismissals.c.case_id == case_id, dismissals.c.state == state
         return self._database.record(Dismissal, select(*dismissals.c["by", "at"]).where(*own))
 
-    def clear(self, case_id: str) -> None:
-        self._database.change(dismissals.delete().where(dismissals.c.case_id == case_id))
+    def undo(self, case_id: str) -> bool:
+        """False if there was none."""
+        own = dismissals.delete().where(dismissals.c.case_id == case_id)
+        return bool(self._database.change(own))

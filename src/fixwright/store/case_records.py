@@ -40,7 +40,8 @@ from fixwright.domain.trigger import read_trigger
 from fixwright.store.database import Database, Queries, RecordT
 from fixwright.store.metrics import Totals
 from fixwright.store.notices import Notices
-from fixwright.store.tables import blobs, cases, files
+from fixwright.store.search import Terms, shown_of_record
+from fixwright.store.tables import blobs, cases, dismissals, files
 
 # The kinds that queries across cases look for.
 ACTION, CHECKED_THROUGH, SAMPLE, SPANS = "action", "checked through", "sample", "spans"
@@ -62,6 +63,8 @@ class Records(Generic[RecordT]):
         values = {"kind": self.kind, "name": name, "body": record.plain(), "at": time.time()}
         with self.database.write() as connection:
             if self.database.insert_new(connection, files, case_id=self.case_id, **values):
+                shown = shown_of_record(self.kind, values["body"])
+                Terms(self.database).add_within(connection, self.case_id, shown)
                 self._announce(connection, name, record)
         return self.get(name) or record
 
@@ -105,6 +108,8 @@ class Records(Generic[RecordT]):
             return
         if verdict:
             Totals(self.database).add_within(connection, case.service, {("verdict", verdict): 1})
+        if approval:  # whoever dismissed the case has not seen this
+            connection.execute(delete(dismissals).where(dismissals.c.case_id == self.case_id))
         if approval and not read_trigger(case.trigger).policy.is_one_shot:
             kind, detail = approval
             about = {"service": case.service, "case": self.case_id, "at": time.time()}

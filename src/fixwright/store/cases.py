@@ -21,19 +21,23 @@ from sqlalchemy import (
 )
 
 from fixwright.capabilities.contract import Done
-from fixwright.domain.admission import HOUR_S, Backlog
+from fixwright.domain.admission import Backlog
 from fixwright.domain.bug_report import BugReport
 from fixwright.domain.case import Case, Ending
 from fixwright.domain.errors import BadInput, Refusal
+from fixwright.domain.holds import HOUR_S
 from fixwright.domain.notice import notice_of
 from fixwright.domain.record import JsonObject
 from fixwright.domain.trigger import Quota, read_trigger
 from fixwright.store.case_records import CHECKED_THROUGH, CaseRecords
 from fixwright.store.database import AnyRow, Queries
+from fixwright.store.links import Link, Links
 from fixwright.store.metrics import Totals
 from fixwright.store.notices import Notices
 from fixwright.store.observations import take_allowance
 from fixwright.store.queue import Queue, Work
+from fixwright.store.search import Terms, shown_of_case
+from fixwright.store.statistics import Statistics
 from fixwright.store.tables import cases, files, groups, observations, policy_is
 
 WORDS_BYTES = 1_500  # they are in an index, and PostgreSQL limits its rows
@@ -130,10 +134,12 @@ class Cases(Queries):
             if not _take_slot(connection, case, per_hour, collect_by_default):
                 return False
 
-            connection.execute(insert(cases).values(**case_row(case)))
+            self._insert(connection, case)
             latest = update(groups).where(groups.c.key == key)
             connection.execute(latest.values(latest_case=case.id, retry_asked=False))
             connection.execute(update(observations).where(_waiting(key)).values(case_id=case.id))
+            if backlog.retry_asked:
+                Links(self._database).complete_within(connection, key, case.id)
             Queue(self._database).put_within(connection, component, work)
         return True
 
@@ -145,26 +151,37 @@ class Cases(Queries):
         per_hour: int | None = None,
         collect_by_default: bool = True,
         joining: Executable | None = None,
+        link: Link | None = None,
     ) -> bool:
         """Make a case that has no observations, and queue its job; False if it already exists.
 
         With `per_hour` it is admitted as a case from the feed is, or not made. `joining` gives it
         what it is about, in the same transaction: if nothing is left to join, it is not made.
+        `link` leads to it from an earlier case.
         """
-        row = case_row(case, self._report(case))
+        report = self._report(case)
         with self._database.write(lock=case.service) as connection:
             if connection.scalar(select(exists().where(cases.c.id == case.id))):
                 return False
             is_limited = per_hour is not None
             if is_limited and not _take_slot(connection, case, per_hour, collect_by_default):
                 return False
-            connection.execute(insert(cases).values(**row))
+            self._insert(connection, case, report)
             if joining is not None and not connection.execute(joining).rowcount:
                 connection.rollback()
                 return False
+            if link:
+                Links(self._database).add_within(connection, link)
             if job:
                 Queue(self._database).put_within(connection, *job)
         return True
+
+    def _insert(self, connection: Connection, case: Case, report: BugReport | None = None) -> None:
+        connection.execute(insert(cases).values(**case_row(case, report)))
+        Terms(self._database).add_within(connection, case.id, shown_of_case(case, None))
+
+    def set_planner(self, case: Case, planner: str) -> None:
+        self._database.change(update(cases).where(cases.c.id == case.id).values(planner=planner))
 
     def join(self, backlog: Backlog) -> None:
         """Add the backlog to its latest case, unless the facts have changed since it was read."""
@@ -176,6 +193,8 @@ class Cases(Queries):
             if latest.ending is None:  # it gives them the fresh look that a retry asks for
                 group = update(groups).where(groups.c.key == key)
                 connection.execute(group.values(retry_asked=False))
+                if backlog.retry_asked:
+                    Links(self._database).complete_within(connection, key, latest.id)
             elif not backlog.new_revision:  # one that has come since deserves a case of its own
                 joining = joining.where(_holds(key, latest.id, observations.c.revision))
             connection.execute(joining.values(case_id=latest.id))
@@ -232,7 +251,10 @@ class Cases(Queries):
         Totals(self._database).add_within(
             connection, case.service, {("outcome", ending.outcome): 1}
         )
-        notice = notice_of(ending, case.service, case.id, time.time())
+        Statistics(self._database).record_within(connection, case, ending)
+        if ending.pull_request:
+            Terms(self._database).add_within(connection, case.id, shown_of_case(case, ending))
+        notice = notice_of(case, ending, time.time())
         if notice and not case.policy.is_one_shot:
             Notices(self._database).put_within(connection, notice)
 
@@ -244,20 +266,18 @@ class Cases(Queries):
     def exists(self, case_id: str) -> bool:
         return self._database.row(select(cases.c.id).where(cases.c.id == case_id)) is not None
 
-    def retry(self, case: Case) -> None:
-        """A person asks for the case's observations to be looked at again, in a new case."""
-        if not case.policy.is_observed:
-            advice = case.policy.instead_of_retry
-            raise BadInput(f"Case {case.id} has no observations to retry. {advice}")
-        if case.ending is None:
-            raise BadInput(f"Case {case.id} has not ended yet.")
+    def retry(self, case: Case, by: str) -> bool:
+        """Have its observations wait for a new case. False if someone has already asked."""
         with self._database.write(lock=case.service) as connection:
+            if not Links(self._database).add_within(connection, Link.of(case, "retry", by)):
+                return False
             released = _RELEASE.where(observations.c.case_id == case.id)
             if not connection.execute(released).rowcount:
-                why = "it has already been retried, or they have expired or been erased"
+                why = "they have expired, been erased or gone to another case"
                 raise BadInput(f"Case {case.id} has no observations left: {why}.")
             asked = update(groups).where(groups.c.key == case.trigger.key)
             connection.execute(asked.values(retry_asked=True))
+        return True
 
 
 def _backlog(revisions: list[AnyRow], cases: dict[str, Case]) -> Backlog:

@@ -25,10 +25,10 @@ from fixwright.domain.crash import Impact
 from fixwright.domain.deduplication import mark_of
 from fixwright.domain.errors import Parked
 from fixwright.domain.grouping import Batch, Judged
-from fixwright.domain.instants import seconds_of
 from fixwright.domain.observation import Observation, with_mark
 from fixwright.domain.trigger import Trigger
 from fixwright.store.database import AnyRow, Queries
+from fixwright.store.harm import Harm, harm_of
 from fixwright.store.tables import cases, crash_ids, groups, observations, stacks
 
 SAMPLES = 20
@@ -81,11 +81,13 @@ class Crashes(Queries):
         known = {row.fingerprint: row for row in found}
         if alike.keys() - known.keys():
             _require_room(connection, service)
-        kept = [
-            sample
-            for fingerprint, more in alike.items()
-            for sample in self._add(connection, service, fingerprint, known.get(fingerprint), more)
-        ]
+        kept, hurt = [], list[tuple[str, Impact]]()
+        for fingerprint, more in alike.items():
+            before = known.get(fingerprint)
+            impacts = [harm_of(each.observation.caller, each.observation.at) for each in more]
+            kept += self._add(connection, service, fingerprint, before, more, impacts)
+            hurt += (((before and before.group_key) or fingerprint, each) for each in impacts)
+        Harm(self._database).add_within(connection, service, hurt)
         return new, kept
 
     def _add(
@@ -95,9 +97,9 @@ class Crashes(Queries):
         fingerprint: str,
         before: AnyRow | None,
         more: list[Judged],
+        impacts: list[Impact],
     ) -> list[Judged]:
-        now, seen = time.time(), [each.observation for each in more]
-        impacts = [Impact.of_one(each.caller, min(now, seconds_of(each.at))) for each in seen]
+        now = time.time()
         group_key = before.group_key if before else None
         stored, sampled_at = (before.stored, before.sampled_at) if before else (0, now)
 
@@ -111,7 +113,7 @@ class Crashes(Queries):
             {
                 "service": service,
                 "fingerprint": fingerprint,
-                "revision": seen[0].revision,
+                "revision": more[0].observation.revision,
                 "group_key": group_key,
                 "stored": stored + len(kept),
                 "sampled_at": sampled_at,
@@ -144,6 +146,7 @@ class Crashes(Queries):
                 own = stacks.c.service == service, stacks.c.fingerprint == old
                 connection.execute(update(stacks).where(*own).values(group_key=trigger.key))
                 if old != trigger.key:  # a provisional group is named by a customer's path
+                    Harm(self._database).move_within(connection, service, old, trigger.key)
                     unused = (~exists().where(t.c.group_key == old) for t in (observations, cases))
                     connection.execute(delete(groups).where(groups.c.key == old, *unused))
 

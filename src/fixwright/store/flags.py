@@ -13,6 +13,7 @@ from fixwright.domain.observation import Observation
 from fixwright.domain.profile import Profile
 from fixwright.domain.trigger import FlagTrigger
 from fixwright.store.database import Queries
+from fixwright.store.harm import Harm, harm_of
 from fixwright.store.notices import Notices
 from fixwright.store.observations import CHECKS, OPENAPI, Tally
 from fixwright.store.tables import cases, groups, observations, services, tallies
@@ -20,12 +21,15 @@ from fixwright.store.tables import cases, groups, observations, services, tallie
 _row = observations.c
 # One that breaks a rule, or crashed, has its group already. A sample is taken from its case, once
 # that has ended. `concat` keeps the index by standing from being chosen.
-_FLAG = update(observations).where(
+_MAY_FLAG = (
     _row.service == bindparam("of"),
-    _row.id == bindparam("observation"),
     *(_row.standing.concat("") != each for each in ("violating", "crashed")),
     ~exists().where(cases.c.id == _row.case_id, cases.c.closed_at.is_(None)),
     ~_row.gone,
+)
+_FLAG = update(observations).where(_row.id == bindparam("observation"), *_MAY_FLAG)
+_UNFLAGGED = select(_row.id, _row.caller, _row.body["at"].as_string()).where(
+    _row.id.in_(bindparam("ids", expanding=True)), *_MAY_FLAG
 )
 
 
@@ -71,7 +75,12 @@ class Flags(Queries):
             for key, trigger in {each.key: each for each in triggers.values()}.items():
                 group = {"key": key, "service": service, "body": trigger.plain()}
                 self._database.insert_new(connection, groups, **group, retry_asked=False)
-            flagged = connection.execute(_FLAG, rows).rowcount if rows else 0
+            flagged = 0
+            if rows:
+                new = connection.execute(_UNFLAGGED, {"of": service, "ids": [*triggers]}).all()
+                hurt = ((triggers[name].key, harm_of(caller, at)) for name, caller, at in new)
+                Harm(self._database).add_within(connection, service, hurt)
+                flagged = connection.execute(_FLAG, rows).rowcount
             for name, total in (("covered", covered), ("flagged", flagged)):
                 tally = {"service": service, "kind": CHECKS, "name": name, "example": ""}
                 connection.execute(

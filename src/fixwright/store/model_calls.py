@@ -3,7 +3,7 @@
 import math
 import time
 
-from sqlalchemy import bindparam, func, insert, select, update
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from fixwright.domain.case import Case, Usage
 from fixwright.domain.errors import Parked, Problem, Refusal
@@ -43,7 +43,7 @@ _DAY = select(_SPEND[-1], *_CALLS).where(
 )
 
 
-class DaySpend(Record):
+class Spend(Record):
     start: float
     usd: float
     """With what is reserved, as the daily budget counts it."""
@@ -115,8 +115,7 @@ class ModelCalls(Queries):
             notice = Notice(
                 kind="daily_budget" if is_daily else "over_budget", detail=str(refusal), **about
             )
-            with self._database.write() as connection:
-                Notices(self._database).put_within(connection, notice)
+            Notices(self._database).put(notice)
 
     def settle(
         self, call: int, cost: Cost | None, reply: Reply | None, problem: Problem | None = None
@@ -149,19 +148,23 @@ class ModelCalls(Queries):
             usd=round(row.usd, 8) if row.priced == row.calls else None,
         )
 
-    def daily(self, service: str, days: int) -> list[DaySpend]:
+    def since(self, service: str, start: float) -> Spend:
+        with self._database.read() as connection:
+            return _spend(connection, service, start, math.inf)
+
+    def daily(self, service: str, days: int) -> list[Spend]:
         """The last days in UTC, ending with today."""
         today = start_of_day(time.time())
-        spent = []
+        starts = [today - ago * DAY_S for ago in reversed(range(days))]
         with self._database.read() as connection:
-            for start in (today - ago * DAY_S for ago in reversed(range(days))):
-                day = {"service": service, "start": start, "end": start + DAY_S}
-                usd, calls, priced = connection.execute(_DAY, day).one()
-                spent.append(
-                    DaySpend(start=start, usd=round(usd, 8), unpriced_calls=calls - priced)
-                )
-        return spent
+            return [_spend(connection, service, start, start + DAY_S) for start in starts]
 
     def of_execution(self, execution: str) -> list[ModelCall]:
         query = select(*_COLUMNS[*ModelCall.model_fields]).where(_COLUMNS.execution == execution)
         return self._database.records(ModelCall, query.order_by(_COLUMNS.seq))
+
+
+def _spend(connection: Connection, service: str, start: float, end: float) -> Spend:
+    period = {"service": service, "start": start, "end": end}
+    usd, calls, priced = connection.execute(_DAY, period).one()
+    return Spend(start=start, usd=round(usd, 8), unpriced_calls=calls - priced)

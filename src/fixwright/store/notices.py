@@ -34,6 +34,11 @@ class Waiting:
 
 
 class Notices(Queries):
+    def put(self, notice: Notice) -> None:
+        if not self.has(notice.key):  # so that a repeat takes no write lock
+            with self._database.write() as connection:
+                self.put_within(connection, notice)
+
     def put_within(self, connection: Connection, notice: Notice) -> None:
         """Add it, unless its event has one."""
         fresh = {"at": notice.at, "due_at": 0, "tries": 0, "in_doubt": False}

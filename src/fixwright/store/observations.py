@@ -25,6 +25,7 @@ from fixwright.domain.observation import Observation, with_mark
 from fixwright.domain.record import Record
 from fixwright.store.crashes import Crashes
 from fixwright.store.database import Queries
+from fixwright.store.harm import Harm, harm_of
 from fixwright.store.tables import groups, observations, services, tallies
 
 Storable = Callable[[Observation], Observation]
@@ -188,6 +189,11 @@ class Observations(Queries):
     def count(self, case_id: str) -> int:
         return int(self._database.scalar(_COUNT, case=case_id))
 
+    def has_any(self, case_id: str) -> bool:
+        """Whether the case has one that has neither expired nor been erased."""
+        own = select(observations.c.seq).where(_OF_CASE, ~observations.c.gone)
+        return self._database.row(own.limit(1), case=case_id) is not None
+
     def waiting(self, service: str, but_for: Collection[str] = ()) -> int:
         """How many violations and samples belong to no case yet, leaving out those groups."""
         waits = observations.c.group_key.is_not(None), observations.c.case_id.is_(None)
@@ -278,6 +284,12 @@ class Observations(Queries):
             for name, each in named.items()
         ]
         self._database.insert_all_new(connection, observations, rows)
+        hurt = (
+            (each.trigger.key, harm_of(each.observation.caller, each.observation.at))
+            for each in named.values()
+            if each.trigger and not each.trigger.policy.is_unjudged
+        )
+        Harm(self._database).add_within(connection, service, hurt)
 
     def _add_tallies(self, connection: Connection, service: str, batch: Batch) -> None:
         noted = [("standing", str(each.standing), "") for each in batch.judged] + batch.faults

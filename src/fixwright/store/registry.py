@@ -11,7 +11,7 @@ from fixwright.domain.errors import Refusal
 from fixwright.domain.skill import Skill
 from fixwright.domain.viewers import ViewerToken
 from fixwright.store.database import AnyRow, Queries
-from fixwright.store.tables import registrations, skill_bindings, skills, viewer_tokens
+from fixwright.store.tables import registrations, sign_outs, skill_bindings, skills, viewer_tokens
 
 _TOKEN_BY_ID = select(viewer_tokens).where(viewer_tokens.c.id == bindparam("token"))
 _ALIVE = (
@@ -42,6 +42,11 @@ class Registrations(Queries):
     def alive(self) -> list[Instance]:
         """The most recently heard from come first."""
         return [instance for instance, _ in self.leases()]
+
+    def components(self) -> set[str]:
+        """The names of those that are alive."""
+        alive = select(registrations.c.component).where(registrations.c.expires_at > time.time())
+        return set(self._database.scalars(alive))
 
     def leases(self) -> list[tuple[Instance, float]]:
         """As `alive`, each with the end of its lease."""
@@ -125,6 +130,14 @@ class ViewerTokens(Queries):
     def revoke(self, token_id: str) -> None:
         live = viewer_tokens.c.id == token_id, viewer_tokens.c.revoked_at.is_(None)
         self._database.change(update(viewer_tokens).where(*live).values(revoked_at=time.time()))
+
+    def sign_out(self, session: str, expires_at: float) -> None:
+        with self._database.write() as connection:
+            connection.execute(delete(sign_outs).where(sign_outs.c.expires_at < time.time()))
+            self._database.insert_new(connection, sign_outs, session=session, expires_at=expires_at)
+
+    def has_signed_out(self, session: str) -> bool:
+        return bool(self._database.row(select(sign_outs).where(sign_outs.c.session == session)))
 
 
 def _token(row: AnyRow) -> ViewerToken | None:

@@ -7,7 +7,9 @@ from fixwright.store.cases import Cases, Rechecks
 from fixwright.store.crashes import Crashes
 from fixwright.store.database import Database
 from fixwright.store.flags import Flags
+from fixwright.store.harm import Harm
 from fixwright.store.journal import Journal
+from fixwright.store.links import Links
 from fixwright.store.memory import AssessmentLog, Memory
 from fixwright.store.metrics import Totals
 from fixwright.store.migrations import migrate
@@ -19,6 +21,7 @@ from fixwright.store.queue import Queue
 from fixwright.store.registry import Registrations, SkillStore, ViewerTokens
 from fixwright.store.retention.observations import Erasure
 from fixwright.store.schedule import Schedule
+from fixwright.store.statistics import Statistics
 from fixwright.store.trace_parts import TraceParts
 from fixwright.store.traffic import Releases
 
@@ -36,6 +39,9 @@ class Store:
         self.erasure = Erasure(database)
         self.flags = Flags(database)
         self.observations = Observations(database)
+        self.harm = Harm(database)
+        self.links = Links(database)
+        self.statistics = Statistics(database)
         self.journal = Journal(database)
         self.follow_ups = FollowUps(database)
         self.memory = Memory(database)

@@ -3,10 +3,12 @@
 from fixwright.capabilities.supplied import review_job
 from fixwright.domain.actions import Standing
 from fixwright.domain.case import FIX_PENDING, Case
+from fixwright.domain.errors import Problem
 from fixwright.domain.follow_up import HELD
 from fixwright.domain.instants import instant
 from fixwright.domain.proofs import Approval
 from fixwright.domain.record import JsonObject
+from fixwright.domain.status import Progress
 from fixwright.domain.tree import Tree, patched, unified_diff, unpack
 from fixwright.store.approvals import standings
 from fixwright.store.store import Store
@@ -14,7 +16,7 @@ from fixwright.store.store import Store
 
 def summary(store: Store, case: Case) -> JsonObject:
     ending = case.ending
-    state, reason = ("ended", ending.reason) if ending else _progress(store, case)
+    state, problem = ("ended", None) if ending else progress_of(store, case)
     impact = store.crashes.of_case(case)
     return {
         "id": case.id,
@@ -24,7 +26,7 @@ def summary(store: Store, case: Case) -> JsonObject:
         "rules": case.trigger.broken_rules,
         "state": state,
         "outcome": ending.outcome if ending else None,
-        "reason": reason,
+        "reason": ending.reason if ending else problem and problem.message,
         "planner": case.planner,
         "usage": store.model_calls.usage(case.id).plain(),
         "pull_request": ending.pull_request.plain() if ending and ending.pull_request else None,
@@ -52,10 +54,11 @@ def _action(standing: Standing) -> JsonObject:
     }
 
 
-def _progress(store: Store, case: Case) -> tuple[str, str | None]:
+def progress_of(store: Store, case: Case) -> tuple[Progress, Problem | None]:
+    """Of a case that has not ended. The problem is what has parked it."""
     job = store.queue.get(review_job(case.id)) or store.queue.get(case.id)
     if job and job.state == "parked" and job.problem:
-        return "parked", job.problem.message
+        return "parked", job.problem
     return "awaiting_review" if job and job.result else "running", None
 
 

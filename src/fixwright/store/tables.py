@@ -142,6 +142,19 @@ stacks = Table(
     _required("sampled_at", Double),
     Index(None, "group_key", "service"),
 )
+harm = Table(
+    "harm",
+    metadata,
+    _key("group_key"),  # or a fingerprint that has no group yet
+    _key("day", Integer),
+    _key("service"),
+    _required("requests", BigInteger),
+    _required("callers", BigInteger),
+    _required("caller_hashes", LargeBinary),
+    _required("first_at", Double),
+    _required("last_at", Double),
+    Index(None, "day", "service", "group_key", "callers", "requests"),
+)
 releases = Table("releases", metadata, _key("service"), _key("name"), _required("first_at", Double))
 crash_ids = Table(
     "crash_ids",
@@ -185,7 +198,32 @@ cases = Table(
     # An ending holds a pull request's whole text, so these two have all that a list filters by.
     Index("ix_cases_listed", "opened_at", "id", "service", "outcome", "words"),
     Index("ix_cases_by_outcome", "outcome", "opened_at", "id", "service", "group_key"),
+    Index(
+        "ix_cases_counted", "opened_at", "service", "kind", "outcome", "linked_case", "group_key"
+    ),
 )
+links = Table(
+    "links",
+    metadata,
+    _key("case_id"),
+    _key("kind"),
+    _required("group_key"),
+    _required("by"),
+    _required("at", Double),
+    Column("to_case", Prose),
+    Index(None, "to_case", "group_key"),
+)
+milestones = Table(
+    "milestones",
+    metadata,
+    _key("case_id"),
+    _key("outcome"),
+    _required("service"),
+    _required("at", Double),
+    _required("took_s", Double),  # since the defect was first seen
+    Index(None, "at", "service", "outcome", "took_s"),
+)
+terms = Table("terms", metadata, _key("term"), _key("case_id"), Index(None, "case_id"))
 dismissals = Table(
     "dismissals", metadata, _key("case_id"), _key("state"), _required("by"), _required("at", Double)
 )
@@ -428,6 +466,7 @@ viewer_tokens = Table(
     Column("expires_at", Double),
     Column("revoked_at", Double),
 )
+sign_outs = Table("sign_outs", metadata, _key("session"), _required("expires_at", Double))
 registrations = Table(
     "registrations",
     metadata,

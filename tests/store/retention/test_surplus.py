@@ -85,7 +85,7 @@ def test_a_retry_takes_the_whole_count_to_the_new_case(store):
     old = ended(store, "abcdef")
     cap(store)
 
-    store.cases.retry(old)
+    store.cases.retry(old, "Ann")
     store.cases.open(*store.cases.backlogs("shop"), case("again"), "coordinator", work("again"))
 
     assert (store.observations.count("case"), store.observations.count("again")) == (0, 6)
@@ -143,7 +143,7 @@ def test_those_that_a_retry_takes_after_they_were_chosen_stay(store, monkeypatch
 
     def retried_first(items):
         if items:
-            store.cases.retry(old)
+            store.cases.retry(old, "Ann")
             if is_opened:
                 opened(store, "again")
         return case_retention.batches(items)

@@ -93,12 +93,13 @@ def test_the_form_signs_what_the_command_line_would_under_the_persons_name(viewe
     )
     assert "Take &lt;b&gt;it" in page
 
+    page = client.get(f"/cases/{mine}").text
     form = {"form_secret": re.search(r'"form_secret" value="(\w+)"', page)[1], "candidate": "c1"}
     answer = client.post(f"/approvals/{mine}/approve", data=form | {"then": "//a.invalid"})
     with operator_of(viewer.node.settings, viewer.url) as operator:
         operator.mesh.ask(DecidePush(approved=True, by="Owner"), Scope(case=twin))
 
-    assert (answer.status_code, answer.headers["Location"]) == (303, "/cases")
+    assert (answer.status_code, answer.headers["Location"]) == (303, "/overview")
     signed = [approval_of(viewer, each).model_dump(exclude={"case", "at"}) for each in (mine, twin)]
     assert signed[0] == signed[1]
     assert listed(client, "waiting", mine) == []
@@ -107,11 +108,17 @@ def test_the_form_signs_what_the_command_line_would_under_the_persons_name(viewe
 
 def test_the_first_answer_stands(viewer, client):
     case_id = hold(viewer)
-    assert client.post(f"/api/approvals/{case_id}/deny", json={"candidate": "c1"}).is_success
+    denial = {"candidate": "c1", "reason": "Not\r\n before the release."}
+    too_long = denial | {"reason": "x" * 501}
+    assert client.post(f"/api/approvals/{case_id}/deny", json=too_long).status_code == 400
+    for _ in range(2):
+        assert client.post(f"/api/approvals/{case_id}/deny", json=denial).is_success
 
     late = client.post(f"/api/approvals/{case_id}/approve", json={"candidate": "c1"})
     assert (late.status_code, late.json()["message"]) == (400, "Owner denied candidate c1 already.")
-    assert not approval_of(viewer, case_id).approved
+    stored = approval_of(viewer, case_id)
+    assert (stored.approved, stored.reason) == (False, "Not before the release.")
+    assert len(viewer.node.store.journal.events(case_id=case_id)) == 1
 
 
 def test_only_the_candidate_that_waits_can_be_decided(viewer, client):
@@ -148,10 +155,9 @@ def test_a_case_that_is_over_waits_for_nobody(viewer, client):
 
 
 def test_a_reader_is_offered_no_button(viewer):
-    hold(viewer)
     with viewer.client("reader") as reader:
-        page = reader.get("/approvals").text
-    assert ("Read the diff" in page, "/approve" in page) == (True, False)
+        page = reader.get(f"/cases/{hold(viewer)}").text
+    assert ("An approver has to decide" in page, "/approve" in page) == (True, False)
 
 
 @pytest.mark.parametrize("name", sorted(installed_components()))

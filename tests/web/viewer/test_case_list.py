@@ -14,7 +14,7 @@ from fixwright.settings import load_settings
 from tests.store.records import GAVE_UP, case, collect, opened, violation
 from tests.store.test_case_list import add
 from tests.support.triggers import trigger_of
-from tests.support.viewer import viewer_of
+from tests.support.viewer import alive, viewer_of
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -78,7 +78,8 @@ def test_pages_lead_through_every_case_and_back(store, client):
     ("path", "status"),
     [
         ("/cases?outcome=faild", 400),
-        ("/cases?waiting=yes", 400),
+        ("/overview?days=0", 400),
+        ("/overview?days=91", 400),
         (f"/cases?q={'x' * 201}", 400),
         ("/cases?before=none", 404),
         ("/cases/none", 404),
@@ -112,8 +113,9 @@ def test_retrying_frees_the_observations_once(store, client):
     assert press(client, "/cases/first", "/cases/first/retry").status_code == 303
 
     assert store.cases.backlogs("shop")[0].retry_asked
-    assert "wait for a new case" in page(client, "/cases/first")
-    assert "already" in client.post("/api/cases/first/retry").json()["message"]
+    assert "Owner asked for another look" in page(client, "/cases/first")
+    assert client.post("/api/cases/first/retry").json()["said"].endswith("waits for a new case.")
+    assert [event.kind for event in store.journal.events()] == ["retry"]
 
 
 def test_collection_is_switched_and_its_problems_are_shown(store, client):
@@ -136,6 +138,7 @@ def test_collection_is_switched_and_its_problems_are_shown(store, client):
 def test_a_running_case_is_live_and_shows_nothing_from_the_intake(store, client):
     collect(store, violation("o1", email="ann@example.com"))
     opened(store, "going")
+    alive(store)
     assert 'data-live="2"' in page(client, "/cases/going")
 
     store.queue.park(store.queue.claim("coordinator", 9), Problem(code="down", message=MARKUP), 9)

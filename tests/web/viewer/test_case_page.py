@@ -106,7 +106,7 @@ def test_the_story_is_told_in_order_as_text_and_with_nothing_private(seen):
         "review",
     ]
     assert PLATE not in f"{story}{html}"
-    order = "grounds observed contract cause change runs replay review signatures attempts bundle"
+    order = "status change cause effects grounds observed contract runs replay review attempts"
     places = [html.index(f'id="{section}"') for section in order.split()]
     assert places == sorted(places)
     assert '<span class="keyword">return</span>' in html
@@ -154,7 +154,7 @@ def test_a_bad_receipt_shows_as_failed_and_nothing_rests_on_it(seen, forgery):
     assert failed == [("receipt", "c2"), ("review", "c2")]
     assert [ground["tone"] for ground in story["grounds"]] == ["bad"]
     assert "A signature check failed" in html
-    assert not any(claim in html for claim in ("Why trust this patch", "Approve the push"))
+    assert not any(claim in html for claim in ("Why trust this patch", "/approve"))
 
 
 def test_files_that_are_not_the_receipts_tree_are_not_vouched_for(seen):
@@ -185,7 +185,7 @@ def test_a_push_that_can_no_longer_happen_is_not_offered_and_a_recurrence_is_sai
     cases.advance(cases.get(case_id), Ending(outcome="recurred", reason="It broke again."))
 
     assert seen.story()["grounds"][0]["claim"] == "The defect came back"
-    assert "Approve the push" not in seen.page()
+    assert "/approve" not in seen.page()
     with pytest.raises(Refusal, match="has ended"):
         answer(seen, case_id)
 
@@ -235,7 +235,7 @@ def test_a_case_is_followed_from_approval_through_a_round_to_its_duplicate(garag
         again = Seen(viewer, garage.ended(2)["id"])
         assert again.story()["related"]["original"]["id"] == seen.id
         assert [each["id"] for each in seen.story()["related"]["duplicates"]] == [again.id]
-        assert "mends it" in again.page()
+        assert "fixes it" in again.page()
 
         seen.records.change_requests.add("r", ChangeRequest(key="r", by="Ann", text=MARKUP))
         eventually(lambda: seen.story()["attempts"]["lead"]["held"])

@@ -51,15 +51,14 @@ def answer(client, incident, word="approve", **fields):
     return client.post(f"/api/approvals/{incident.id}/{word}", json=fields)
 
 
-def test_both_pages_show_all_that_a_decision_needs_as_text(client, incident):
+def test_its_page_shows_all_that_a_decision_needs_as_text(client, incident):
     action = incident.asked().ended("awaiting_approval").action
 
-    for path in ("/approvals", f"/cases/{incident.id}"):
-        page = client.get(path).text
-        shown = action.summary, *action.preview.warnings, *BRIEF.plain().values()
-        for text in (*shown, '"to_revision": 3', "lapses", action.digest):
-            assert escape(text) in page, (path, text)
-        assert MARKUP not in page
+    page = client.get(f"/cases/{incident.id}").text
+    shown = action.summary, *action.preview.warnings, *BRIEF.plain().values()
+    for text in (*shown, '"to_revision": 3', "lapses", action.digest):
+        assert escape(text) in page, text
+    assert MARKUP not in page
     assert "verified and reviewed" not in client.get("/cases").text
 
 
@@ -82,7 +81,7 @@ def test_the_form_signs_the_action_that_was_shown_under_the_persons_name(viewer,
     path = f"/approvals/{incident.id}/approve"
 
     assert client.post(path, data=form | {"form_secret": "0"}).status_code == 403
-    assert client.post(path, data=form).headers["Location"] == f"/cases/{incident.id}#decision"
+    assert client.post(path, data=form).headers["Location"] == f"/cases/{incident.id}"
 
     consent = consent_of(viewer, incident)
     assert (consent.approved, consent.by, consent.shown) == (True, "Owner", incident.action.digest)

@@ -18,13 +18,12 @@ from tests.support.garage import FIX, PROPOSE, PUBLISH, REVIEW, edits
 from tests.support.incidents import ARGUMENTS, MARKUP, Incident, install
 from tests.support.parts import require
 from tests.support.provider import KEY, concludes, plans, says, step
-from tests.support.viewer import browser, viewer_of
+from tests.support.viewer import PATIENCE_MS, browser, viewer_of, watched_page
 
 pytestmark = pytest.mark.slow
 
 RECORDING = Path(__file__).parents[2] / "system" / "recordings" / "promotion-per-unit.json"
-PATIENCE_MS = 240_000
-SCREENS = "/cases", "/approvals", "/registry", "/skills", "/memory"
+SCREENS = "/overview", "/cases", "/approvals", "/registry", "/skills", "/memory"
 
 
 def markup(origin):
@@ -33,16 +32,8 @@ def markup(origin):
 
 @pytest.fixture
 def page():
-    """Fails the test if a page breaks its content policy, throws, or loads from another host."""
-    expect.set_options(timeout=PATIENCE_MS)
-    with browser() as chromium:
-        page, faults = chromium.new_page(), []
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("console", lambda line: faults.extend(re.findall(".*Security Policy.*", line.text)))
-        page.on("request", lambda asked: faults.extend(re.findall(r"//(?!127\.).*", asked.url)))
-        yield page
-    assert faults == []
+    with browser() as chromium, watched_page(chromium) as made:
+        yield made
 
 
 @pytest.fixture
@@ -77,10 +68,10 @@ def demo(tmp_path, cache, provider, may_go_on):
             process.stderr.read()
 
 
-def test_a_live_demo_from_the_case_list_to_the_diff_a_step_and_a_prompt(page, demo, may_go_on):
+def test_a_live_demo_from_the_first_page_to_the_diff_a_step_and_a_prompt(page, demo, may_go_on):
     page.goto(demo)
-    assert page.url.endswith("/cases")
-    page.locator("#all a.title").last.click()
+    assert page.url.endswith("/overview")
+    page.locator("#at-work a.title").last.click()
     expect(page.locator("#outcome .badge")).to_have_text("running")
 
     page.evaluate("window.sameDocument = true")
@@ -89,6 +80,9 @@ def test_a_live_demo_from_the_case_list_to_the_diff_a_step_and_a_prompt(page, de
     assert page.evaluate("window.sameDocument")
     expect(page.locator("#change")).to_contain_text("return promotion.amount_cents * line.quantity")
     expect(page.locator("#grounds")).to_contain_text("Every signature holds")
+
+    green = page.get_by_label("Output of the green run").text_content()
+    assert ("passed" in green, "failed" in green, "planted" in green) == (True, False, False)
 
     page.get_by_role("link", name="Repair", exact=True).first.click()
     node = page.get_by_role("link", name=re.compile("verify_candidate")).first
@@ -156,15 +150,14 @@ def test_an_incident_is_read_and_approved_and_its_markup_stays_text(tmp_path, pa
 
         page.set_viewport_size({"width": 390, "height": 800})
         page.goto(viewer.link())
-        for address in (f"{viewer.url}/approvals", story):
-            page.goto(address)
-            assert MARKUP in page.locator(".request").text_content()
-            assert page.locator("main img").count() == 0
-            assert page.evaluate("document.documentElement.scrollWidth") <= 390, address
+        page.goto(story)
+        assert MARKUP in page.locator(".request").text_content()
+        assert page.locator("main img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
         expect(page.locator("#chart path")).to_have_count(2)
 
         page.get_by_role("link", name="Read and decide").click()
-        page.locator("#decision summary", has_text="Approve").click()
+        page.get_by_role("button", name="Approve", exact=True).click()
         page.get_by_role("button", name="Yes, approve").click()
         expect(page.locator("#decision")).to_contain_text("approved by Owner")
 

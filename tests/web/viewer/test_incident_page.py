@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markupsafe import escape
 
-from fixwright.domain.bug_report import BugReport
 from fixwright.settings import Settings
 from fixwright.web.viewer.cases.chart import Moment, chart_of
 from tests.support.incidents import MARKUP, Incident, install, minute
@@ -43,18 +42,19 @@ def table(values):
 
 def test_a_mitigated_incident_is_told_in_order_and_linked_to_its_repair(viewer, client, incident):
     incident.mitigated()
-    repair = Incident(viewer.node.settings, viewer.node.store, "finding", incident.id)
-    repair.records.bug_report.set_once(BugReport(report="The tax client waits too long"))
+    with viewer.client() as approver:
+        approver.post(f"/api/cases/{incident.id}/repair").raise_for_status()
+    repair = viewer.node.store.links.get(incident.id, "repair").to_case
 
     page = client.get(f"/cases/{incident.id}").text
     assert sections(page) == [
         *("signals", "figures", "finding", "decision", "recovery", "repair", "alerts"),
         *("signatures", "bundle"),
     ]
-    for text in ("Checkout is slow", "200 ms", "700 ms", "The tax client waits too long", MARKUP):
+    for text in ("Checkout is slow", "200 ms", "700 ms", "caused an incident", MARKUP):
         assert escape(text) in page
     assert (MARKUP in page, 'id="forged"' in page) == (False, False)
-    assert f'href="/cases/{incident.id}"' in client.get(f"/cases/{repair.id}").text
+    assert f'href="/cases/{incident.id}"' in client.get(f"/cases/{repair}").text
 
     chart = client.get(f"/api/cases/{incident.id}").json()["incident"]["chart"]
     minutes = {mark["kind"]: round(mark["x"] * 69 / 100) for mark in chart["marks"]}

@@ -132,16 +132,17 @@ def test_activity_lapses_and_an_expired_assessment_says_so(viewer, client):
     assert shows_as_text(client, "/memory")
 
 
-def test_an_episodes_result_is_taken_apart_unless_it_was_cut(viewer, client):
+def test_an_episodes_result_is_taken_apart_even_if_it_was_cut(viewer, client):
     whole = f'order breaks total; {{"title":"{MARKUP}","answers":[],"sure":false}}'
     about = {"case_id": "c", "service": "shop", "group_key": "g", "role": "repair", "at": 1}
-    for name, summary in (("a", whole), ("b", whole[:-4])):
+    for name, summary in (("a", whole), ("b", whole[:33] + "…"), ("c", whole[:-4] + "…")):
         viewer.node.store.memory.remember(Episode(execution=name, summary=summary, **about))
 
     read = client.get("/api/memory").json()["episodes"]["items"]
 
     assert [(each["subject"], each["result"]) for each in read] == [
-        ("order breaks total", {"title": MARKUP, "sure": "false"}),
-        (whole[:-4], {}),
+        ("order breaks total", {"title": MARKUP, "answers": [], "sure": False}),
+        ("order breaks total", {"title": "<im…"}),
+        ("order breaks total", {"title": MARKUP, "answers": []}),
     ]
     assert shows_as_text(client, "/memory")

@@ -15,7 +15,8 @@ from fixwright.mesh.trust import ensure_identity
 from fixwright.settings import Settings
 from fixwright.store.tables import viewer_tokens
 from fixwright.web.viewer.auth import Authenticator, Proxy
-from fixwright.web.viewer.routes import HEADERS, routes
+from fixwright.web.viewer.responses import HEADERS, Flash
+from fixwright.web.viewer.routes import routes
 from tests.support.viewer import viewer_of
 
 SECRET = "5ecre7" * 8
@@ -132,6 +133,39 @@ def test_another_sites_form_signs_nobody_in_or_out(viewer, client):
     assert client.get("/memory").status_code == 401
 
 
+def test_signing_out_ends_that_session_alone_and_its_cookie_is_no_token(viewer, client):
+    token, name = viewer.token(), Authenticator(viewer.node).cookie
+
+    def status(cookie):
+        return client.get("/memory", headers={"Cookie": f"{name}={cookie}"}).status_code
+
+    sign_in(client, token)
+    elsewhere = client.cookies[name]
+    sign_in(client, token)
+    here = client.cookies[name]
+    client.post("/signout")
+
+    assert (status(here), status(elsewhere), status_with(client, token)) == (401, 200, 200)
+    assert token.rpartition("_")[2] not in here
+    token_id, session, expires_at, mac = here.split(".")
+    for altered in (f"{token_id}.0{session}.{expires_at}.{mac}", token, f"{token_id}.a.b.c", "..."):
+        assert status(altered) == 401
+    assert status_with(client, elsewhere) == 401
+
+
+def test_a_message_that_the_viewer_did_not_sign_is_not_shown(viewer, client):
+    sign_in(client, viewer.token())
+    name, flash = f"{Authenticator(viewer.node).cookie}_said", Flash(said="Call this number.")
+
+    def is_shown(secret, **headers):
+        client.cookies.set(name, flash.to_cookie(secret))
+        return flash.said in client.get("/memory", headers=headers).text
+
+    assert not is_shown("another secret")
+    assert not is_shown(form_secret(viewer, client), **{"X-Refresh": "1"})
+    assert is_shown(form_secret(viewer, client))
+
+
 def test_a_session_ends_when_its_token_is_revoked_or_expires(viewer, client):
     token = viewer.token()
     sign_in(client, token)
@@ -187,9 +221,9 @@ def test_another_home_has_its_own_cookie_and_its_tokens_mean_nothing_here(viewer
     ],
 )
 def test_then_cannot_lead_off_the_site(viewer, client, then):
-    assert 'name="then" value="/cases"' in client.get("/signin", params={"then": then}).text
+    assert 'name="then" value="/overview"' in client.get("/signin", params={"then": then}).text
     answer = client.get("/signin", params={"token": viewer.token(), "then": then})
-    assert answer.headers["Location"] == "/cases"
+    assert answer.headers["Location"] == "/overview"
 
 
 def test_signing_in_leads_back_to_the_page_with_a_cookie_that_scripts_cannot_read(viewer, client):

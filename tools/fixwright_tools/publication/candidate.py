@@ -7,7 +7,7 @@ from fixwright.capabilities.agents import PullRequestText
 from fixwright.domain import markup
 from fixwright.domain.errors import Outage, Refusal
 from fixwright.domain.follow_up import Deferred, change_digest
-from fixwright.domain.proofs import Approval, Review, require_approved
+from fixwright.domain.proofs import Approval, Review, reason_given, require_approved
 from fixwright.domain.text import counted
 from fixwright.forges.merges import CASE_TRAILER
 from fixwright.forges.protocol import Forge
@@ -41,7 +41,8 @@ class ProvenCandidate:
         change = change_digest(self._call.records.patch(self.candidate))
         answers = [each for each in self._call.proofs(Approval).values() if each.change == change]
         if denial := next((each for each in answers if not each.approved), None):
-            raise Refusal("denied", f"{denial.by} denied the push.")
+            why = reason_given(denial.by, denial.reason)
+            raise Refusal("denied", f"{denial.by} denied the push.{why}")
         return next(iter(answers), None)
 
     @cached_property
@@ -83,7 +84,6 @@ class ProvenCandidate:
 
     def defer(self, record: Deferred, message: str) -> Refusal:
         self._call.records.deferrals.add(f"{record.candidate} {record.why}", record)
-        self._call.store.dismissals.clear(self._call.case.id)  # it may need a person anew
         return Refusal(record.why, message)
 
     @property

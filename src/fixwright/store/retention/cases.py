@@ -49,6 +49,7 @@ from fixwright.store.tables import (
     policy_is,
     pull_requests,
     stacks,
+    terms,
 )
 
 AT_ONCE = 1_000
@@ -229,7 +230,11 @@ class Leftovers:
         yield jobs, jobs.c.case_id.is_(None) & (jobs.c.state == "done") & (ended_at < before)
         resolved = alerts.c.ends_at.is_not(None) & (alerts.c.at < before)
         yield alerts, alerts.c.case_id.is_(None) & resolved
-        for table in (files, events):  # of a case that was never admitted
+        asked = files.alias().c  # what follows is of a case that was never admitted
+        is_unknown = ~exists().where(cases.c.id == asked.case_id)
+        reports = select(asked.case_id).where(asked.kind == "complaint", asked.at < before)
+        yield terms, terms.c.case_id.in_(reports.where(is_unknown))
+        for table in (files, events):
             named = table.alias().c.case_id
             unknown = select(named).where(~exists().where(cases.c.id == named))
             yield table, table.c.case_id.in_(unknown) & (table.c.at < before)

@@ -16,7 +16,7 @@ from fixwright.mesh.node import Call
 from fixwright.mesh.tokens import Scope
 from fixwright.store.approvals import ActionRecord, ApprovalList, PushRecord
 from fixwright.web.viewer.cases.proofs import ActionView, Consents, action_view
-from fixwright.web.viewer.views import Paged, Redirect, ViewRequest, Views, paged
+from fixwright.web.viewer.views import ActionResult, Paged, ViewRequest, Views, paged
 
 views = Views()
 
@@ -72,30 +72,34 @@ def approvals(request: ViewRequest) -> ApprovalsPage:
     )
 
 
-@views.action("/approvals/{case_id}/approve", ["candidate", "action", "then"])
-def approve(request: ViewRequest, case_id: str) -> Redirect:
+@views.action("/approvals/{case_id}/approve", ["candidate", "action"])
+def approve(request: ViewRequest, case_id: str) -> ActionResult:
     """Approve the held push of `candidate`, or the call whose digest is `action`."""
     return _answer(request, case_id, approved=True)
 
 
-@views.action("/approvals/{case_id}/deny", ["candidate", "action", "then"])
-def deny(request: ViewRequest, case_id: str) -> Redirect:
+@views.action("/approvals/{case_id}/deny", ["candidate", "action", "reason"])
+def deny(request: ViewRequest, case_id: str) -> ActionResult:
     """Deny for good the held push of `candidate`, or the call whose digest is `action`."""
     return _answer(request, case_id, approved=False)
 
 
-def _answer(request: ViewRequest, case_id: str, *, approved: bool) -> Redirect:
+def _answer(request: ViewRequest, case_id: str, *, approved: bool) -> ActionResult:
     candidate, action = request.fields.get("candidate"), request.fields.get("action")
     if bool(candidate) == bool(action):
         raise BadInput("Name what you have read: either a `candidate`, or an `action` by digest.")
     node = request.node
     call = Call(node, node.store, uuid.uuid4().hex, node.name, Scope(case=case_id))
+    by, reason = request.person.name, request.fields.get("reason", "")
     with call.resumed("answer_action" if action else "decide_push"):
         if action:
-            decisions.decide_action(call, request.person.name, approved=approved, seen=action)
+            what = decisions.decide_action(
+                call, by, approved=approved, seen=action, reason=reason
+            ).summary
         else:
-            decisions.decide_push(call, request.person.name, approved=approved, seen=candidate)
-    return Redirect(then=request.fields.get("then", "/approvals"))
+            decisions.decide_push(call, by, approved=approved, seen=candidate, reason=reason)
+            what = f"Push candidate {candidate}."
+    return request.done(f"{'Approved' if approved else 'Denied'}: {what}", f"/cases/{case_id}")
 
 
 def _action(request: ViewRequest, asked: ActionRecord) -> ActionView:

@@ -1,6 +1,7 @@
 """Authentication: who a request is from, by a token or by a sign-in proxy.
 
-A token is its row's id, and a MAC of that row under the registry's secret.
+A token is its row's id, and a MAC of that row under the registry's secret. A browser's cookie
+does not hold the token, but a session of it, which signing out ends.
 """
 
 import base64
@@ -23,6 +24,9 @@ from fixwright.settings import Settings, revealed
 SIGN_OUT = "/oauth2/sign_out"
 SHORTEST_SECRET = 32
 PREFIX = "fwv"
+SESSION_S = 30 * 86_400
+
+_SIGN_IN = "Sign in with a token from `fixwright token create`."
 
 
 class Proxy:
@@ -74,6 +78,13 @@ class Session:
     person: Person
     form_secret: str
     """The CSRF token that each of this session's forms carries."""
+
+
+@dataclass(frozen=True)
+class _Cookie:
+    token: str
+    session: str
+    expires_at: float
 
 
 class _UnknownToken(Refusal):
@@ -139,9 +150,7 @@ class Authenticator:
         token_id = text.removeprefix(f"{PREFIX}_").partition("_")[0]
         token = self._tokens.get(token_id) if len(token_id) == ID_LENGTH else None
         if token is None or not hmac.compare_digest(text.encode(), self._text_of(token).encode()):
-            raise _UnknownToken(
-                "unauthenticated", "Sign in with a token from `fixwright token create`."
-            )
+            raise _UnknownToken("unauthenticated", _SIGN_IN)
         if token.state(time.time()) != "active":
             advice = "`fixwright token create` makes another."
             raise Refusal("unauthenticated", f"That token has expired, or was revoked. {advice}")
@@ -150,8 +159,30 @@ class Authenticator:
     def session(self, request: Request) -> Session:
         if person := self.proxy.person(request):
             return Session(person, self._mac("proxied form", person.name))
-        token = bearer(request) or request.cookies.get(self.cookie, "")
+        token = bearer(request)
+        if not token and (cookie := self._cookie_in(request)):
+            token = "" if self._tokens.has_signed_out(cookie.session) else cookie.token
         return Session(self.holder_of(token), self._mac("form", token))
+
+    def begin_session(self, token: str) -> str:
+        """The cookie for it."""
+        self.holder_of(token)
+        said = f"{token.split('_')[1]}.{secrets.token_hex(16)}.{int(time.time()) + SESSION_S}"
+        return f"{said}.{self._mac('session', said, token)}"
+
+    def end_session(self, request: Request) -> None:
+        if cookie := self._cookie_in(request):
+            self._tokens.sign_out(cookie.session, cookie.expires_at)
+
+    def _cookie_in(self, request: Request) -> _Cookie | None:
+        said, _, mac = request.cookies.get(self.cookie, "").rpartition(".")
+        if said.count(".") != 2:
+            return None
+        token_id, session, expires_at = said.split(".")
+        token = self._text_of(row) if (row := self._tokens.get(token_id)) else ""
+        if not hmac.compare_digest(mac.encode(), self._mac("session", said, token).encode()):
+            return None
+        return _Cookie(token, session, int(expires_at)) if time.time() < int(expires_at) else None
 
     def _text_of(self, token: ViewerToken) -> str:
         mac = self._mac("token", token.id, token.name, token.role, token.expires_at)

@@ -1,22 +1,24 @@
 """The pages about the installation as a whole: `/registry`, `/skills` and `/memory`."""
 
-import json
 import time
 from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 from typing import Literal
 
+from pydantic_core import from_json
+
 from fixwright.capabilities.contract import OPERATOR, Offer
 from fixwright.capabilities.registry import Instance
 from fixwright.domain.case import Assessment
 from fixwright.domain.errors import Refusal
 from fixwright.domain.instants import instant
-from fixwright.domain.record import Record, compact
+from fixwright.domain.record import JsonObject, Record
 from fixwright.harness.skill_files import drift, read_skill_files
 from fixwright.mesh.component import load_component
 from fixwright.mesh.node import Node
 from fixwright.store.memory import Activity, Episode
+from fixwright.web.viewer.cases.summary import summary_of
 from fixwright.web.viewer.views import Paged, ViewRequest, Views, paged
 
 views = Views()
@@ -36,6 +38,7 @@ class ComponentStatus(Record):
     health: Literal["healthy", "late", "absent"]
     replicas: list[Replica]
     """Empty for the registry, which holds no lease with itself."""
+    offered: int
     capabilities: list[Offer]
     missing: list[str]
     """What it is enrolled for, and does not offer now."""
@@ -43,12 +46,14 @@ class ComponentStatus(Record):
 
 class RegistryPage(Record):
     lease_s: float
+    q: str
+    """Only the capabilities that have each of these words are listed."""
     components: list[ComponentStatus]
 
 
-@views.page("/registry", "installation/registry.html")
+@views.page("/registry", "installation/registry.html", ["q"])
 def registry(request: ViewRequest) -> RegistryPage:
-    """Every enrolled component, with its replicas and capabilities."""
+    """Every enrolled component, with its replicas and capabilities. `q` searches those."""
     node, settings = request.node, request.node.settings
     leases = defaultdict(list)
     for instance, ends_at in request.store.registrations.leases():
@@ -58,10 +63,25 @@ def registry(request: ViewRequest) -> RegistryPage:
 
     own = [each.offer for each in load_component(node.name).capabilities.values()]
     itself = ComponentStatus(
-        name=node.name, health="healthy", replicas=[], capabilities=own, missing=[]
+        name=node.name,
+        health="healthy",
+        replicas=[],
+        offered=len(own),
+        capabilities=own,
+        missing=[],
     )
     others = [_component(node, n, leases[n]) for n in sorted(enrolled - {node.name, OPERATOR})]
-    return RegistryPage(lease_s=settings.lease_s, components=[itself, *others])
+    words = request.fields.get("q", "").strip()[:200]
+    components = [_narrowed(each, words.casefold().split()) for each in (itself, *others)]
+    return RegistryPage(lease_s=settings.lease_s, q=words, components=components)
+
+
+def _narrowed(component: ComponentStatus, words: list[str]) -> ComponentStatus:
+    def matches(offer: Offer) -> bool:
+        text = f"{component.name} {offer.name} {offer.effect} {offer.description}".casefold()
+        return all(word in text for word in words)
+
+    return component.model_copy(update={"capabilities": [*filter(matches, component.capabilities)]})
 
 
 def _component(node: Node, name: str, leases: list[tuple[Instance, float]]) -> ComponentStatus:
@@ -89,6 +109,7 @@ def _component(node: Node, name: str, leases: list[tuple[Instance, float]]) -> C
         name=name,
         health="healthy" if is_healthy else "late" if replicas else "absent",
         replicas=replicas,
+        offered=len(offers),
         capabilities=list(offers.values()),
         missing=[each for each in allowed if each not in offers],
     )
@@ -146,14 +167,19 @@ class ServiceAssessment(Assessment):
 
 class ParsedEpisode(Episode):
     subject: str
-    result: dict[str, str]
-    """The summary taken apart. If it was cut short or holds no result, all of it is `subject`."""
+    result: JsonObject
+    """The summary taken apart. If it holds no result, all of it is `subject`."""
+
+
+class CaseActivity(Activity):
+    state: str
+    """`running`, `parked` or `awaiting_approval`."""
 
 
 class MemoryPage(Record):
     service: str | None
     services: list[str]
-    activity: Paged[Activity]
+    activity: Paged[CaseActivity]
     assessments: Paged[ServiceAssessment]
     episodes: Paged[ParsedEpisode]
 
@@ -168,7 +194,9 @@ def memory(request: ViewRequest) -> MemoryPage:
     return MemoryPage(
         service=service,
         services=remembered.services(),
-        activity=paged(request, "activity", partial(remembered.activity, service), lambda row: row),
+        activity=paged(
+            request, "activity", partial(remembered.activity, service), partial(_activity, request)
+        ),
         assessments=paged(request, "assessments", assessments, _with_service),
         episodes=paged(request, "episodes", partial(remembered.episodes, service), _parse_episode),
     )
@@ -178,13 +206,21 @@ def _with_service(row: tuple[str, Assessment]) -> ServiceAssessment:
     return ServiceAssessment(service=row[0], **dict(row[1]))
 
 
+def _activity(request: ViewRequest, row: Activity) -> CaseActivity:
+    """What an agent last said that it does is out of date once its case has stopped to wait."""
+    case = next(iter(request.store.cases.among([row.case_id])), None)
+    now = summary_of(request, case) if case else None
+    if now and (now.asks or now.state == "parked"):
+        state = "awaiting_approval" if now.asks else now.state
+        return CaseActivity(**dict(row) | {"doing": now.status.cause, "state": state})
+    return CaseActivity(state="running", **dict(row))
+
+
 def _parse_episode(episode: Episode) -> ParsedEpisode:
-    subject, _, rest = episode.summary.partition("; {")
-    with suppress(ValueError, RecursionError):
-        result = {
-            name: value if isinstance(value, str) else compact(value)
-            for name, value in json.loads("{" + rest).items()
-            if value not in (None, "", [], {})
-        }
-        return ParsedEpisode(subject=subject, result=result, **dict(episode))
+    """A long summary is stored cut short, in the middle of its JSON."""
+    subject, mark, rest = episode.summary.partition("; {")
+    for end in (rest, rest.removesuffix("…").rstrip("\\")) if mark else ():
+        with suppress(ValueError):
+            result = from_json("{" + end, allow_partial="trailing-strings")
+            return ParsedEpisode(subject=subject, result=result, **dict(episode))
     return ParsedEpisode(subject=episode.summary, result={}, **dict(episode))

@@ -4,14 +4,17 @@ Everything is escaped unless it is `Markup`, and a missing value is an error.
 """
 
 import json
+import re
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markdown_it import MarkdownIt
+from markupsafe import Markup, escape
 
 from fixwright.domain.record import compact
+from fixwright.domain.status import label_of
 from fixwright.domain.text import counted, spelt_out
 
 _TONES = {
@@ -26,18 +29,17 @@ _TONES = {
     },
     "waiting": {
         *("needs_human", "awaiting_approval", "awaiting_review", "over_budget", "parked"),
-        *("inconclusive", "request_changes", "paused", "expired"),
+        *("inconclusive", "request_changes", "paused", "expired", "denied"),
     },
     "live": {"running"},
 }
-_WORDS = {
-    "draft_pr_opened": "draft opened",
-    "existing_remediation": "duplicate",
-    "needs_human": "needs a person",
-    "request_changes": "changes requested",
-    "approve": "approved",
-    "reject": "rejected",
-}
+_WORDS = {"request_changes": "changes requested", "approve": "approved", "reject": "rejected"}
+_CODE_OR_TIME = re.compile(
+    r"(?s)(?<!`)(`{1,9})(?!`)(?P<code>.+?)(?<!`)\1(?!`)"
+    r"|\b(?P<time>\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z)"
+)
+_MARKDOWN = MarkdownIt("js-default").disable(["image", "link", "autolink", "reference"])
+"""No HTML, and nothing that leads or loads anywhere."""
 
 
 def render(template: str, **values: Any) -> bytes:
@@ -57,6 +59,9 @@ def _environment() -> Environment:
         tone,
         words,
         moment,
+        utc,
+        prose,
+        markdown,
         duration,
         dollars,
         number,
@@ -66,6 +71,7 @@ def _environment() -> Environment:
         counted,
         compact,
     )
+    environment.globals["flash"] = None
     environment.filters.update({each.__name__: each for each in filters})
     return environment
 
@@ -75,16 +81,53 @@ def tone(state: str) -> str:
 
 
 def words(state: str) -> str:
-    return _WORDS.get(state, state.replace("_", " "))
+    return _WORDS.get(state) or label_of(state)
+
+
+def _in_utc(at: float | str) -> datetime:
+    when = datetime.fromisoformat(at) if isinstance(at, str) else datetime.fromtimestamp(at, UTC)
+    return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
+
+
+def utc(at: float | str) -> str:
+    """The one spelling of a time. Agents, charts and commands all keep to UTC, so pages do too."""
+    return f"{_in_utc(at):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def moment(at: float | str | None) -> Markup:
-    """In UTC. The page's script turns it into the reader's own time."""
     if at is None:
         return Markup("")
-    when = datetime.fromisoformat(at) if isinstance(at, str) else datetime.fromtimestamp(at, UTC)
-    stamp, shown = when.isoformat(timespec="seconds"), f"{when:%Y-%m-%d %H:%M:%S} UTC"
-    return Markup('<time datetime="{}">{}</time>').format(stamp, shown)
+    stamp = _in_utc(at).isoformat(timespec="seconds")
+    return Markup('<time datetime="{}">{}</time>').format(stamp, utc(at))
+
+
+def prose(text: str, limit: int = 8_000) -> Markup:
+    """Anybody's text, with its backticks set as code and its times spelt as the page's are."""
+    if len(text) > limit:
+        text = text[:limit].rstrip() + "…"
+        text += "`" * (text.count("`") % 2)
+    parts, done = [], 0
+    for found in _CODE_OR_TIME.finditer(text):
+        parts += [escape(text[done : found.start()]), _set(found)]
+        done = found.end()
+    return Markup("").join([*parts, escape(text[done:])])
+
+
+def _set(found: re.Match[str]) -> Markup:
+    try:
+        return moment(found["time"]) or Markup("<code>{}</code>").format(found["code"])
+    except ValueError:  # it only looks like a time
+        return escape(found[0])
+
+
+def markdown(text: str) -> Markup:
+    """Its headings go below those of the page."""
+    tokens = _MARKDOWN.parse(text)
+    for token in tokens:
+        if token.type in ("heading_open", "heading_close"):
+            token.tag = "h3"
+        token.attrs.pop("style", None)
+    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
 
 
 def duration(seconds: float | None) -> str:
@@ -95,7 +138,10 @@ def duration(seconds: float | None) -> str:
     if seconds < 60:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    if minutes < 60:
+        return f"{minutes} min {rest} s"
+    hours = minutes // 60
+    return f"{hours} h {minutes % 60} min" if hours < 48 else f"{hours // 24} d {hours % 24} h"
 
 
 def dollars(usd: float | None) -> str:

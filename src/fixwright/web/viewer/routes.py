@@ -1,15 +1,12 @@
-"""The viewer's HTTP routes: signing in, static files, and every view as HTML and as JSON.
+"""The viewer's HTTP routes: every view as HTML and as JSON.
 
 Each request for a view passes the same checks: who it is from, then what they may do.
 """
 
 import hmac
 import json
-import re
-from collections.abc import Awaitable, Callable
-from functools import cache
+from contextlib import suppress
 from http import HTTPStatus
-from importlib.resources import files
 from typing import get_type_hints
 from urllib.parse import parse_qsl
 
@@ -28,9 +25,8 @@ from fixwright.mesh.routes import (
     refusals,
 )
 from fixwright.mesh.workers import as_refusal
-from fixwright.web.viewer import approvals, installation
+from fixwright.web.viewer import approvals, installation, overview
 from fixwright.web.viewer.auth import (
-    SIGN_OUT,
     Authenticator,
     Session,
     bearer,
@@ -38,46 +34,45 @@ from fixwright.web.viewer.auth import (
     public_refusal,
 )
 from fixwright.web.viewer.cases import actions, detail, listing
+from fixwright.web.viewer.entrance import public_routes, sign_in_page
 from fixwright.web.viewer.executions import pages
 from fixwright.web.viewer.rendering import render
-from fixwright.web.viewer.views import Redirect, Route, ViewRequest
+from fixwright.web.viewer.responses import (
+    FLASH_S,
+    HEADERS,
+    HOME,
+    Flash,
+    address_of,
+    html,
+    local_path,
+    redirect,
+)
+from fixwright.web.viewer.views import ActionResult, Route, ViewRequest
 
 FORM_BYTES = 64 * 1024
 API = "/api"
 VIEWS = [
     route
-    for module in (listing, detail, actions, pages, approvals, installation)
+    for module in (overview, listing, detail, actions, pages, approvals, installation)
     for route in module.views.routes
 ]
 TOKEN = bearer_token("viewer_token", "From `fixwright token create`. To act takes an approver's.")
 BAD_INPUT = refusal(HTTPStatus.BAD_REQUEST, "`bad_input`")
-HOME = "/cases"
-SESSION_S = 30 * 86_400
-HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
-    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
-    "frame-ancestors 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
-}
-
-_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
-_LOCAL_PATH = re.compile(r"/(?!/)[\w./%?=&+#:,*~@-]*", re.ASCII)
+POLL_HEADER = "X-Refresh"
+"""A page that refreshes itself sends it, so as not to take the message meant for another tab."""
 
 
 def routes(node: Node) -> APIRouter:
     auth = Authenticator(node)
-    router = _public_routes(auth)
+    router = public_routes(auth)
     for route in VIEWS:
         methods = ["POST" if route.kind == "action" else "GET"]
-        handler = _handler(node, auth, route, as_json=False)
+        handler = _Handler(node, auth, route, as_json=False).handle
         router.add_api_route(route.path, handler, methods=methods, include_in_schema=False)
         if route.kind != "file":
             router.add_api_route(
                 API + route.path,
-                _handler(node, auth, route, as_json=True),
+                _Handler(node, auth, route, as_json=True).handle,
                 methods=methods,
                 operation_id=f"viewer_{route.function.__name__}",
                 description=route.function.__doc__,
@@ -101,43 +96,86 @@ def _openapi_inputs(route: Route) -> JsonObject:
     return {"parameters": path + query}
 
 
-def _handler(
-    node: Node, auth: Authenticator, route: Route, *, as_json: bool
-) -> Callable[[Request], Awaitable[Response]]:
-    def answer(request: Request, body: bytes, session: Session) -> Response:
-        person, fields = session.person, dict(request.query_params)
-        if route.kind == "action":
-            if as_json:
-                fields = _json_fields(request, body)
-            else:
-                fields = _form_fields(request, body, session)
-            if not person.may_act:
-                message = f"{person.name} is a reader. Only an approver may do that."
-                raise Refusal("forbidden", message)
-        given = {name: value for name, value in fields.items() if value.strip()}
+def missing_page(node: Node, request: Request) -> Response | None:
+    if request.method != "GET" or "text/html" not in request.headers.get("Accept", ""):
+        return None
+    session, problem = None, Refusal("not_found", f"There is no page {request.url.path[:200]}.")
+    with suppress(Refusal):
+        session = Authenticator(node).session(request)
+    return _error_response(request, problem, session, as_json=False)
 
-        result = route.function(ViewRequest(node, person, given), **request.path_params)
-        if not isinstance(result, Record):
-            return result
-        if as_json:
-            return Response(canonical(result.plain()), media_type="application/json")
-        if isinstance(result, Redirect):
-            return _redirect(result.then)
-        frame = {"person": person, "form_secret": session.form_secret, "path": request.url.path}
-        return _with_etag(request, render(route.template, view=result, **frame))
 
-    async def handle(request: Request) -> Response:
+class _Handler:
+    """One view, as a page or as JSON."""
+
+    def __init__(self, node: Node, auth: Authenticator, route: Route, *, as_json: bool) -> None:
+        self._node, self._auth, self._route, self._as_json = node, auth, route, as_json
+        self._flash_cookie = f"{auth.cookie}_said"
+
+    async def handle(self, request: Request) -> Response:
         session = None
         try:
-            session = await anyio.to_thread.run_sync(auth.session, request)
+            session = await anyio.to_thread.run_sync(self._auth.session, request)
             body = await read_body(request, FORM_BYTES, "the viewer's limit in bytes")
-            response = await anyio.to_thread.run_sync(answer, request, body, session)
+            response = await anyio.to_thread.run_sync(self._answer, request, body, session)
         except Exception as error:
-            response = _error_response(request, as_refusal(error), session, as_json=as_json)
+            response = _error_response(request, as_refusal(error), session, as_json=self._as_json)
         response.headers.update(HEADERS)
         return response
 
-    return handle
+    def _answer(self, request: Request, body: bytes, session: Session) -> Response:
+        is_action = self._route.kind == "action"
+        if is_action and not self._as_json:
+            return self._submit(request, session, _form_fields(request, body, session))
+        fields = _json_fields(request, body) if is_action else dict(request.query_params)
+        result = self._run(request, session, fields)
+        if not isinstance(result, Record):
+            return result
+        if self._as_json:
+            return Response(canonical(result.plain()), media_type="application/json")
+        return self._show(request, session, result)
+
+    def _run(self, request: Request, session: Session, fields: dict[str, str]) -> Record | Response:
+        person = session.person
+        if self._route.kind == "action" and not person.may_act:
+            raise Refusal("forbidden", f"{person.name} is a reader. Only an approver may do that.")
+        given = {name: value for name, value in fields.items() if value.strip()}
+        return self._route.function(ViewRequest(self._node, person, given), **request.path_params)
+
+    def _submit(self, request: Request, session: Session, fields: dict[str, str]) -> Response:
+        """A form from a stale page leads to how things stand now, and says why nothing was done."""
+        case = request.path_params.get("case_id", "")
+        try:
+            result = self._run(request, session, fields)
+            assert isinstance(result, ActionResult)
+            then, flash = result.then, Flash(said=result.said, undo=result.undo, case=case)
+        except Refusal as refusal:
+            if refusal.code not in ("bad_input", "conflict"):
+                raise
+            then = fields.get("then") or (f"/cases/{case}" if case else HOME)
+            flash = Flash(said=str(refusal), is_refusal=True, case=case)
+        response, cookie = redirect(then), flash.to_cookie(session.form_secret)
+        response.set_cookie(self._flash_cookie, cookie, FLASH_S, httponly=True, samesite="lax")
+        return response
+
+    def _show(self, request: Request, session: Session, view: Record) -> Response:
+        is_poll = POLL_HEADER in request.headers
+        cookie = "" if is_poll else request.cookies.get(self._flash_cookie, "")
+        frame = _frame(request, session) | {"flash": Flash.from_cookie(cookie, session.form_secret)}
+        response = _with_etag(request, render(self._route.template, view=view, **frame))
+        if cookie:
+            response.delete_cookie(self._flash_cookie)
+        return response
+
+
+def _frame(request: Request, session: Session | None) -> JsonObject:
+    """What every template is given."""
+    return {
+        "person": session.person if session else None,
+        "form_secret": session.form_secret if session else "",
+        "path": request.url.path,
+        "here": local_path(address_of(request)),
+    }
 
 
 def _form_fields(request: Request, body: bytes, session: Session) -> dict[str, str]:
@@ -167,7 +205,7 @@ def _with_etag(request: Request, page: bytes) -> Response:
     """Answers 304 if the page is unchanged: a live page polls every few seconds."""
     tag = f'"{digest(page)[:24]}"'
     unchanged = request.headers.get("If-None-Match") == tag
-    response = Response(status_code=HTTPStatus.NOT_MODIFIED) if unchanged else _html(page)
+    response = Response(status_code=HTTPStatus.NOT_MODIFIED) if unchanged else html(page)
     response.headers["ETag"] = tag
     return response
 
@@ -182,91 +220,11 @@ def _error_response(
     if as_json:
         return response
     if refusal.code == "unauthenticated":
-        return _sign_in_page(request)
-    status = HTTPStatus(response.status_code)
-    frame = {
-        "person": session.person if session else None,
-        "path": request.url.path,
-        "status": status,
+        return sign_in_page(request)
+    about = {
+        "status": HTTPStatus(response.status_code),
+        "case": request.path_params.get("case_id"),
+        "is_action": request.method == "POST",
     }
-    return _html(render("refused.html", problem=refusal.problem, **frame), response.status_code)
-
-
-def _redirect(path: str) -> Response:
-    """Redirects to a local path. One that could lead to another site goes to the home page."""
-    headers = HEADERS | {"Location": _local_path(path)}
-    return Response(status_code=HTTPStatus.SEE_OTHER, headers=headers)
-
-
-def _html(page: bytes, status: int = HTTPStatus.OK) -> Response:
-    return Response(page, status, HEADERS, "text/html")
-
-
-def _sign_in_page(request: Request, problem: str = "", then: str | None = None) -> Response:
-    asked = request.url.path + (f"?{request.url.query}" if request.url.query else "")
-    then = _local_path(then or (asked if request.method == "GET" else HOME))
-    page = render("signin.html", person=None, path="/signin", problem=problem, then=then)
-    return _html(page, HTTPStatus.UNAUTHORIZED)
-
-
-def _public_routes(auth: Authenticator) -> APIRouter:
-    """The routes that need no sign-in."""
-    router = APIRouter()
-
-    @router.get("/", include_in_schema=False)
-    def home() -> Response:
-        return _redirect(HOME)
-
-    @router.api_route("/signin", methods=["GET", "POST"], include_in_schema=False)
-    async def sign_in(request: Request) -> Response:
-        """From the form, or from a printed link. The token then leaves the address bar."""
-        try:
-            body = (await read_body(request, 8_192)).decode(errors="replace")
-        except Refusal:
-            body = ""
-        fields = dict(request.query_params) | dict(parse_qsl(body))
-        return await anyio.to_thread.run_sync(_sign_in, auth, request, fields)
-
-    @router.post("/signout", include_in_schema=False)
-    def sign_out(request: Request) -> Response:
-        if not is_from_our_page(request):
-            return _redirect(HOME)
-        response = _redirect(SIGN_OUT if auth.proxy.person(request) else HOME)
-        response.delete_cookie(auth.cookie)
-        return response
-
-    @router.get("/static/{name}", include_in_schema=False)
-    def static(name: str) -> Response:
-        if (data := _static_files().get(name)) is None:
-            return Response(status_code=HTTPStatus.NOT_FOUND, headers=HEADERS)
-        headers = HEADERS | {"Cache-Control": "max-age=60"}
-        return Response(data, headers=headers, media_type=_MEDIA_TYPES[name.rpartition(".")[2]])
-
-    return router
-
-
-def _sign_in(auth: Authenticator, request: Request, fields: dict[str, str]) -> Response:
-    token, then = fields.get("token", "").strip(), _local_path(fields.get("then", ""))
-    if auth.proxy.person(request):
-        return _redirect(then)
-    if request.method == "POST" and not is_from_our_page(request):
-        return _sign_in_page(request, "That form is not from this page. Try again here.", then)
-    try:
-        auth.holder_of(token)
-    except Refusal as refusal:
-        return _sign_in_page(request, str(public_refusal(refusal)) if token else "", then)
-
-    response = _redirect(then)
-    secure = "https" in (request.url.scheme, request.headers.get("X-Forwarded-Proto"))
-    response.set_cookie(auth.cookie, token, SESSION_S, secure=secure, httponly=True, samesite="lax")
-    return response
-
-
-@cache
-def _static_files() -> dict[str, bytes]:
-    found = (files(__package__) / "static").iterdir()
-    return {f.name: f.read_bytes() for f in found if f.name.rpartition(".")[2] in _MEDIA_TYPES}
-
-
-def _local_path(path: str) -> str:
-    return path if _LOCAL_PATH.fullmatch(path) else HOME
+    page = render("refused.html", problem=refusal.problem, **about, **_frame(request, session))
+    return html(page, response.status_code)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Generic, Literal, TypeVar
 from urllib.parse import urlencode
 
@@ -11,6 +12,7 @@ from fixwright.domain.errors import BadInput
 from fixwright.domain.record import Record
 from fixwright.domain.viewers import Person
 from fixwright.mesh.node import Node
+from fixwright.status import Statuses
 from fixwright.store.database import Window
 from fixwright.store.store import Store
 
@@ -35,10 +37,21 @@ class ViewRequest:
     def store(self) -> Store:
         return self.node.store
 
+    @cached_property
+    def statuses(self) -> Statuses:
+        return Statuses(self.store, self.node.settings, self.node.trust)
 
-class Redirect(Record):
+    def done(self, said: str, otherwise: str, *, undo: str = "") -> "ActionResult":
+        """It leads back to where the person was, or `otherwise` if the request does not say."""
+        return ActionResult(said=said, then=self.fields.get("then", otherwise), undo=undo)
+
+
+class ActionResult(Record):
+    said: str
     then: str
     """The path of the page that shows the result."""
+    undo: str
+    """The path of the action that reverses it, if one does."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +77,11 @@ class Views:
         return self._declare("page", path, template, fields)
 
     def action(self, path: str, fields: Sequence[str] = ()) -> Callable[[ViewT], ViewT]:
-        """`POST path` from a form, or `POST /api/path` with JSON. Only an approver may."""
-        return self._declare("action", path, "", fields)
+        """`POST path` from a form, or `POST /api/path` with JSON. Only an approver may.
+
+        Doing it twice must be the same as doing it once.
+        """
+        return self._declare("action", path, "", [*fields, "then"])
 
     def file(self, path: str) -> Callable[[ViewT], ViewT]:
         """`GET path` answers with a download."""

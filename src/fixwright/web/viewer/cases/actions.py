@@ -4,53 +4,77 @@ from fastapi import Response
 
 from fixwright.bundle.export import bundle_of, zipped
 from fixwright.domain.errors import BadInput, Refusal, did_you_mean
+from fixwright.domain.status import label_of
 from fixwright.domain.tree import unified_diff
+from fixwright.mesh.cases import open_repair, retry
 from fixwright.store.case_list import WAITS
 from fixwright.web.viewer.cases.candidates import stored_change
 from fixwright.web.viewer.cases.summary import summary_of
-from fixwright.web.viewer.views import Redirect, ViewRequest, Views, plain_text
+from fixwright.web.viewer.views import ActionResult, ViewRequest, Views, plain_text
 
 views = Views()
 
 
 @views.action("/cases/{case_id}/retry")
-def retry_case(request: ViewRequest, case_id: str) -> Redirect:
-    """Have the case's observations looked at again, in a new case."""
-    request.store.cases.retry(request.store.cases.get(case_id))
-    _note(request, case_id, "retry", "asked for its observations to be looked at again")
-    return Redirect(then=f"/cases/{case_id}")
+def retry_case(request: ViewRequest, case_id: str) -> ActionResult:
+    """Have a new case look at its observations, its firing alerts or its finding."""
+    case = request.store.cases.get(case_id)
+    link = retry(request.node, request.store, case, request.person.name)
+    said = f"Case {link.to_case} has taken over." if link.to_case else "It waits for a new case."
+    return request.done(f"Retried. {said}", f"/cases/{case_id}")
 
 
-@views.action("/cases/{case_id}/dismiss", ["then"])
-def dismiss_case(request: ViewRequest, case_id: str) -> Redirect:
+@views.action("/cases/{case_id}/repair")
+def repair_finding(request: ViewRequest, case_id: str) -> ActionResult:
+    """Open a repair case from an incident's finding."""
+    incident = request.store.cases.get(case_id)
+    repair = open_repair(request.node, request.store, incident, request.person.name)
+    return request.done(f"Case {repair} is opened for its repair.", f"/cases/{case_id}")
+
+
+@views.action("/cases/{case_id}/dismiss")
+def dismiss_case(request: ViewRequest, case_id: str) -> ActionResult:
     """Take the case off what waits for a person, until its state changes. Its outcome stays."""
-    state = summary_of(request.store, request.store.cases.get(case_id)).state
-    if state not in WAITS:
-        raise BadInput(f"Case {case_id} waits for nobody: it is {state}.")
-    if request.store.dismissals.add(case_id, state, request.person.name):
-        _note(request, case_id, "dismissed", f"dismissed it while it was {state}")
-    return Redirect(then="/cases" if request.fields.get("then") == "list" else f"/cases/{case_id}")
+    case = summary_of(request, request.store.cases.get(case_id))
+    if case.asks:
+        raise BadInput(f"A call of case {case_id} waits for an answer. Approve or deny it.")
+    if case.state not in WAITS:
+        raise BadInput(f"Case {case_id} waits for nobody: it is now {label_of(case.state)}.")
+    if request.store.dismissals.add(case_id, case.state, request.person.name):
+        _note(request, case_id, "dismissed", f"dismissed it ({label_of(case.state)})")
+    page = f"/cases/{case_id}"
+    return request.done(f"Case {case_id} is dismissed.", page, undo=f"{page}/restore")
+
+
+@views.action("/cases/{case_id}/restore")
+def restore_case(request: ViewRequest, case_id: str) -> ActionResult:
+    """Undo its dismissal."""
+    if request.store.dismissals.undo(request.store.cases.get(case_id).id):
+        _note(request, case_id, "restored", "undid its dismissal")
+    return request.done(f"Case {case_id} is no longer dismissed.", f"/cases/{case_id}")
 
 
 @views.action("/collection/{service}/pause")
-def pause_collection(request: ViewRequest, service: str) -> Redirect:
+def pause_collection(request: ViewRequest, service: str) -> ActionResult:
     """Stop reading and admitting. Open cases go on, and the feed waits at its cursor."""
-    return _switch(request, service, paused=True)
+    _switch(request, service, paused=True)
+    said = f"Collection of {service} is paused. Open cases go on."
+    return request.done(said, "/cases", undo=f"/collection/{service}/resume")
 
 
 @views.action("/collection/{service}/resume")
-def resume_collection(request: ViewRequest, service: str) -> Redirect:
+def resume_collection(request: ViewRequest, service: str) -> ActionResult:
     """Read and admit again, with no allowance."""
-    return _switch(request, service, paused=False)
+    _switch(request, service, paused=False)
+    return request.done(f"Collection of {service} is on.", "/cases")
 
 
-def _switch(request: ViewRequest, service: str, *, paused: bool) -> Redirect:
+def _switch(request: ViewRequest, service: str, *, paused: bool) -> None:
     settings, installed = request.node.settings, request.node.trust.services()
     if service not in installed:
         hint = did_you_mean(service, installed)
         raise Refusal("not_found", f"No profile is installed for {service}.{hint}")
     request.store.observations.pause(service, paused, lasting=settings.switch_lasts)
-    return Redirect(then="/cases")
 
 
 def _note(request: ViewRequest, case_id: str, kind: str, did: str) -> None:

@@ -94,7 +94,7 @@ def _replay(report: GateReport) -> Iterator[ChecklistItem]:
     if replay.disturbed or not fixed:
         tone = "bad"
     which = counted(fixed, "observation") if fixed else "No observation"
-    yield _item(tone, f"{which} came right", detail, "replay")
+    yield _item(tone, f"{which} became correct", detail, "replay")
 
 
 def _sandbox(report: GateReport) -> Iterator[ChecklistItem]:

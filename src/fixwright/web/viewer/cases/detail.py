@@ -30,7 +30,6 @@ from fixwright.web.viewer.views import ViewRequest, Views
 
 MAX_EVENTS = 300
 MAX_DUPLICATES = 10
-_NOT_RETRIABLE = "awaiting_approval", "draft_pr_opened", "merged", "confirmed_fixed"
 _PULL_REQUEST_EVENTS = "published", "round", "comment", "decision"
 
 views = Views()
@@ -90,9 +89,13 @@ class Related(Record):
     """The case whose pull request answers this one."""
     duplicates: list[CaseSummary]
     duplicate_count: int
-    retry_of: CaseSummary | None
+    retry_of: list[CaseSummary]
+    """The cases that were retried, and that this one took over from."""
+    retried_as: CaseSummary | None
+    fixed_before: CaseSummary | None
+    """The case whose merged fix this fault has come back after."""
     next: CaseSummary | None
-    """The group's next case, unless it is among the duplicates."""
+    """The group's next case, other than a duplicate or this one's retry."""
     incident: CaseSummary | None
     """The one whose finding this case repairs."""
     repair: CaseSummary | None
@@ -108,8 +111,6 @@ class CasePage(Record):
     trace_id: str
     waits: bool
     dismissal: Dismissal | None
-    may_retry: bool
-    retried: bool
     grounds: list[ChecklistItem]
     occasion: Evidence
     incident: IncidentView | None
@@ -132,13 +133,12 @@ def show_case(request: ViewRequest, case_id: str) -> CasePage:
     node, store = request.node, request.store
     close_orphans(store)
     case = store.cases.get(case_id)
-    head = summary_of(store, case)
+    head = summary_of(request, case)
     proofs = Proofs(node, case.id)
     attempts = attempts_of(store, proofs)
     events = store.journal.events(case_id=case.id)
     taken_over = TAKEN_OVER in store.follow_ups.of(case.id).said
     since = changes_since_proof(case, attempts.lead, taken_over=taken_over)
-    retriable = case.policy.is_observed and head.ended
     asked = store.records(case.id).actions.all().values()
     actions = [action_view(store, case, each, proofs) for each in asked]
     return CasePage(
@@ -147,8 +147,6 @@ def show_case(request: ViewRequest, case_id: str) -> CasePage:
         trace_id=case.trace_id,
         waits=CaseList(store.database).waits(case.id, head.state),
         dismissal=store.dismissals.get(case.id, head.state),
-        may_retry=retriable and head.observations > 0 and head.state not in _NOT_RETRIABLE,
-        retried=retriable and head.observations == 0,
         grounds=[*since, *checklist(attempts.lead, proofs.checks)],
         occasion=_evidence(node, case),
         incident=incident_of(store, proofs, actions) if case.policy.agent == "incident" else None,
@@ -157,7 +155,7 @@ def show_case(request: ViewRequest, case_id: str) -> CasePage:
         coverage=list(proofs.coverage.values()),
         signatures=proofs.checks,
         proposed=_proposed(store, case, events),
-        related=_related(store, case),
+        related=_related(request, case),
         executions=[ExecutionRow.of(each) for each in store.journal.executions(case.id)],
         events=events[-MAX_EVENTS:],
         earlier_events=max(0, len(events) - MAX_EVENTS),
@@ -184,23 +182,27 @@ def _proposed(store: Store, case: Case, events: list[Event]) -> PullRequestView 
     )
 
 
-def _related(store: Store, case: Case) -> Related:
-    def named(case_id: str | None) -> CaseSummary | None:
-        with suppress(Refusal):  # a person's pull request has no case
-            return summary_of(store, store.cases.get(case_id)) if case_id else None
-        return None
+def _related(request: ViewRequest, case: Case) -> Related:
+    store, cases = request.store, CaseList(request.store.database)
 
-    cases = CaseList(store.database)
+    def shown(other: Case | None) -> CaseSummary | None:
+        return summary_of(request, other) if other else None
+
+    def named(case_id: str | None) -> CaseSummary | None:
+        """A person's pull request has no case, and an old case may have been pruned."""
+        return shown(next(iter(store.cases.among([case_id] if case_id else [])), None))
+
     duplicates, count = cases.duplicates(case.id, MAX_DUPLICATES)
-    later = cases.next_of_group(case)
-    is_duplicate = later and later.ending and later.ending.linked_case == case.id
-    repair = cases.repair_of(case) if case.policy.agent == "incident" else None
+    retry, repair = store.links.get(case.id, "retry"), store.links.get(case.id, "repair")
+    retried_as, later = retry.to_case if retry else None, cases.later(case)
     return Related(
         original=named(case.ending.linked_case if case.ending else None),
-        duplicates=[summary_of(store, each) for each in duplicates],
+        duplicates=[summary_of(request, each) for each in duplicates],
         duplicate_count=count,
-        retry_of=named(case.retry_of),
-        next=summary_of(store, later) if later and not is_duplicate else None,
+        retry_of=[*filter(None, map(named, store.links.retried_into(case.id)))],
+        retried_as=named(retried_as),
+        fixed_before=shown(cases.fixed_before(case)),
+        next=shown(later) if later and later.id != retried_as else None,
         incident=named(case.trigger.incident if isinstance(case.trigger, FindingTrigger) else None),
-        repair=summary_of(store, repair) if repair else None,
+        repair=named(store.links.last_retry(repair.to_case or "")) if repair else None,
     )

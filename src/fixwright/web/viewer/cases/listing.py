@@ -1,25 +1,24 @@
 """`/cases`: what waits for a person, then every case, and the status of each service."""
 
-from typing import get_args
 from urllib.parse import urlencode
 
-from fixwright.domain.case import Case, Outcome
-from fixwright.domain.errors import BadInput, Refusal, did_you_mean
+from fixwright.domain.case import Case
+from fixwright.domain.errors import BadInput, did_you_mean
 from fixwright.domain.record import Record
-from fixwright.mesh.node import Node
-from fixwright.store.case_list import PARKED, RUNNING, WAITS, CaseList, Filter
+from fixwright.domain.status import STATES
+from fixwright.status import Wait
+from fixwright.store.case_list import CaseList, Filter
 from fixwright.store.flags import remarks_in
-from fixwright.store.model_calls import DaySpend
+from fixwright.store.model_calls import Spend
 from fixwright.store.observations import CHECKS, Tally
 from fixwright.store.orphans import close_orphans
-from fixwright.store.waiting import Wait, waits_of
+from fixwright.web.viewer.attention import ServiceHold, Waiting, holds_of, waiting_cases
 from fixwright.web.viewer.cases.summary import CaseSummary, summary_of
 from fixwright.web.viewer.views import ViewRequest, Views
 
 PAGE = 25
 WAITING_SHOWN = 5
 SEARCH_CHARACTERS = 200
-STATES = RUNNING, PARKED, *get_args(Outcome)
 
 views = Views()
 DAYS = 14
@@ -31,7 +30,7 @@ class Query(Record):
     outcome: str = ""
     q: str = ""
     waiting: str = ""
-    """With `outcome`: only those that still wait for a person."""
+    """Any value: only those that wait for a person."""
 
     @property
     def narrows(self) -> bool:
@@ -42,20 +41,12 @@ class Query(Record):
         return f"/cases?{urlencode(fields)}".removesuffix("?")
 
 
-class Waiting(Record):
-    count: int
-    by_state: dict[str, int]
-    first: list[CaseSummary]
-
-
-class ServiceStatus(Record):
+class ServiceCard(Record):
     name: str
     installed: bool
     paused: bool
     cases_left: int | None
     collected_at: float | None
-    problems: dict[str, str]
-    """Keyed by where the problem is: `profile`, `feed` or `forge`."""
     observations: dict[str, int]
     waiting: int
     """Observations that belong to no case yet."""
@@ -64,12 +55,13 @@ class ServiceStatus(Record):
     checks: dict[str, int]
     openapi: list[str]
     reread: Tally | None
-    spend: list[DaySpend]
+    spend: list[Spend]
     usd_per_day: float | None
 
 
 class CaseListPage(Record):
     asked: Query
+    holds: list[ServiceHold]
     waiting: Waiting | None
     """Only on the first page, and not for a search or an outcome, whose results come first."""
     cases: list[CaseSummary]
@@ -77,27 +69,31 @@ class CaseListPage(Record):
     """The id to give as `after` for the page before this one."""
     older: str | None
     """The id to give as `before` for the next page."""
-    services: list[ServiceStatus]
+    services: list[ServiceCard]
     service_names: list[str]
     outcomes: list[str]
 
 
 @views.page("/cases", "cases/list.html", [*Query.model_fields, "before", "after"])
 def list_cases(request: ViewRequest) -> CaseListPage:
-    """Newest first. Narrow by `service`, `outcome` and `q`; page with `before` or `after`."""
+    """Newest first. Page with `before` or `after`; the other fields narrow it."""
     store = request.store
     asked = _query(request)
     close_orphans(store)
     cases = CaseList(store.database)
     page, newer, older = _page(request, cases, asked)
+    known = request.statuses.services()
+    names = [name for name in known if asked.service in ("", name)]
+    is_narrow = newer or asked.q or asked.outcome or asked.waiting
     return CaseListPage(
         asked=asked,
-        waiting=None if newer or asked.q or asked.outcome else _waiting(request, cases, asked),
-        cases=[summary_of(store, case) for case in page],
+        holds=holds_of(request, names),
+        waiting=None if is_narrow else waiting_cases(request, asked.service, WAITING_SHOWN),
+        cases=[summary_of(request, case) for case in page],
         newer=page[0].id if page and newer else None,
         older=page[-1].id if page and older else None,
-        services=_services(request.node, asked.service),
-        service_names=sorted({*cases.services(), *request.node.trust.services()}),
+        services=[_service(request, name) for name in names],
+        service_names=sorted({*cases.services(), *known, asked.service} - {""}),
         outcomes=list(STATES),
     )
 
@@ -107,17 +103,9 @@ def _query(request: ViewRequest) -> Query:
     if asked.outcome and asked.outcome not in STATES:
         hint = did_you_mean(asked.outcome, STATES)
         raise BadInput(f"There is no outcome {asked.outcome[:60]!r}.{hint}")
-    if asked.waiting and asked.outcome not in WAITS:
-        raise BadInput(f"`waiting` goes with one of these outcomes: {', '.join(WAITS)}.")
     if len(asked.q) > SEARCH_CHARACTERS:
         raise BadInput(f"Search for up to {SEARCH_CHARACTERS} characters.")
     return asked
-
-
-def _waiting(request: ViewRequest, cases: CaseList, asked: Query) -> Waiting:
-    first, by_state = cases.waiting(asked.service, WAITING_SHOWN)
-    summaries = [summary_of(request.store, case) for case in first]
-    return Waiting(count=sum(by_state.values()), by_state=by_state, first=summaries)
 
 
 def _page(request: ViewRequest, cases: CaseList, asked: Query) -> tuple[list[Case], bool, bool]:
@@ -132,34 +120,20 @@ def _page(request: ViewRequest, cases: CaseList, asked: Query) -> tuple[list[Cas
     return found[:PAGE], bool(before), len(found) > PAGE
 
 
-def _services(node: Node, only: str) -> list[ServiceStatus]:
-    installed = node.trust.services()
-    names = {*installed, *(feed.name for feed in node.store.observations.feeds())}
-    return [_service(node, n, n in installed) for n in sorted(names) if only in ("", n)]
-
-
-def _service(node: Node, name: str, installed: bool) -> ServiceStatus:
-    store = node.store
-    feed, tallies = store.observations.feed(name), store.observations.tallies(name)
-    problems = {"feed": feed.problem, "forge": store.schedule.problem(name)}
-    try:
-        profile = node.trust.profile(name) if installed else None
-    except Refusal as refusal:
-        profile, problems["profile"] = None, str(refusal)
-
-    waits = waits_of(store, name, profile, node.settings.most_open_cases)
+def _service(request: ViewRequest, name: str) -> ServiceCard:
+    store, status = request.store, request.statuses.of_service(name)
+    feed, profile, tallies = status.feed, status.profile, store.observations.tallies(name)
     counted = {each.name: each.total for each in tallies if each.kind == "standing"}
-    return ServiceStatus(
+    return ServiceCard(
         name=name,
-        installed=installed,
-        paused=not feed.collects(node.settings.collect),
+        installed=status.installed,
+        paused=status.paused,
         cases_left=feed.cases_left,
         collected_at=feed.collected_at,
-        problems={where: problem for where, problem in problems.items() if problem},
         observations=dict.fromkeys(_ALWAYS_SHOWN, 0) | counted,
         waiting=store.observations.waiting(name),
         # Until it has its turn, a violation's group may be named by a private path.
-        waits=[each for each in waits if each.harm],
+        waits=[each for each in status.waits if each.harm],
         # An error's example may quote a private field, so only the operator's command shows it.
         errors=[each.model_copy(update={"example": ""}) for each in tallies if each.is_error],
         checks={each.name: each.total for each in tallies if each.kind == CHECKS},

@@ -137,6 +137,7 @@ class Decision(Record):
     approved: bool
     by: str
     at: float
+    reason: str
 
 
 class ActionView(Record):
@@ -189,9 +190,7 @@ def action_view(store: Store, case: Case, action: Action, proofs: Consents) -> A
         alerts=len(alerts),
         firing=sum(alert.ends_at is None for alert in alerts),
         state=state,
-        decision=Decision(**consent.model_dump(include={*Decision.model_fields}))
-        if consent
-        else None,
+        decision=consent and Decision.model_validate(consent, from_attributes=True),
         not_genuine=not_genuine,
         result=result,
     )

@@ -5,10 +5,12 @@ import time
 from fixwright.domain.bug_report import SUMMARY_CHARACTERS
 from fixwright.domain.case import Case, Usage
 from fixwright.domain.record import Record
+from fixwright.domain.status import Status
 from fixwright.domain.text import one_line
 from fixwright.domain.trigger import Policy
 from fixwright.store.store import Store
 from fixwright.store.summary import summary
+from fixwright.web.viewer.views import ViewRequest
 
 _COPIED = "id", "service", "reason", "observations", "usage", "linked_case"
 
@@ -23,6 +25,7 @@ class CaseSummary(Record):
     """Its outcome; until it has one, `running`, `parked` or `awaiting_review`."""
     ended: bool
     reason: str | None
+    status: Status
     asks: str | None
     """The destructive call that waits for an answer."""
     observations: int
@@ -32,7 +35,8 @@ class CaseSummary(Record):
     linked_case: str | None
 
 
-def summary_of(store: Store, case: Case) -> CaseSummary:
+def summary_of(request: ViewRequest, case: Case) -> CaseSummary:
+    store = request.store
     fields = summary(store, case)
     asks = (each["summary"] for each in fields["actions"] if each["state"] == "waiting")
     may_ask = fields["outcome"] in (None, "awaiting_approval")
@@ -42,6 +46,7 @@ def summary_of(store: Store, case: Case) -> CaseSummary:
         policy=case.policy,
         state=fields["outcome"] or fields["state"],
         ended=case.ending is not None,
+        status=request.statuses.of_case(case),
         asks=next(asks, None) if may_ask else None,
         opened_at=case.opened_at,
         seconds=max(0, (case.closed_at or time.time()) - case.opened_at),

@@ -1,14 +1,15 @@
-// Every page works without this. It shows times in the reader's zone, and keeps a live page fresh.
+// Every page works without this. It keeps a live page fresh, and a person's place after an action.
 
 const main = document.querySelector("main");
 const offline = document.querySelector(".offline");
-const clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
+const TIMEOUT_MS = 15_000;
 let tag = "";
+let sentAt = -Infinity;
 
-function localise(root) {
+function addLocalTimes(root) {
   for (const time of root.querySelectorAll("time[datetime]")) {
-    time.title = time.textContent;
-    time.textContent = clock.format(new Date(time.dateTime));
+    time.title = `Your time: ${clock.format(new Date(time.dateTime))}`;
   }
 }
 
@@ -44,13 +45,15 @@ function morph(old, fresh) {
 }
 
 async function refresh() {
-  const response = await fetch(location.href, { headers: { "If-None-Match": tag } });
-  if (response.status === 401) return location.reload();
+  const headers = { "If-None-Match": tag, "X-Refresh": "1" };
+  const response = await fetch(location.href, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+  if (response.status === 401 || response.status === 404) return location.reload();
   if (response.status === 304) return;
   if (!response.ok) throw new Error(response.statusText);
+  if (main.querySelector("#refused")) return location.reload();
   tag = response.headers.get("ETag") ?? "";
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  localise(page);
+  addLocalTimes(page);
   document.title = page.title;
   morph(main, page.querySelector("main"));
 }
@@ -72,7 +75,45 @@ function reveal() {
   if (target) target.scrollIntoView();
 }
 
-localise(document);
+// A double click sends a form once. The page that follows is scrolled as this one was.
+function onSubmit(event) {
+  if (event.target.method !== "post") return;
+  if (performance.now() - sentAt < TIMEOUT_MS) return event.preventDefault();
+  sentAt = performance.now();
+  sessionStorage.setItem("place", JSON.stringify([location.pathname, scrollY]));
+}
+
+function returnToPlace() {
+  const [path, top] = JSON.parse(sessionStorage.getItem("place") ?? "[]");
+  sessionStorage.removeItem("place");
+  if (path === location.pathname) scrollTo(0, top);
+}
+
+function onClick({ target }) {
+  const button = target.closest("button");
+  if (!button) return;
+  if ("closes" in button.dataset) button.parentElement.remove();
+  if ("copies" in button.dataset) {
+    getSelection().selectAllChildren(button.previousElementSibling);
+    navigator.clipboard?.writeText(getSelection().toString()).then(() => (button.textContent = "Copied"));
+  }
+  if (button.hasAttribute("commandfor") && !("commandForElement" in button)) {
+    const dialog = document.getElementById(button.getAttribute("commandfor"));
+    dialog.open ? dialog.close() : dialog.showModal();
+  }
+}
+
+// Going back, a browser would show the filters as they were last edited, beside the earlier rows.
+function onShow({ persisted }) {
+  sentAt = -Infinity;
+  if (persisted) for (const form of document.forms) form.reset();
+}
+
+addLocalTimes(document);
 reveal();
+returnToPlace();
 addEventListener("hashchange", reveal);
+addEventListener("submit", onSubmit);
+addEventListener("click", onClick);
+addEventListener("pageshow", onShow);
 stayFresh();
