@@ -1,13 +1,12 @@
-"""How fast the viewer answers with 100,000 cases in SQLite. Exit status 1 if any takes 200 ms.
+"""How fast the viewer answers with 100,000 cases. Exit status 1 if any page takes 200 ms.
 
-    python benchmarks/viewer.py [--cases N] [--home DIR]
+    python benchmarks/viewer.py [--cases N] [--home DIR] [--database postgresql://HOST/EMPTY]
 
-Each page is asked for through the registry's whole app, signed in, and rendered as HTML. CPU time
-decides, so that other work on the machine counts for little. `--home` keeps the data for next time.
+Each page is asked for through the registry's whole app, signed in, and rendered as HTML. The median
+by the clock decides, so run nothing else meanwhile. `--home` keeps the data for next time.
 """
 
 import argparse
-import json
 import random
 import statistics
 import sys
@@ -19,7 +18,7 @@ from itertools import islice
 from pathlib import Path
 
 from fastapi.testclient import TestClient
-from sqlalchemy import insert, text
+from sqlalchemy import JSON, Connection, bindparam, insert, text
 
 from fixwright.capabilities.agents import PullRequestText
 from fixwright.capabilities.contract import Done
@@ -27,9 +26,11 @@ from fixwright.capabilities.source import Snapshot
 from fixwright.capabilities.workspace import Candidate
 from fixwright.domain.actions import Action, Brief, Consent
 from fixwright.domain.case import Case, Ending, Outcome, PullRequest
+from fixwright.domain.crash import Impact
 from fixwright.domain.gate import GateReport, RunSummary
 from fixwright.domain.proofs import Receipt, Review
 from fixwright.domain.record import JsonObject, digest_of
+from fixwright.domain.spend import DAY_S
 from fixwright.domain.tree import Entry, pack, tree_id
 from fixwright.domain.trigger import ViolationTrigger
 from fixwright.mesh.component import load_component
@@ -40,6 +41,8 @@ from fixwright.mesh.trust import ensure_identity, install_profiles, key_file
 from fixwright.settings import Settings, load_settings
 from fixwright.store import tables
 from fixwright.store.cases import case_row, ending_row
+from fixwright.store.harm import DAYS_KEPT
+from fixwright.store.queue import Work
 from fixwright.web.viewer.auth import Authenticator
 from fixwright.web.viewer.cases.candidates import shown_change
 
@@ -68,24 +71,42 @@ GAVE_UP = "I read the pricing module and tried three edits, and each broke an ex
 MENDED = "Replayed, the observations break the rules before it and keep them after."
 ORDER = {"order_id": "order-1", "sku": "COFFEE-250", "quantity": 5, "promotion_code": "WELCOME100"}
 
+TERMS = 60
+"""Of each case that was worked on: a third are its own, and the rest are shared with many."""
+CALLERS_A_DAY = 1_000
+"""Of each of the worst groups, on every day."""
+
+SUPERSEDE = (
+    "UPDATE cases SET superseded = true WHERE EXISTS (SELECT 1 FROM cases later "
+    "WHERE later.group_key = cases.group_key AND later.opened_at > cases.opened_at)"
+)
+
 # What lies beside each case, made inside the database since that is many times quicker.
 _TIMES = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :times) "
 _EACH = " FROM cases c CROSS JOIN n"
+_OWN = "FROM cases WHERE linked_case IS NULL AND outcome IN"
 BESIDE = {
     "INSERT INTO observations (service, id, revision, standing, body, group_key, case_id) "
-    "SELECT service, c.id || i, 'r1', iif(i < 4, 'violating', 'healthy'), :observation, "
-    f"iif(i < 4, group_key, NULL), iif(i < 4, c.id, NULL) {_EACH}": 6,
+    "SELECT service, c.id || i, 'r1', CASE WHEN i < 4 THEN 'violating' ELSE 'healthy' END, "
+    f":observation, CASE WHEN i < 4 THEN group_key END, CASE WHEN i < 4 THEN c.id END {_EACH}": 6,
     "INSERT INTO model_calls (execution, case_id, service, name, model, prompt, billed, "
     "input_tokens, output_tokens, at, usd) SELECT c.id, c.id, service, 'plan' || i, 'model', "
-    f":prompt, 1, 4000, 300, opened_at + i, 0.004 * i {_EACH} WHERE linked_case IS NULL": 6,
+    f":prompt, true, 4000, 300, opened_at + i, 0.004 * i {_EACH} WHERE linked_case IS NULL": 6,
     "INSERT INTO events (case_id, component, kind, text, at) "
     f"SELECT c.id, 'repair', 'step', 'read_file shop/pricing.py', opened_at + i {_EACH}": 10,
     "INSERT INTO files (case_id, kind, name, body, at) "
-    f"SELECT c.id, 'log', i, json('{{}}'), opened_at {_EACH}": 10,
+    f"SELECT c.id, 'log', '' || i, :nothing, opened_at {_EACH}": 10,
     "INSERT INTO jobs (id, component, work, state, available_at, fence, lapses) "
-    "SELECT c.id, 'coordinator', json_object('id', c.id, 'capability', 'investigate_case', "
-    "'arguments', json('{}'), 'caller', 'coordinator', 'case', c.id, 'service', NULL), "
-    f"iif(closed_at IS NULL, 'running', 'done'), opened_at, 1, 0 {_EACH}": 1,
+    "SELECT c.id, 'coordinator', :work, "
+    f"CASE WHEN closed_at IS NULL THEN 'running' ELSE 'done' END, opened_at, 1, 0 {_EACH}": 1,
+    "INSERT INTO terms (term, case_id) SELECT CASE WHEN i % 3 = 0 THEN 'order-' || c.id || i "
+    f"ELSE 'word' || i END, c.id {_EACH} WHERE linked_case IS NULL": TERMS,
+    "INSERT INTO milestones (case_id, outcome, service, at, took_s) SELECT id, 'draft_pr_opened', "
+    f"service, closed_at, closed_at - opened_at {_OWN} {PUBLISHED}": 1,
+    "INSERT INTO milestones (case_id, outcome, service, at, took_s) SELECT id, 'merged', "
+    f"service, closed_at, 0 {_OWN} ('merged', 'confirmed_fixed', 'recurred')": 1,
+    "INSERT INTO milestones (case_id, outcome, service, at, took_s) SELECT id, outcome, "
+    f"service, closed_at, 0 {_OWN} ('declined', 'confirmed_fixed', 'recurred')": 1,
 }
 
 
@@ -131,17 +152,32 @@ def seed(node: Node, count: int) -> None:
         for n in range(count // CASES_TO_A_GROUP + 1)
     ]
     observation = {"operation": "create_order", "request": ORDER, "result": ORDER}
-    bodies = {"observation": json.dumps(observation), "prompt": json.dumps({"user": GAVE_UP * 10})}
+    work = Work(id="", capability="", arguments={}, caller="", case=None, service=None).plain()
+    bodies = {
+        "observation": observation,
+        "prompt": {"user": GAVE_UP * 10},
+        "nothing": {},
+        "work": work,
+    }
     standings = {"healthy": 3 * count, "violating": 3 * count, "uncovered": count // 10}
     with node.store.database.write() as connection:
-        connection.exec_driver_sql("PRAGMA cache_size = -400000")
+        if connection.dialect.name == "sqlite":
+            connection.exec_driver_sql("PRAGMA cache_size = -400000")
         rows = [{"key": g.key, "service": g.service, "body": g.plain()} for g in groups]
         connection.execute(insert(tables.groups).values(retry_asked=False), rows)
         cases = made_cases(groups, count)
         while batch := list(islice(cases, 5_000)):
             connection.execute(insert(tables.cases), batch)
+            hurt(connection, node, batch)
+        connection.execute(text(SUPERSEDE))
+        for group in groups[:40]:
+            for day in range(DAYS_KEPT):
+                at = time.time() - day * DAY_S
+                callers = Impact(9_000, list(range(1, CALLERS_A_DAY)), at, at)
+                node.store.harm.add_within(connection, group.service, [(group.key, callers)])
         for statement, times in BESIDE.items():
-            connection.execute(text(_TIMES + statement), {"times": times, **bodies})
+            given = (bindparam(n, v, JSON) for n, v in bodies.items() if f":{n}" in statement)
+            connection.execute(text(_TIMES + statement).bindparams(*given), {"times": times})
         rows = [
             {"service": service, "name": name, "total": total // len(SERVICES)}
             for service in SERVICES
@@ -150,6 +186,21 @@ def seed(node: Node, count: int) -> None:
         connection.execute(insert(tables.tallies).values(kind="standing", example=""), rows)
     prove(node, case_id(count // 2))
     ask(node, count)
+    with node.store.database.read() as connection:
+        if connection.dialect.name == "postgresql":  # as autovacuum does within minutes
+            connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(
+                "VACUUM ANALYZE"
+            )
+
+
+def hurt(connection: Connection, node: Node, cases: list[JsonObject]) -> None:
+    recent = [each for each in cases if each["opened_at"] > time.time() - DAYS_KEPT * DAY_S]
+    for service in SERVICES:
+        own = (each for each in recent if each["service"] == service)
+        impacts = (
+            (each["group_key"], Impact.of_one(each["id"], each["opened_at"])) for each in own
+        )
+        node.store.harm.add_within(connection, service, impacts)
 
 
 def ask(node: Node, count: int) -> None:
@@ -207,10 +258,16 @@ def prove(node: Node, case: str) -> None:
 
 def pages(count: int) -> dict[str, str]:
     return {
+        "the first page": "/overview",
+        "the same, for 90 days": "/overview?days=90",
+        "the same, of one service": "/overview?days=90&service=billing",
         "the list": "/cases",
         "one service": "/cases?service=billing",
         "a rare outcome of one service": "/cases?service=billing&outcome=recurred",
         "all that still need a person": "/cases?outcome=needs_human&waiting=yes",
+        "all that wait, in any state": "/cases?waiting=yes",
+        "a search for an order's id": f"/cases?q=order-{case_id(0)}3",
+        "a search for a word of every page": "/cases?q=word1+duplicate",
         "a search with many matches": "/cases?q=promotion-once+refund",
         "a search for the oldest id": f"/cases?q={case_id(0)}",
         "a search with no match": "/cases?q=nothing-has-this",
@@ -222,20 +279,19 @@ def pages(count: int) -> dict[str, str]:
     }
 
 
-def measure(client: TestClient, path: str) -> tuple[list[float], list[float]]:
-    """Milliseconds of CPU and by the clock, after a first request that compiles the templates."""
-    cpu, wall = [], []
+def measure(client: TestClient, path: str) -> list[float]:
+    """Milliseconds, after a first request that compiles the templates."""
+    times = []
     for _ in range(1 + REPEATS):
         shown_change.cache_clear()
-        began = time.process_time(), time.perf_counter()
+        began = time.perf_counter()
         client.get(path).raise_for_status()
-        cpu.append(1_000 * (time.process_time() - began[0]))
-        wall.append(1_000 * (time.perf_counter() - began[1]))
-    return cpu[1:], wall[1:]
+        times.append(1_000 * (time.perf_counter() - began))
+    return times[1:]
 
 
-def installation(home: Path) -> Settings:
-    settings = load_settings(home=home, database_url=f"sqlite:///{home}/fixwright.db")
+def installation(home: Path, database: str | None = None) -> Settings:
+    settings = load_settings(home=home, database_url=database or f"sqlite:///{home}/fixwright.db")
     ensure_identity(settings, "registry", load_component("registry").capabilities)
     for signer in (Receipt.signer, Review.signer):
         ensure_identity(settings, signer)
@@ -245,8 +301,8 @@ def installation(home: Path) -> Settings:
     return settings
 
 
-def run(home: Path, count: int) -> bool:
-    settings = installation(home)
+def run(home: Path, count: int, database: str | None) -> bool:
+    settings = installation(home, database)
     with closing(Node("registry", settings)) as node:
         if not node.store.cases.exists(case_id(0)):
             began = time.process_time()
@@ -258,16 +314,12 @@ def run(home: Path, count: int) -> bool:
             "Authorization": f"Bearer {Authenticator(node).issue('Benchmark', 'approver')}"
         }
         client = TestClient(Host(load_component("registry"), node).app, headers=signed_in)
-        print(
-            f"{'ms, of ' + str(REPEATS):<36}{'CPU median':>12}{'CPU worst':>12}{'clock median':>14}"
-        )
+        print(f"{'ms, of ' + str(REPEATS):<36}{'median':>8}{'worst':>8}")
         medians = []
         for name, path in pages(count).items():
-            cpu, wall = measure(client, path)
-            medians.append(statistics.median(cpu))
-            print(
-                f"{name:<36}{medians[-1]:>12.0f}{max(cpu):>12.0f}{statistics.median(wall):>14.0f}"
-            )
+            times = measure(client, path)
+            medians.append(statistics.median(times))
+            print(f"{name:<36}{medians[-1]:>8.0f}{max(times):>8.0f}")
     return max(medians) < LIMIT_MS
 
 
@@ -275,9 +327,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=100_000)
     parser.add_argument("--home", type=Path)
+    parser.add_argument("--database")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        sys.exit(0 if run((options.home or Path(folder)).resolve(), options.cases) else 1)
+        home = (options.home or Path(folder)).resolve()
+        sys.exit(0 if run(home, options.cases, options.database) else 1)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from pathlib import Path
 from fixwright.domain import holds
 from fixwright.domain.admission import Backlog, by_severity, reasons_to_wait, service_limit
 from fixwright.domain.case import FIX_PENDING, Case
-from fixwright.domain.errors import Refusal
+from fixwright.domain.errors import Problem, Refusal
 from fixwright.domain.holds import Hold
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import Record
@@ -24,7 +24,7 @@ from fixwright.store.case_list import CaseList
 from fixwright.store.observations import Feed
 from fixwright.store.store import Store
 from fixwright.store.summary import held_candidate, progress_of
-from fixwright.store.waiting import backlogs_of, load_of, opened_last_hour
+from fixwright.store.waiting import backlogs_of, load_of
 
 _STOP_ADMISSION = "profile", "not_running", "paused"
 
@@ -65,9 +65,20 @@ class Statuses:
     def _running(self) -> set[str]:
         return self._store.registrations.components()
 
+    @cached_property
+    def _feeds(self) -> dict[str, Feed]:
+        return {feed.name: feed for feed in self._store.observations.feeds()}
+
+    @cached_property
+    def _active(self) -> list[Case]:
+        return self._store.cases.listed(active=True)
+
+    @cached_property
+    def _parked(self) -> list[tuple[str | None, Problem]]:
+        return self._store.queue.parked()
+
     def services(self) -> list[str]:
-        feeds = self._store.observations.feeds()
-        return sorted({*self._trust.services(), *(feed.name for feed in feeds)})
+        return sorted({*self._trust.services(), *self._feeds})
 
     def of_case(self, case: Case) -> Status:
         store, records = self._store, self._store.records(case.id)
@@ -123,7 +134,7 @@ class Statuses:
 
     def _of_service(self, name: str) -> ServiceStatus:
         store, settings = self._store, self._settings
-        feed, forge_problem = store.observations.feed(name), store.schedule.problem(name)
+        feed, forge_problem = self._feeds.get(name, Feed(name=name)), store.schedule.problem(name)
         installed, profile, found = name in self._trust.services(), None, list[Hold]()
         try:
             profile = self._trust.profile(name)
@@ -131,18 +142,19 @@ class Statuses:
             found.append(
                 holds.problem_with("profile", str(refusal)) if installed else holds.no_profile(name)
             )
-        backlogs, alerts = by_severity(backlogs_of(store, name)), store.alerts.waiting(name)
+        backlogs = by_severity(backlogs_of(store, name))
+        alerts = store.alerts.waiting(name) if profile is None or profile.incidents else []
 
         limits: dict[str, Hold] = {}
         if profile:
             found += self._stoppages(profile, feed, forge_problem)
-            load, per_hour = load_of(store, name), profile.budget.cases_per_hour
+            load = load_of(store, name, [each for each in self._active if each.service == name])
+            per_hour = profile.budget.cases_per_hour
             limits = reasons_to_wait(backlogs, profile, load, settings.most_open_cases)
             found += filter(None, [service_limit(load, per_hour, settings.most_open_cases)])
-            if alerts and not store.alerts.open_incident(name):
-                incidents = [each.at for each in opened_last_hour(store, name, "incidents")]
-                if full := holds.hourly(incidents, per_hour, "incident"):
-                    found.append(limits.setdefault("alerts", full))
+            full = holds.hourly(load.incidents, per_hour, "incident")
+            if full and alerts and not store.alerts.open_incident(name):
+                found.append(limits.setdefault("alerts", full))
 
         stop = next((each for each in found if each.kind in _STOP_ADMISSION), None)
         keys = "alerts", *(each.trigger.key for each in backlogs)
@@ -184,9 +196,8 @@ class Statuses:
             yield holds.problem_with("forge", forge_problem)
         if feed.held_back:
             yield holds.backlog_full()
-        active = self._store.cases.listed(feed.name, active=True)
-        problems = (progress_of(self._store, case)[1] for case in active)
-        if spent := next((each for each in problems if each and each.code == OVER_BUDGET), None):
+        problems = (problem for service, problem in self._parked if service == feed.name)
+        if spent := next((each for each in problems if each.code == OVER_BUDGET), None):
             yield holds.daily_budget(spent.message)
 
 

@@ -351,7 +351,7 @@ def test_a_hunk_that_no_test_needs_is_a_caution(gate):
     assert report.verdict == "verified"
 
     assert codes(report.cautions) == ["unneeded_hunk"]
-    assert "at shop.py:8." in report.cautions[0].message
+    assert "at shop.py:8 (`UNUSED = 1`)." in report.cautions[0].message
 
 
 def test_a_suite_run_gives_each_test_its_worst_phase(cache):

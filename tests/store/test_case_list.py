@@ -64,7 +64,7 @@ def test_filters_and_search_narrow_together(store):
     add(store, "b2", "failed", service="bank", reason="The provider\0 failed. " + "€" * 9_000)
     add(store, "c3", about="refund")
 
-    assert CaseList(store.database).services() == ["bank", "shop"]
+    assert CaseList(store.database).services == ["bank", "shop"]
     assert found(store, service="shop") == ["c3", "a1"]
     assert found(store, state="running") == found(store, search="REFUND") == ["c3"]
     assert found(store, search="total round") == found(store, search="éclairs") == ["a1"]

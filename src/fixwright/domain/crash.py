@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from hashlib import blake2b
 from itertools import groupby
+from typing import ClassVar
 
 from fixwright.domain.instants import instant
 from fixwright.domain.observation import Observation, Raised, without_ids
@@ -121,6 +122,8 @@ def is_programming_error(raised: Raised) -> bool:
 class Impact:
     """How much harm a crash has done, in a size that does not grow with it."""
 
+    exact_callers: ClassVar[int] = EXACT_CALLERS
+
     requests: int
     caller_hashes: list[int]
     """The smallest few. How closely they lie gives the number of all, to within about 3%."""
@@ -137,21 +140,23 @@ class Impact:
         parts = list(parts)
         return cls(
             sum(each.requests for each in parts),
-            sorted(set[int]().union(*(each.caller_hashes for each in parts)))[: EXACT_CALLERS + 1],
+            sorted(set[int]().union(*(each.caller_hashes for each in parts)))[
+                : cls.exact_callers + 1
+            ],
             min(each.first_at for each in parts),
             max(each.last_at for each in parts),
         )
 
     @property
     def is_exact(self) -> bool:
-        return len(self.caller_hashes) <= EXACT_CALLERS
+        return len(self.caller_hashes) <= self.exact_callers
 
     @property
     def callers(self) -> int:
         """0 where the service does not say who asked."""
         if self.is_exact:
             return len(self.caller_hashes)
-        return min(self.requests, round(EXACT_CALLERS * _HASHES / self.caller_hashes[-1]))
+        return min(self.requests, round(self.exact_callers * _HASHES / self.caller_hashes[-1]))
 
     def plain(self) -> JsonObject:
         seen = {"first_seen": instant(self.first_at), "last_seen": instant(self.last_at)}

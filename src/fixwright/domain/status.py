@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from fixwright.domain.actions import Action
-from fixwright.domain.case import Case, Ending, Outcome, PullRequest
+from fixwright.domain.case import TRAFFIC_RESULTS, Case, Ending, Outcome, PullRequest
 from fixwright.domain.errors import Held, Problem
 from fixwright.domain.instants import to_the_second
 from fixwright.domain.record import Record
@@ -117,6 +117,8 @@ def status_of(now: Situation) -> Status:
         return _retried(ending, now.retry)
     if now.case.policy.agent == "incident":
         return _after_incident(now, ending)
+    if now.later and ending.outcome in TRAFFIC_RESULTS:
+        return _came_back(ending, now.later)
     advise = _without_fix if ending.outcome in _BEFORE_A_RETRY else _with_fix
     next_step, options = advise(now, ending)
     return Status(cause=ending.reason, next_step=next_step, options=[*filter(None, options)])
@@ -193,16 +195,12 @@ def _with_fix(now: Situation, ending: Ending) -> tuple[str, list[Option | None]]
         case "merged":
             then = " Traffic then shows whether it holds." if now.case.policy.awaits_traffic else ""
             return f"Deploy it, unless it is out already.{then}", []
-        case "confirmed_fixed" if now.later:
-            return _came_back(now.later)
         case "confirmed_fixed":
             return "Nothing to do. If the fault comes back, it gets a new case.", []
     return "Review the change, and merge it.", []
 
 
 def _without_fix(now: Situation, ending: Ending) -> tuple[str, list[Option | None]]:
-    if now.later and ending.outcome == "recurred":
-        return _came_back(now.later)
     if now.later:
         later = _follow("See the later case", now.later)
         return f"Case {now.later} has taken this up since.", [later, _retry(now)]
@@ -214,9 +212,12 @@ def _without_fix(now: Situation, ending: Ending) -> tuple[str, list[Option | Non
     return f"{advice} {how[0].lower()}{how[1:]}", [_retry(now)]
 
 
-def _came_back(case_id: str) -> tuple[str, list[Option | None]]:
-    back = _follow("See the new case", case_id)
-    return f"The fault has come back, and case {case_id} has it.", [back]
+def _came_back(ending: Ending, case_id: str) -> Status:
+    return Status(
+        cause=f"The fault has come back.\n{ending.reason}",
+        next_step=f"It goes on in case {case_id}.",
+        options=[_follow("See the new case", case_id)],
+    )
 
 
 def _after_incident(now: Situation, ending: Ending) -> Status:

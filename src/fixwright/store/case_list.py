@@ -2,9 +2,24 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 
-from sqlalchemy import ColumnElement, Select, and_, exists, false, func, or_, select, true, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    Select,
+    and_,
+    exists,
+    false,
+    func,
+    literal,
+    or_,
+    select,
+    true,
+    tuple_,
+    union_all,
+)
 
 from fixwright.capabilities.supplied import review_job
 from fixwright.domain.case import FIXED_ELSEWHERE, TRAFFIC_RESULTS, UNRESOLVED, Case
@@ -71,15 +86,12 @@ class CaseList(Queries):
         """
         lately = select(dismissals.c.state).where(dismissals.c.at > dismissed_by)
         has_lingerers = set(self._database.scalars(lately))
+        counted = {row.state: row.cases for row in self._database.rows(_counting(service))}
+        counts = {state: counted[state] for state in WAITS if counted[state]}
         first: list[Case] = []
-        counts = {}
         for state in WAITS:
-            wanted = Filter(service, state, waiting=True)
-            counting = self._matching(wanted).with_only_columns(func.count(cases.c.id))
-            if count := self._database.scalar(counting):
-                counts[state] = count
-            if (count or state in has_lingerers) and len(first) < limit:
-                wanted = replace(wanted, dismissed_by=dismissed_by)
+            if (state in counts or state in has_lingerers) and len(first) < limit:
+                wanted = Filter(service, state, waiting=True, dismissed_by=dismissed_by)
                 first += self.older(wanted, None, limit - len(first))
         return first, counts
 
@@ -120,6 +132,7 @@ class CaseList(Queries):
         fixed = next(iter(self._cases(query.order_by(cases.c.opened_at.desc()).limit(1))), None)
         return fixed if fixed and self.later(fixed) == case else None
 
+    @cached_property
     def services(self) -> list[str]:
         """Those that have a case. It steps through the index, where DISTINCT would read it all."""
         found: list[str] = []
@@ -145,18 +158,15 @@ class CaseList(Queries):
         if wanted.service:
             query = query.where(service == wanted.service)
 
-        services = self.services() if wanted.search else []
+        services = self.services if wanted.search else []
         for word in wanted.search.casefold().split():
             named = [service == name for name in services if word in name.casefold()]
             states = (each for each in STATES if word in (each, *label_of(each).split()))
             query = query.where(or_(*named, *(_is(each, outcome) for each in states), shows(word)))
 
         if wanted.waiting:
-            waits = (
-                and_(_is(each, outcome), _is_unanswered(each), ~_is_dismissed(each, wanted))
-                for each in ([wanted.state] if wanted.state else WAITS)
-            )
-            return query.where(or_(*waits))
+            among = [wanted.state] if wanted.state else WAITS
+            return query.where(or_(*(_waits(each, outcome, wanted.dismissed_by) for each in among)))
         return query.where(_is(wanted.state, outcome)) if wanted.state else query
 
 
@@ -170,25 +180,39 @@ def _is(state: str, outcome: ColumnElement[str]) -> ColumnElement[bool]:
     return outcome.is_(None) if state == RUNNING else outcome == state
 
 
-def _is_dismissed(state: str, wanted: Filter) -> ColumnElement[bool]:
+@lru_cache(maxsize=64)
+def _counting(service: str) -> Executable:
+    own = cases.c.service.concat("") == service if service else true()
+    counts = (
+        select(literal(state).label("state"), func.count(cases.c.id).label("cases")).where(
+            _waits(state, cases.c.outcome, math.inf), own
+        )
+        for state in WAITS
+    )
+    return union_all(*counts)
+
+
+def _waits(state: str, outcome: ColumnElement[str], dismissed_by: float) -> ColumnElement[bool]:
     own = dismissals.c.case_id == cases.c.id, dismissals.c.state == state
-    return exists().where(*own, dismissals.c.at <= wanted.dismissed_by)
+    is_dismissed = exists().where(*own, dismissals.c.at <= dismissed_by)
+    return and_(_is(state, outcome), _is_unanswered(state), ~is_dismissed)
 
 
+@cache
 def _is_unanswered(state: str) -> ColumnElement[bool]:
     """A push or a draft goes on waiting whatever comes after it, as a duplicate does."""
     same_fault = _later.c.group_key == cases.c.group_key, _later.c.opened_at > cases.c.opened_at
-    later = exists().where(*same_fault)
     its_links, its_alerts = links.c.case_id == cases.c.id, alerts.c.case_id == cases.c.id
     is_retried = exists().where(its_links, links.c.kind == "retry")
     is_firing = exists().where(its_alerts, alerts.c.ends_at.is_(None))
     if state in UNRESOLVED:
-        return ~later & ~is_retried
+        return ~cases.c.superseded & ~is_retried
     if state == "recurred":  # its own duplicates came before it recurred
-        return ~later.where(_later.c.linked_case.is_distinct_from(cases.c.id)) & ~is_retried
+        is_new = _later.c.linked_case.is_distinct_from(cases.c.id)
+        return ~exists().where(*same_fault, is_new) & ~is_retried
     if state == "not_reproduced":
         return is_firing
-    is_unrepaired = exists().where(its_alerts) & ~exists().where(its_links) & ~later
+    is_unrepaired = exists().where(its_alerts) & ~exists().where(its_links) & ~cases.c.superseded
     if state == "denied":
         return is_firing | is_unrepaired
     return is_unrepaired if state == "mitigated" else true() if state in WAITS else false()

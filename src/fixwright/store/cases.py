@@ -44,6 +44,13 @@ WORDS_BYTES = 1_500  # they are in an index, and PostgreSQL limits its rows
 
 _CASES = select(*cases.c[*Case.model_fields])
 _BY_ID = _CASES.where(cases.c.id == bindparam("case"))
+_ANY_WAITING = (
+    select(observations.c.group_key)
+    .where(observations.c.service == bindparam("name"), observations.c.group_key.is_not(None))
+    .where(observations.c.case_id.is_(None))
+    .order_by(observations.c.group_key)
+    .limit(1)
+)
 _RELEASE = update(observations).where(~observations.c.gone).values(case_id=None)
 
 
@@ -74,8 +81,9 @@ class Cases(Queries):
     ) -> list[Case]:
         """The newest `limit` cases, oldest first."""
         query = _CASES.order_by(cases.c.opened_at.desc()).limit(limit)
-        if service:
-            query = query.where(cases.c.service == service)
+        if service:  # few are active, so for those the service's index must not be chosen
+            its_service = cases.c.service.concat("") if active else cases.c.service
+            query = query.where(its_service == service)
         if active:
             query = query.where(cases.c.closed_at.is_(None))
         return self._database.records(Case, query)[::-1]
@@ -93,6 +101,8 @@ class Cases(Queries):
 
     def backlogs(self, service: str) -> list[Backlog]:
         """The groups with observations that have no case. Its cost grows only with those."""
+        if not self._database.row(_ANY_WAITING, name=service):
+            return []
         row = observations.c
         waiting = (
             select(row.group_key, row.revision, func.min(row.stored_at).label("since"))
@@ -177,6 +187,8 @@ class Cases(Queries):
         return True
 
     def _insert(self, connection: Connection, case: Case, report: BugReport | None = None) -> None:
+        earlier = update(cases).where(cases.c.group_key == case.trigger.key, ~cases.c.superseded)
+        connection.execute(earlier.values(superseded=True))
         connection.execute(insert(cases).values(**case_row(case, report)))
         Terms(self._database).add_within(connection, case.id, shown_of_case(case, None))
 

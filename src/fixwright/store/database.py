@@ -6,10 +6,11 @@ Every difference between SQLite and PostgreSQL is in this file, or for backups i
 import copy
 import json
 import sqlite3
+import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -70,6 +71,7 @@ class Database:
         self._sqlite = url.get_backend_name() == "sqlite"
         self._guard: Callable[[Connection], None] | None = None
         self._upserts: dict[object, Executable] = {}
+        self._thread = threading.local()
         if self._sqlite:
             Path(url.database or ".").parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             options = {"timeout": BUSY_TIMEOUT_S, "isolation_level": None}
@@ -87,9 +89,24 @@ class Database:
         return guarded
 
     @contextmanager
-    def read(self) -> Iterator[Connection]:
+    def one_connection(self) -> Iterator[None]:
+        """This thread's reads share a connection meanwhile, which saves three round trips each."""
+        with self._connected() as connection:
+            if not self._sqlite:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            self._thread.connection = connection
+            try:
+                yield
+            finally:
+                self._thread.connection = None
+
+    def read(self) -> AbstractContextManager[Connection]:
+        return self._connected(getattr(self._thread, "connection", None))
+
+    @contextmanager
+    def _connected(self, shared: Connection | None = None) -> Iterator[Connection]:
         try:
-            with self._engine.connect() as connection:
+            with nullcontext(shared) if shared else self._engine.connect() as connection:
                 yield connection
         except NoFreeConnection as error:
             raise _unavailable("every connection is in use") from error
@@ -107,7 +124,7 @@ class Database:
         Without `flush` it does not wait for the disk: it outlasts a killed process, but a power cut
         can undo it until a later one has been flushed.
         """
-        with self.read() as connection, connection.begin() as transaction:
+        with self._connected() as connection, connection.begin() as transaction:
             self._begin(connection, lock, flush=flush)
             yield connection
             if transaction.is_active:  # or the block has rolled it back
@@ -116,7 +133,7 @@ class Database:
 
     def require_writable(self) -> None:
         """Raise what a write would, and write nothing."""
-        with self.read() as connection, connection.begin() as transaction:
+        with self._connected() as connection, connection.begin() as transaction:
             self._begin(connection, None)
             transaction.rollback()
 

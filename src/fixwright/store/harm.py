@@ -16,7 +16,7 @@ from fixwright.store.database import AnyRow, Queries
 from fixwright.store.tables import groups, harm
 
 DAYS_KEPT = 90
-CONTENDERS = 3
+CONTENDERS = 2
 """For each place in a ranking, so many groups have their callers counted across days."""
 
 _KNOWN = select(harm).where(
@@ -24,6 +24,12 @@ _KNOWN = select(harm).where(
     harm.c.day.in_(bindparam("days", expanding=True)),
     harm.c.service == bindparam("name"),
 )
+
+
+class _Daily(Impact):
+    """A page reads thousands of these, so it is smaller. It counts callers to within about 6%."""
+
+    exact_callers = 256
 
 
 def day_of(at: float) -> int:
@@ -58,7 +64,7 @@ class Harm(Queries):
         for row in connection.execute(_KNOWN, {"name": service, "keys": keys, "days": days}):
             if (row.group_key, row.day) in parts:
                 parts[row.group_key, row.day].append(_impact(row))
-        rows = [_row(service, *place, Impact.total(each)) for place, each in parts.items()]
+        rows = [_row(service, *place, _Daily.total(each)) for place, each in parts.items()]
         connection.execute(self._database.upsert(harm), rows)
 
     def move_within(self, connection: Connection, service: str, old: str, new: str) -> None:
@@ -89,7 +95,7 @@ class Harm(Queries):
             GroupHarm(
                 trigger=read_trigger(group.body),
                 latest_case=group.latest_case,
-                impact=Impact.total(own.values()),
+                impact=_Daily.total(own.values()),
                 daily=[own[day].requests if day in own else 0 for day in period],
             )
             for group in self._database.rows(select(groups).where(groups.c.key.in_(keys)))
@@ -123,4 +129,4 @@ def _row(service: str, group_key: str, day: int, impact: Impact) -> dict[str, ob
 
 def _impact(row: AnyRow) -> Impact:
     hashes = struct.unpack(f"<{len(row.caller_hashes) // 8}Q", row.caller_hashes)
-    return Impact(row.requests, list(hashes), row.first_at, row.last_at)
+    return _Daily(row.requests, list(hashes), row.first_at, row.last_at)

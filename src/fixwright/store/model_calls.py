@@ -2,8 +2,9 @@
 
 import math
 import time
+from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import BigInteger, bindparam, cast, func, insert, select, update
 
 from fixwright.domain.case import Case, Usage
 from fixwright.domain.errors import Parked, Problem, Refusal
@@ -23,7 +24,11 @@ _SPEND = (
     func.coalesce(func.sum(_COLUMNS.usd), 0.0).label("usd"),
 )
 _CALLS = func.count().label("calls"), func.count(_COLUMNS.usd).label("priced")
-_USAGE = select(*_SPEND, *_CALLS).where(_COLUMNS.case_id == bindparam("case"), _COLUMNS.billed)
+_USAGES = (
+    select(_COLUMNS.case_id, *_SPEND, *_CALLS)
+    .where(_COLUMNS.case_id.in_(bindparam("ids", expanding=True)), _COLUMNS.billed)
+    .group_by(_COLUMNS.case_id)
+)
 _OF_CASE = select(*_SPEND).where(_COLUMNS.case_id == bindparam("case"))
 _REPLY = select(_COLUMNS.reply).where(
     _COLUMNS.execution == bindparam("execution"),
@@ -41,6 +46,7 @@ _DAY = select(_SPEND[-1], *_CALLS).where(
     _COLUMNS.at >= bindparam("start"),
     _COLUMNS.at < bindparam("end"),
 )
+_DAYS = _DAY.add_columns((cast(_COLUMNS.at, BigInteger) // DAY_S).label("day")).group_by("day")
 
 
 class Spend(Record):
@@ -139,32 +145,35 @@ class ModelCalls(Queries):
                 Totals(self._database).add_within(connection, row.service, spent)
 
     def usage(self, case_id: str) -> Usage:
-        with self._database.read() as connection:
-            row = connection.execute(_USAGE, {"case": case_id}).one()
-        return Usage(
-            model_calls=row.calls,
-            input_tokens=row.input_tokens,
-            output_tokens=row.output_tokens,
-            usd=round(row.usd, 8) if row.priced == row.calls else None,
-        )
+        return self.usages([case_id])[case_id]
+
+    def usages(self, case_ids: Sequence[str]) -> dict[str, Usage]:
+        return dict.fromkeys(case_ids, Usage()) | {
+            row.case_id: Usage(
+                model_calls=row.calls,
+                input_tokens=row.input_tokens,
+                output_tokens=row.output_tokens,
+                usd=round(row.usd, 8) if row.priced == row.calls else None,
+            )
+            for row in self._database.rows(_USAGES, ids=case_ids)
+        }
 
     def since(self, service: str, start: float) -> Spend:
-        with self._database.read() as connection:
-            return _spend(connection, service, start, math.inf)
+        (row,) = self._database.rows(_DAY, service=service, start=start, end=math.inf)
+        return _spend(start, *row)
 
     def daily(self, service: str, days: int) -> list[Spend]:
         """The last days in UTC, ending with today."""
         today = start_of_day(time.time())
         starts = [today - ago * DAY_S for ago in reversed(range(days))]
-        with self._database.read() as connection:
-            return [_spend(connection, service, start, start + DAY_S) for start in starts]
+        rows = self._database.rows(_DAYS, service=service, start=starts[0], end=math.inf)
+        spent = {day * DAY_S: totals for *totals, day in rows}
+        return [_spend(start, *spent.get(start, (0, 0, 0))) for start in starts]
 
     def of_execution(self, execution: str) -> list[ModelCall]:
         query = select(*_COLUMNS[*ModelCall.model_fields]).where(_COLUMNS.execution == execution)
         return self._database.records(ModelCall, query.order_by(_COLUMNS.seq))
 
 
-def _spend(connection: Connection, service: str, start: float, end: float) -> Spend:
-    period = {"service": service, "start": start, "end": end}
-    usd, calls, priced = connection.execute(_DAY, period).one()
+def _spend(start: float, usd: float, calls: int, priced: int) -> Spend:
     return Spend(start=start, usd=round(usd, 8), unpriced_calls=calls - priced)

@@ -26,7 +26,7 @@ from fixwright.domain.record import Record
 from fixwright.store.crashes import Crashes
 from fixwright.store.database import Queries
 from fixwright.store.harm import Harm, harm_of
-from fixwright.store.tables import groups, observations, services, tallies
+from fixwright.store.tables import cases, groups, observations, services, tallies
 
 Storable = Callable[[Observation], Observation]
 
@@ -39,15 +39,18 @@ CHECKS, OPENAPI = "checks", "openapi"
 _BODIES = select(observations.c.body).where(~observations.c.gone)
 _SET = update(services).where(services.c.name == bindparam("service"))
 _OF_CASE = observations.c.case_id == bindparam("case")
-_STORED = select(func.count()).where(_OF_CASE)
+_OF_EACH = observations.c.case_id == cases.c.id
+_STORED = select(func.count()).where(_OF_EACH)
 _PRUNED = select(func.coalesce(func.sum(observations.c.folded), 0)).where(
-    _OF_CASE, observations.c.folded.is_not(None)
+    _OF_EACH, observations.c.folded.is_not(None)
 )
 _BY_ID = select(*observations.c["id", "body", "mark", "stored_at"]).where(
     observations.c.service == bindparam("service"),
     observations.c.id.in_(bindparam("ids", expanding=True)),
 )
-_COUNT = select(_STORED.scalar_subquery() + _PRUNED.scalar_subquery())
+_COUNTS = select(cases.c.id, _STORED.scalar_subquery() + _PRUNED.scalar_subquery()).where(
+    cases.c.id.in_(bindparam("ids", expanding=True))
+)
 
 
 class Tally(Record):
@@ -187,7 +190,10 @@ class Observations(Queries):
         return self._oldest(_of(service) & observations.c.id.in_(ids), len(ids))
 
     def count(self, case_id: str) -> int:
-        return int(self._database.scalar(_COUNT, case=case_id))
+        return self.counts([case_id]).get(case_id, 0)
+
+    def counts(self, case_ids: Sequence[str]) -> dict[str, int]:
+        return {name: int(count) for name, count in self._database.rows(_COUNTS, ids=case_ids)}
 
     def has_any(self, case_id: str) -> bool:
         """Whether the case has one that has neither expired nor been erased."""

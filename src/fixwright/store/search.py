@@ -98,4 +98,4 @@ def shows(word: str) -> ColumnElement[bool]:
         cases.c.id.in_(select(terms.c.case_id).where(terms.c.term == term))
         for term in _TERM.findall(word)
     ]
-    return or_(in_row, and_(*in_page)) if in_page else in_row
+    return or_(and_(*in_page), in_row) if in_page else in_row

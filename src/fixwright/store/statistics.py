@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 
-from sqlalchemy import Connection, and_, case, func, or_, select
+from sqlalchemy import BigInteger, Connection, Text, and_, case, cast, func, or_, select
 
 from fixwright.domain.case import PULL_REQUEST_STATES, Case, Ending, Outcome
 from fixwright.store.database import Queries
@@ -41,11 +41,11 @@ class Statistics(Queries):
     def seconds_to_draft(self, since: float) -> dict[str, list[float]]:
         """By service: for each draft, from when its defect was first seen."""
         drafts = milestones.c.at >= since, milestones.c.outcome == "draft_pr_opened"
-        found = defaultdict[str, list[float]](list)
-        query = select(*milestones.c["service", "took_s"]).where(*drafts)
-        for service, seconds in self._database.rows(query):
-            found[service].append(seconds)
-        return found
+        # As one text, since thousands of rows take several times as long to fetch.
+        millis = cast(cast(milestones.c.took_s * 1_000, BigInteger), Text)
+        query = select(milestones.c.service, func.aggregate_strings(millis, " ")).where(*drafts)
+        rows = self._database.rows(query.group_by(milestones.c.service))
+        return {service: [int(each) / 1_000 for each in text.split()] for service, text in rows}
 
     def defects(self, since: float) -> dict[str, int]:
         """By service. A group's cases are one defect, or as many as they opened pull requests.
@@ -55,7 +55,7 @@ class Statistics(Queries):
         outcome = func.coalesce(cases.c.outcome, "")
         is_published = outcome.in_(PULL_REQUEST_STATES)
         is_judged = policy_is(lambda its: not its.is_unjudged)
-        by = cases.c.service.concat("").label("service"), cases.c.group_key.concat("").label("key")
+        by = cases.c.group_key.concat("").label("key"), cases.c.service.concat("").label("service")
         groups = (
             select(*by, func.sum(case((is_published, 1), else_=0)).label("drafts"))
             .where(cases.c.opened_at >= since, policy_is(lambda its: its.is_defect))

@@ -191,13 +191,15 @@ cases = Table(
     Column("ending", Json),
     Column("linked_case", Prose),
     Column("words", Prose),  # what a search finds it by
+    Column("superseded", Boolean, nullable=False, server_default=false()),  # by a later case
     Index(None, "service", "opened_at"),
     Index(None, "group_key", "opened_at"),
     Index(None, "closed_at", "opened_at"),
     Index(None, "linked_case", "opened_at"),
-    # An ending holds a pull request's whole text, so these two have all that a list filters by.
+    # An ending holds a pull request's whole text, so these have all that a page filters by.
     Index("ix_cases_listed", "opened_at", "id", "service", "outcome", "words"),
     Index("ix_cases_by_outcome", "outcome", "opened_at", "id", "service", "group_key"),
+    Index("ix_cases_waiting", "outcome", "service", "superseded", "kind", "id"),
     Index(
         "ix_cases_counted", "opened_at", "service", "kind", "outcome", "linked_case", "group_key"
     ),

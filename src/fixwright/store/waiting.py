@@ -1,16 +1,26 @@
 """The groups that wait for a case, and how much of its limits a service has used."""
 
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import bindparam, func, select
 
 from fixwright.domain.admission import Backlog, Load, Opened
-from fixwright.domain.case import FIX_PENDING
+from fixwright.domain.case import FIX_PENDING, Case
 from fixwright.domain.holds import HOUR_S
-from fixwright.domain.trigger import FlagTrigger, Quota
+from fixwright.domain.trigger import FlagTrigger, Policy, Quota, kinds_where
 from fixwright.store.store import Store
-from fixwright.store.tables import cases, policy_is
+from fixwright.store.tables import cases
+
+_PENDING = (
+    select(cases.c.kind, func.count().label("cases"))
+    .where(cases.c.outcome.in_(FIX_PENDING), cases.c.service == bindparam("name"))
+    .group_by(cases.c.kind)
+)
+_RECENT = select(*cases.c["kind", "group_key", "opened_at"]).where(
+    cases.c.service == bindparam("name"), cases.c.opened_at > bindparam("since")
+)
 
 
 def backlogs_of(store: Store, service: str) -> list[Backlog]:
@@ -20,26 +30,29 @@ def backlogs_of(store: Store, service: str) -> list[Backlog]:
     return [replace(each, impact=impacts.get(each.trigger.key)) for each in backlogs]
 
 
-def load_of(store: Store, service: str) -> Load:
-    def count(*conditions: ColumnElement[bool]) -> int:
-        return int(store.database.scalar(select(func.count()).where(*own, *conditions)))
+def load_of(store: Store, service: str, running: Sequence[Case] | None = None) -> Load:
+    """`running` has the service's active cases, if the caller has read them."""
+    if running is None:
+        running = store.cases.listed(service, active=True)
+    recent = store.database.rows(_RECENT, name=service, since=time.time() - HOUR_S)
+    at_work = [case.policy for case in running if case.policy.quota == "defects"]
+    pending = {row.kind: row.cases for row in store.database.rows(_PENDING, name=service)}
 
-    own = cases.c.service == service, policy_is(lambda its: its.quota == "defects")
-    at_work, holds_one = cases.c.closed_at.is_(None), cases.c.outcome.in_(FIX_PENDING)
-    is_crash = policy_is(lambda its: its.is_crash)
-    running = (case.trigger for case in store.cases.listed(service, active=True))
+    def drafts(counts: Callable[[Policy], bool]) -> int:
+        kinds = kinds_where(lambda its: its.quota == "defects" and counts(its))
+        return sum(map(counts, at_work)) + sum(pending.get(kind, 0) for kind in kinds)
+
+    def opened(quota: Quota) -> list[Opened]:
+        kinds = kinds_where(lambda its: its.quota == quota)
+        return [Opened(row.group_key, row.opened_at) for row in recent if row.kind in kinds]
+
+    triggers = (case.trigger for case in running)
     return Load(
-        flags_at_work=frozenset(each.rule for each in running if isinstance(each, FlagTrigger)),
-        at_work=count(at_work),
-        outages=[each.at for each in opened_last_hour(store, service, "outages")],
-        last_hour=opened_last_hour(store, service, "defects"),
-        drafts=count(at_work) + count(holds_one),
-        crash_drafts=count(at_work, is_crash) + count(holds_one, is_crash),
+        flags_at_work=frozenset(each.rule for each in triggers if isinstance(each, FlagTrigger)),
+        at_work=len(at_work),
+        outages=[each.at for each in opened("outages")],
+        incidents=[each.at for each in opened("incidents")],
+        last_hour=opened("defects"),
+        drafts=drafts(lambda its: True),
+        crash_drafts=drafts(lambda its: its.is_crash),
     )
-
-
-def opened_last_hour(store: Store, service: str, quota: Quota) -> list[Opened]:
-    own = cases.c.service == service, policy_is(lambda its: its.quota == quota)
-    recent = select(*cases.c["group_key", "opened_at"]).where(*own)
-    rows = store.database.rows(recent.where(cases.c.opened_at > time.time() - HOUR_S))
-    return [Opened(*row) for row in rows]

@@ -162,7 +162,7 @@ def test_completed_is_shown_apart_from_the_outcome_with_its_own_spend(seen):
     assert seen.view["execution"]["status"] == "completed"
     assert seen.view["case"]["outcome"] == "needs_human"
     assert seen.view["usage"]["usd"] >= 6 * USD
-    assert 'data-live=""' in seen.client.get(seen.path).text
+    assert 'data-live="15"' in seen.client.get(seen.path).text
 
 
 def test_a_running_execution_is_live_and_tells_running_steps_from_waiting_ones(seen):
@@ -197,7 +197,7 @@ def test_a_step_has_its_instruction_dependencies_and_actual_arguments(seen):
     assert [need["key"] for need in late["needs"]] == ["step-2-busy"]
     assert "${busy.text}" in late["written"]["text"]
     assert '"again"' in late["arguments"]["text"]
-    assert all(each["description"] for each in steps_of(seen.view).values())
+    assert [key for key, each in steps_of(seen.view).items() if not each["description"]] == []
 
 
 def test_every_attempt_is_shown_and_a_skipped_step_sent_nothing(seen):

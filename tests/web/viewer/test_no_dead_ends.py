@@ -228,7 +228,7 @@ def test_a_fault_that_returns_is_linked_both_ways(page, store):
     add(store, "back", about="order")
 
     page.goto("/cases/fixed")
-    expect(page.locator("#next")).to_contain_text("The fault has come back")
+    expect(page.locator("#outcome")).to_contain_text("The fault has come back")
     page.get_by_role("link", name="See the new case").click()
     page.locator("#returned").get_by_role("link", name="case fixed").click()
     expect(page.locator("#outcome .badge")).to_have_text("confirmed fixed")

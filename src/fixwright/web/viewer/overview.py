@@ -5,13 +5,15 @@ from collections import Counter
 from statistics import median
 from typing import Literal
 
+from fixwright.domain.case import Case
 from fixwright.domain.errors import BadInput
 from fixwright.domain.record import Record
 from fixwright.domain.spend import DAY_S, start_of_day
 from fixwright.store.case_list import RUNNING, CaseList, Filter
 from fixwright.store.harm import DAYS_KEPT, GroupHarm
+from fixwright.store.store import Store
 from fixwright.web.viewer.attention import ServiceHold, Waiting, holds_of, waiting_cases
-from fixwright.web.viewer.cases.summary import CaseSummary, summary_of
+from fixwright.web.viewer.cases.summary import CaseRow, rows_of
 from fixwright.web.viewer.views import ViewRequest, Views
 
 PERIODS = 7, 30, DAYS_KEPT
@@ -67,7 +69,7 @@ class OverviewPage(Record):
     periods: list[int]
     holds: list[ServiceHold]
     waiting: Waiting
-    at_work: list[CaseSummary]
+    at_work: list[CaseRow]
     total: Results
     services: dict[str, Results]
     worst: list[Hurting]
@@ -79,11 +81,10 @@ def overview(request: ViewRequest) -> OverviewPage:
     store, service, days = request.store, request.fields.get("service", "").strip(), _days(request)
     since = start_of_day(time.time()) - (days - 1) * DAY_S
     cases = CaseList(store.database)
-    known = sorted({*cases.services(), *request.statuses.services()})
+    known = sorted({*cases.services, *request.statuses.services()})
     names = [name for name in known if service in ("", name)]
     total, services = _results(request, names, since)
-    running = cases.older(Filter(service, RUNNING), None, CASES_SHOWN)
-    at_work = (summary_of(request, case) for case in running)
+    at_work = rows_of(store, cases.older(Filter(service, RUNNING), None, CASES_SHOWN))
     return OverviewPage(
         service=service,
         days=days,
@@ -95,7 +96,7 @@ def overview(request: ViewRequest) -> OverviewPage:
         at_work=[each for each in at_work if each.state == RUNNING],
         total=total,
         services=services,
-        worst=[_hurting(request, each) for each in store.harm.worst(service, days, WORST_SHOWN)],
+        worst=_worst(store, service, days),
     )
 
 
@@ -141,11 +142,18 @@ def _without_a_case(request: ViewRequest, service: str) -> int:
     return sum(each.is_defect and not each.is_unjudged for each in policies)
 
 
-def _hurting(request: ViewRequest, group: GroupHarm) -> Hurting:
+def _worst(store: Store, service: str, days: int) -> list[Hurting]:
+    """A duplicate stands for its original, which has the news."""
+    groups = store.harm.worst(service, days, WORST_SHOWN)
+    latest = store.cases.among([each.latest_case or "" for each in groups])
+    links = {case.id: case.ending.linked_case or "" for case in latest if case.ending}
+    originals = {case.id: case for case in store.cases.among([*links.values()])}
+    cases = {case.id: originals.get(links.get(case.id, ""), case) for case in latest}
+    return [_hurting(group, cases.get(group.latest_case or "")) for group in groups]
+
+
+def _hurting(group: GroupHarm, case: Case | None) -> Hurting:
     trigger, impact = group.trigger, group.impact
-    case = next(iter(request.store.cases.among([group.latest_case or ""])), None)
-    if case and case.ending and case.ending.linked_case:  # a duplicate: its original has the news
-        case = next(iter(request.store.cases.among([case.ending.linked_case])), case)
     # Until it has had a case, a violation's group may be named by a private path.
     is_public = case or trigger.policy.is_crash
     return Hurting(

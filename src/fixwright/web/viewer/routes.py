@@ -5,7 +5,7 @@ Each request for a view passes the same checks: who it is from, then what they m
 
 import hmac
 import json
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from http import HTTPStatus
 from typing import get_type_hints
 from urllib.parse import parse_qsl
@@ -140,7 +140,9 @@ class _Handler:
         if self._route.kind == "action" and not person.may_act:
             raise Refusal("forbidden", f"{person.name} is a reader. Only an approver may do that.")
         given = {name: value for name, value in fields.items() if value.strip()}
-        return self._route.function(ViewRequest(self._node, person, given), **request.path_params)
+        asked, database = ViewRequest(self._node, person, given), self._node.store.database
+        with database.one_connection() if self._route.kind == "page" else nullcontext():
+            return self._route.function(asked, **request.path_params)
 
     def _submit(self, request: Request, session: Session, fields: dict[str, str]) -> Response:
         """A form from a stale page leads to how things stand now, and says why nothing was done."""

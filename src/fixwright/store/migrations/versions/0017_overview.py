@@ -72,6 +72,7 @@ def upgrade() -> None:
     counted = ["opened_at", "service", "kind", "outcome", "linked_case", "group_key"]
     op.create_index("ix_cases_counted", "cases", counted)
 
+    _mark_superseded()
     _link_cases()
     _record_milestones()
     _count_violations()
@@ -81,6 +82,16 @@ def upgrade() -> None:
         "DELETE FROM dismissals WHERE state = 'awaiting_approval' "
         "AND case_id IN (SELECT case_id FROM files WHERE kind = 'action')"
     )
+
+
+def _mark_superseded() -> None:
+    column = sa.Column("superseded", sa.Boolean, nullable=False, server_default=sa.false())
+    op.add_column("cases", column)
+    op.execute(
+        "UPDATE cases SET superseded = true WHERE EXISTS (SELECT 1 FROM cases later "
+        "WHERE later.group_key = cases.group_key AND later.opened_at > cases.opened_at)"
+    )
+    op.create_index("ix_cases_waiting", "cases", ["outcome", "service", "superseded", "kind", "id"])
 
 
 def _link_cases() -> None:

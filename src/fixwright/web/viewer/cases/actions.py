@@ -9,7 +9,7 @@ from fixwright.domain.tree import unified_diff
 from fixwright.mesh.cases import open_repair, retry
 from fixwright.store.case_list import WAITS
 from fixwright.web.viewer.cases.candidates import stored_change
-from fixwright.web.viewer.cases.summary import summary_of
+from fixwright.web.viewer.cases.summary import row_of
 from fixwright.web.viewer.views import ActionResult, ViewRequest, Views, plain_text
 
 views = Views()
@@ -35,7 +35,7 @@ def repair_finding(request: ViewRequest, case_id: str) -> ActionResult:
 @views.action("/cases/{case_id}/dismiss")
 def dismiss_case(request: ViewRequest, case_id: str) -> ActionResult:
     """Take the case off what waits for a person, until its state changes. Its outcome stays."""
-    case = summary_of(request, request.store.cases.get(case_id))
+    case = row_of(request.store, request.store.cases.get(case_id))
     if case.asks:
         raise BadInput(f"A call of case {case_id} waits for an answer. Approve or deny it.")
     if case.state not in WAITS:

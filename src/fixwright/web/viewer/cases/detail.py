@@ -24,7 +24,7 @@ from fixwright.web.viewer.cases.candidates import Attempts, attempts_of
 from fixwright.web.viewer.cases.checklist import ChecklistItem, changes_since_proof, checklist
 from fixwright.web.viewer.cases.incident import IncidentView, incident_of
 from fixwright.web.viewer.cases.proofs import ActionView, Proofs, SignatureCheck, action_view
-from fixwright.web.viewer.cases.summary import CaseSummary, summary_of
+from fixwright.web.viewer.cases.summary import CaseRow, CaseSummary, row_of, rows_of, summary_of
 from fixwright.web.viewer.executions.transcript import ExecutionHead
 from fixwright.web.viewer.views import ViewRequest, Views
 
@@ -85,20 +85,20 @@ class PullRequestView(Record):
 
 
 class Related(Record):
-    original: CaseSummary | None
+    original: CaseRow | None
     """The case whose pull request answers this one."""
-    duplicates: list[CaseSummary]
+    duplicates: list[CaseRow]
     duplicate_count: int
-    retry_of: list[CaseSummary]
+    retry_of: list[CaseRow]
     """The cases that were retried, and that this one took over from."""
-    retried_as: CaseSummary | None
-    fixed_before: CaseSummary | None
+    retried_as: CaseRow | None
+    fixed_before: CaseRow | None
     """The case whose merged fix this fault has come back after."""
-    next: CaseSummary | None
+    next: CaseRow | None
     """The group's next case, other than a duplicate or this one's retry."""
-    incident: CaseSummary | None
+    incident: CaseRow | None
     """The one whose finding this case repairs."""
-    repair: CaseSummary | None
+    repair: CaseRow | None
 
 
 class ExecutionRow(ExecutionHead):
@@ -155,7 +155,7 @@ def show_case(request: ViewRequest, case_id: str) -> CasePage:
         coverage=list(proofs.coverage.values()),
         signatures=proofs.checks,
         proposed=_proposed(store, case, events),
-        related=_related(request, case),
+        related=_related(store, case),
         executions=[ExecutionRow.of(each) for each in store.journal.executions(case.id)],
         events=events[-MAX_EVENTS:],
         earlier_events=max(0, len(events) - MAX_EVENTS),
@@ -182,13 +182,13 @@ def _proposed(store: Store, case: Case, events: list[Event]) -> PullRequestView 
     )
 
 
-def _related(request: ViewRequest, case: Case) -> Related:
-    store, cases = request.store, CaseList(request.store.database)
+def _related(store: Store, case: Case) -> Related:
+    cases = CaseList(store.database)
 
-    def shown(other: Case | None) -> CaseSummary | None:
-        return summary_of(request, other) if other else None
+    def shown(other: Case | None) -> CaseRow | None:
+        return row_of(store, other) if other else None
 
-    def named(case_id: str | None) -> CaseSummary | None:
+    def named(case_id: str | None) -> CaseRow | None:
         """A person's pull request has no case, and an old case may have been pruned."""
         return shown(next(iter(store.cases.among([case_id] if case_id else [])), None))
 
@@ -197,7 +197,7 @@ def _related(request: ViewRequest, case: Case) -> Related:
     retried_as, later = retry.to_case if retry else None, cases.later(case)
     return Related(
         original=named(case.ending.linked_case if case.ending else None),
-        duplicates=[summary_of(request, each) for each in duplicates],
+        duplicates=rows_of(store, duplicates),
         duplicate_count=count,
         retry_of=[*filter(None, map(named, store.links.retried_into(case.id)))],
         retried_as=named(retried_as),

@@ -13,7 +13,7 @@ from fixwright.store.model_calls import Spend
 from fixwright.store.observations import CHECKS, Tally
 from fixwright.store.orphans import close_orphans
 from fixwright.web.viewer.attention import ServiceHold, Waiting, holds_of, waiting_cases
-from fixwright.web.viewer.cases.summary import CaseSummary, summary_of
+from fixwright.web.viewer.cases.summary import CaseRow, rows_of
 from fixwright.web.viewer.views import ViewRequest, Views
 
 PAGE = 25
@@ -64,7 +64,7 @@ class CaseListPage(Record):
     holds: list[ServiceHold]
     waiting: Waiting | None
     """Only on the first page, and not for a search or an outcome, whose results come first."""
-    cases: list[CaseSummary]
+    cases: list[CaseRow]
     newer: str | None
     """The id to give as `after` for the page before this one."""
     older: str | None
@@ -89,11 +89,11 @@ def list_cases(request: ViewRequest) -> CaseListPage:
         asked=asked,
         holds=holds_of(request, names),
         waiting=None if is_narrow else waiting_cases(request, asked.service, WAITING_SHOWN),
-        cases=[summary_of(request, case) for case in page],
+        cases=rows_of(store, page),
         newer=page[0].id if page and newer else None,
         older=page[-1].id if page and older else None,
         services=[_service(request, name) for name in names],
-        service_names=sorted({*cases.services(), *known, asked.service} - {""}),
+        service_names=sorted({*cases.services, *known, asked.service} - {""}),
         outcomes=list(STATES),
     )
 
@@ -131,7 +131,7 @@ def _service(request: ViewRequest, name: str) -> ServiceCard:
         cases_left=feed.cases_left,
         collected_at=feed.collected_at,
         observations=dict.fromkeys(_ALWAYS_SHOWN, 0) | counted,
-        waiting=store.observations.waiting(name),
+        waiting=store.observations.waiting(name) if status.backlogs else 0,
         # Until it has its turn, a violation's group may be named by a private path.
         waits=[each for each in status.waits if each.harm],
         # An error's example may quote a private field, so only the operator's command shows it.

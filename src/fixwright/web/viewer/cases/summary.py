@@ -1,6 +1,7 @@
 """A case in a few fields, for a row of a list and for the top of its page."""
 
 import time
+from collections.abc import Sequence
 
 from fixwright.domain.bug_report import SUMMARY_CHARACTERS
 from fixwright.domain.case import Case, Usage
@@ -8,14 +9,13 @@ from fixwright.domain.record import Record
 from fixwright.domain.status import Status
 from fixwright.domain.text import one_line
 from fixwright.domain.trigger import Policy
+from fixwright.store.approvals import waiting
 from fixwright.store.store import Store
-from fixwright.store.summary import summary
+from fixwright.store.summary import progress_of
 from fixwright.web.viewer.views import ViewRequest
 
-_COPIED = "id", "service", "reason", "observations", "usage", "linked_case"
 
-
-class CaseSummary(Record):
+class CaseRow(Record):
     id: str
     service: str
     policy: Policy
@@ -25,7 +25,6 @@ class CaseSummary(Record):
     """Its outcome; until it has one, `running`, `parked` or `awaiting_review`."""
     ended: bool
     reason: str | None
-    status: Status
     asks: str | None
     """The destructive call that waits for an answer."""
     observations: int
@@ -35,22 +34,43 @@ class CaseSummary(Record):
     linked_case: str | None
 
 
+class CaseSummary(CaseRow):
+    status: Status
+
+
 def summary_of(request: ViewRequest, case: Case) -> CaseSummary:
-    store = request.store
-    fields = summary(store, case)
-    asks = (each["summary"] for each in fields["actions"] if each["state"] == "waiting")
-    may_ask = fields["outcome"] in (None, "awaiting_approval")
-    return CaseSummary(
+    return CaseSummary(**dict(row_of(request.store, case)), status=request.statuses.of_case(case))
+
+
+def row_of(store: Store, case: Case) -> CaseRow:
+    return rows_of(store, [case])[0]
+
+
+def rows_of(store: Store, cases: Sequence[Case]) -> list[CaseRow]:
+    ids = [case.id for case in cases]
+    usages, counts = store.model_calls.usages(ids), store.observations.counts(ids)
+    return [_row(store, case, usages[case.id], counts.get(case.id, 0)) for case in cases]
+
+
+def _row(store: Store, case: Case, usage: Usage, observations: int) -> CaseRow:
+    ending, impact = case.ending, store.crashes.of_case(case)
+    state, problem = (ending.outcome, None) if ending else progress_of(store, case)
+    action = None if case.has_ended else waiting(store.records(case.id))
+    return CaseRow(
+        id=case.id,
+        service=case.service,
+        policy=case.policy,
         title=_title(store, case),
         subject=case.subject,
-        policy=case.policy,
-        state=fields["outcome"] or fields["state"],
-        ended=case.ending is not None,
-        status=request.statuses.of_case(case),
-        asks=next(asks, None) if may_ask else None,
+        state=state,
+        ended=ending is not None,
+        reason=ending.reason if ending else problem.message if problem else None,
+        asks=action.summary if action else None,
+        observations=impact.requests if impact else observations,
+        usage=usage,
         opened_at=case.opened_at,
         seconds=max(0, (case.closed_at or time.time()) - case.opened_at),
-        **{name: fields[name] for name in _COPIED},
+        linked_case=ending.linked_case if ending else None,
     )
 
 
