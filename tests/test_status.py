@@ -10,12 +10,14 @@ from typer.testing import CliRunner
 from fixwright.cli.app import app
 from fixwright.domain.errors import Problem
 from fixwright.domain.instants import to_the_second
+from fixwright.mesh.cases import inherit_repair, open_repair, retry
 from fixwright.status import Statuses
+from fixwright.store.case_list import CaseList
 from fixwright_agents.coordinator.admission import _open_by_priority
 from fixwright_agents.coordinator.notifications import deliver
-from tests.store.records import GAVE_UP, collect, opened, violation
+from tests.store.records import GAVE_UP, collect, opened, together, violation
 from tests.support.chat import channel
-from tests.support.incidents import Incident, install
+from tests.support.incidents import Incident, install, minute
 from tests.support.installation import installed
 from tests.support.viewer import alive, viewer_of
 
@@ -107,3 +109,38 @@ def test_each_thing_that_holds_a_service_back_is_found(viewer):
         *("not_running", "paused", "feed", "backlog", "daily_budget", "cases_per_hour")
     ]
     assert "No coordinator agent is running" in command(viewer, "case", "first")
+
+
+def test_an_incident_waits_until_it_is_answered_whatever_alert_comes_after(viewer):
+    install(settings := viewer.node.settings)
+    store = viewer.node.store
+    mitigated = Incident(settings, store).mitigated()
+    stuck = Incident(settings, store).investigated().ended("needs_human")
+    Incident(settings, store).alerted(ends_at=minute(50)).ended("not_reproduced")
+
+    def waiting():
+        return [each.id for each in CaseList(store.database).waiting("", 9)[0]]
+
+    assert waiting() == [stuck.id, mitigated.id]
+    for each in (mitigated, stuck):
+        open_repair(viewer.node, store, store.cases.get(each.id), "Ann")
+    assert waiting() == [stuck.id]
+    stuck.alerted(ends_at=minute(60))
+    assert waiting() == []
+
+
+def test_an_incident_that_is_asked_again_keeps_its_repair(viewer):
+    install(settings := viewer.node.settings)
+    node, store = viewer.node, viewer.node.store
+    first = (
+        Incident(settings, store).investigated().asked().answered(approved=False).ended("denied")
+    )
+    repair = open_repair(node, store, store.cases.get(first.id), "Ann")
+    links = together(3, lambda _: retry(node, store, store.cases.get(first.id), "Ann"))
+    (again,) = store.cases.among([each.to_case for each in links])
+    store.records(again.id).finding.set_once(first.records.finding.get())
+
+    inherit_repair(store, again)
+
+    assert open_repair(node, store, again, "Bo") == repair
+    assert len(store.cases.listed()) == 3

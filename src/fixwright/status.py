@@ -26,8 +26,6 @@ from fixwright.store.store import Store
 from fixwright.store.summary import held_candidate, progress_of
 from fixwright.store.waiting import backlogs_of, load_of
 
-_STOP_ADMISSION = "profile", "not_running", "paused"
-
 
 class Wait(Record):
     """A group or an alert that has no case yet."""
@@ -74,7 +72,7 @@ class Statuses:
         return self._store.cases.listed(active=True)
 
     @cached_property
-    def _parked(self) -> list[tuple[str | None, Problem]]:
+    def _parked(self) -> list[tuple[str, Problem]]:
         return self._store.queue.parked()
 
     def services(self) -> list[str]:
@@ -96,6 +94,9 @@ class Statuses:
             return status_of(self._with_incident(now))
         if case.ending and case.ending.outcome == "draft_pr_opened":
             return status_of(self._with_branch(now))
+        if case.ending and case.ending.linked_case:
+            endings = (each.ending for each in store.cases.among([case.ending.linked_case]))
+            now = replace(now, original=next((each.outcome for each in endings if each), None))
         later = None if case.policy.is_unjudged else CaseList(store.database).later(case)
         now = replace(now, has_observations=store.observations.has_any(case.id))
         return status_of(replace(now, later=later.id if later else None))
@@ -118,6 +119,7 @@ class Statuses:
             firing=sum(alert.ends_at is None for alert in store.alerts.of_case(case.id)),
             is_blamed=bool(finding and finding.deployment),
             repair=next(iter(repairs), None),
+            other_incident=store.alerts.open_incident(case.service),
         )
 
     def _with_branch(self, now: Situation) -> Situation:
@@ -156,9 +158,13 @@ class Statuses:
             if full and alerts and not store.alerts.open_incident(name):
                 found.append(limits.setdefault("alerts", full))
 
-        stop = next((each for each in found if each.kind in _STOP_ADMISSION), None)
-        keys = "alerts", *(each.trigger.key for each in backlogs)
-        delays = {key: hold for key in keys if (hold := stop or limits.get(key))}
+        delays = {
+            each.trigger.key: hold
+            for each in backlogs
+            if (hold := _stop(found, "coordinator") or limits.get(each.trigger.key))
+        }
+        if hold := _stop(found, "incident") or limits.get("alerts"):
+            delays["alerts"] = hold
         for each in backlogs:  # samples never run out, so that they wait is no news
             hold = None if each.trigger.policy.is_unjudged else limits.get(each.trigger.key)
             found += [hold] if hold and hold not in found else []
@@ -185,8 +191,7 @@ class Statuses:
     def _stoppages(self, profile: Profile, feed: Feed, forge_problem: str | None) -> Iterator[Hold]:
         """What holds the whole service back, other than admission's limits."""
         agents = ["coordinator", "incident"] if profile.incidents else ["coordinator"]
-        if absent := [each for each in agents if each not in self._running]:
-            yield holds.not_running(absent[0])
+        yield from (holds.not_running(each) for each in agents if each not in self._running)
         if not feed.collects(self._settings.collect):
             is_used_up = feed.cases_left == 0
             yield holds.paused(feed.name, by_default=not feed.paused, is_used_up=is_used_up)
@@ -199,6 +204,12 @@ class Statuses:
         problems = (problem for service, problem in self._parked if service == feed.name)
         if spent := next((each for each in problems if each.code == OVER_BUDGET), None):
             yield holds.daily_budget(spent.message)
+
+
+def _stop(found: list[Hold], agent: str) -> Hold | None:
+    """What keeps that agent from admitting anything at all."""
+    stops = (h for h in found if h.kind in ("profile", "paused") or h == holds.not_running(agent))
+    return next(stops, None)
 
 
 def _exists(path: Path) -> bool:

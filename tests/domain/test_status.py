@@ -150,6 +150,22 @@ def test_a_branch_comes_with_the_command_that_merges_it(facts, command):
     assert option.command == command
 
 
+@pytest.mark.parametrize(
+    ("now", "words", "offered"),
+    [
+        (situation("draft_pr_opened", retry=Retry("Ann", "n")), "merge or close it", ["review"]),
+        (situation("existing_remediation", original="declined"), "declined since", ["review"]),
+        (
+            situation("denied", "alert", firing=1, other_incident="o"),
+            "Case o is looking",
+            ["follow"],
+        ),
+    ],
+)
+def test_the_step_follows_what_has_happened_since(now, words, offered):
+    assert (words in status_of(now).next_step, kinds(status_of(now))) == (True, offered)
+
+
 def test_an_incident_leads_with_the_present():
     denied = situation("denied", "alert", firing=1, is_blamed=True)
     merged = situation("merged").case

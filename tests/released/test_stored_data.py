@@ -188,3 +188,18 @@ def test_a_recording_replays_to_its_draft(released, shown, garage):
 
     require_the_fix(garage.repository, case)
     assert case["pull_request"]["title"] == then["pull_request"]["title"]
+
+
+def test_the_first_page_and_the_search_know_the_earlier_cases(settings):
+    with viewer_of(settings) as viewer, viewer.client() as client:
+        cases, statistics = viewer.node.store.cases.listed(), viewer.node.store.statistics
+        published = [case for case in cases if case.ending and case.ending.published]
+        drafts = sum(each["draft_pr_opened"] for each in statistics.pull_requests(0).values())
+        assert drafts == len(published) > 0
+        assert viewer.node.store.harm.worst("", 10_000, 9)
+
+        for case in published:
+            request = case.ending.pull_request
+            found = client.get("/api/cases", params={"q": f"#{request.number} {request.branch}"})
+            assert case.id in [each["id"] for each in found.json()["cases"]]
+        assert client.get("/overview").status_code == 200

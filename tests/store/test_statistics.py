@@ -92,7 +92,9 @@ def test_a_caller_who_is_hurt_on_several_days_is_one_caller(store):
 def test_where_callers_are_unknown_requests_rank_and_a_flag_counts_once(store):
     crash(store, seen("c", "a"))
     store.crashes.regroup("shop", {"f": CRASH})
-    collect(store, *(seen(f"o{n}", standing="healthy", trigger=None) for n in range(2)))
+    healthy = [seen(f"o{n}", standing="healthy", trigger=None) for n in range(2)]
+    healthy[0].observation.request["q"] = "PostgreSQL cannot look into JSON that spells a \0"
+    collect(store, *healthy)
     about = {"operation": "list", "rule": "schema", "field": "result", "must": "be a list"}
     flags = [Flag(observation=f"o{n}", **about) for n in range(2)]
     for _ in range(2):

@@ -97,7 +97,7 @@ def test_the_pages_show_a_crash_as_text_and_say_why_another_waits(library):
         page, listed = client.get(f"/cases/{case['id']}").text, client.get("/cases").text
     assert "library/loans.py:2 in last_due\n&lt;script&gt;: max()" in page
     assert "1 request from 1 caller" in page
-    assert "1 crash waits for a case: 1 case in the last hour" in listed
+    assert "1 case in the last hour, and the limit is 1" in listed
 
 
 def test_an_outage_is_one_case_wherever_it_struck_and_costs_no_call(library, provider):

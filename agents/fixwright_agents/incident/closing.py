@@ -19,7 +19,7 @@ from fixwright.domain.instants import seconds_of
 from fixwright.harness import names
 from fixwright.incidents import incident_settings
 from fixwright.incidents.outcome import ending_of
-from fixwright.mesh.cases import open_repair
+from fixwright.mesh.cases import inherit_repair, open_repair
 from fixwright.mesh.node import Call
 from fixwright.store.approvals import standings
 
@@ -110,6 +110,7 @@ def close(call: Call, conclusion: IncidentFinding | Refusal) -> Ending:
     obstacle = _obstacle(call, actions[-1]) if actions else None
     ending = ending_of(actions, *_measured(call), conclusion, obstacle)
 
+    inherit_repair(call.store, call.case)
     incidents = call.profile.incidents
     is_blamed = isinstance(conclusion, IncidentFinding) and conclusion.deployment
     if ending.outcome == "mitigated" and is_blamed and incidents and incidents.open_repair:

@@ -12,7 +12,7 @@
 {{- /* Every path is listed, so that /capabilities is not. Programs bring a credential of their own. */}}
 {{- $people := .Values.oidc.enabled | ternary "signin" "registry" }}
 {{- $paths := dict "/api" "registry" "/observations" "registry" "/submissions" "registry" "/v1" "registry" "/webhooks" "registry" }}
-{{- range list "approvals" "cases" "collection" "executions" "memory" "registry" "skills" "signin" "signout" "static" }}
+{{- range list "approvals" "cases" "collection" "executions" "memory" "overview" "registry" "skills" "signin" "signout" "static" }}
 {{- $_ := set $paths (printf "/%s" .) $people }}
 {{- end }}
 {{- if .Values.oidc.enabled }}

@@ -3,6 +3,7 @@
 The viewer, the commands and chat messages all show these words. `holds.py` has those for a service.
 """
 
+import re
 import shlex
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -40,6 +41,11 @@ _BEFORE_A_RETRY: dict[Outcome, str] = {
     "failed": "Put that right, and then",
     "rejected": "Correct the change, and then",
     "inconclusive": "Put right what kept the gate from telling, and then",
+}
+_BY_ORIGINAL: dict[Outcome | None, str] = {
+    "declined": "That fix has been declined since, so the fault is still there.",
+    "confirmed_fixed": "Nothing to do. That fix is deployed, and holds.",
+    "recurred": "That fix was merged, and was not enough. Its case says what follows.",
 }
 _NOTHING_TO_RETRY = "Wait for it to show again. Its observations are gone, so it cannot be retried."
 
@@ -100,6 +106,10 @@ class Situation:
     """Its finding names a deployment."""
     repair: Case | None = None
     """The latest case for that finding."""
+    other_incident: str | None = None
+    """The one that is open for the same service."""
+    original: Outcome | None = None
+    """Of the case whose pull request it duplicates."""
     base_branch: str = ""
     is_checkout: bool = False
     """Its pull request is a branch in a local repository that has a working tree."""
@@ -113,7 +123,7 @@ def status_of(now: Situation) -> Status:
         return _holding(now.case, now.held)
     if ending is None or ending.outcome == "awaiting_approval":
         return _unfinished(now)
-    if now.retry:
+    if now.retry and ending.outcome not in ("draft_pr_opened", "merged"):  # its own fix goes on
         return _retried(ending, now.retry)
     if now.case.policy.agent == "incident":
         return _after_incident(now, ending)
@@ -191,7 +201,10 @@ def _with_fix(now: Situation, ending: Ending) -> tuple[str, list[Option | None]]
             return "Review the pull request, and merge or close it.", [_review(request)]
         case "existing_remediation":
             first = _follow("See the case with the fix", original) if original else _review(request)
-            return "Merge and deploy that fix, unless it is out already.", [first, _retry(now)]
+            advice = _BY_ORIGINAL.get(
+                now.original, "Merge and deploy that fix, if it is not out yet."
+            )
+            return advice, [first, _retry(now)]
         case "merged":
             then = " Traffic then shows whether it holds." if now.case.policy.awaits_traffic else ""
             return f"Deploy it, unless it is out already.{then}", []
@@ -235,12 +248,17 @@ def _after_incident(now: Situation, ending: Ending) -> Status:
         steps.append("Open a repair case, to have the defect fixed in the code.")
         command = f"fixwright repair {now.case.id}"
         options.append(Option(kind="repair", label="Open a repair case", command=command))
+    elif ending.refusal:
+        steps.append("The investigation did not finish. Put right what stopped it.")
     elif ending.outcome == "not_reproduced":
         steps.append("The signals show no harm, so check the alert's rule.")
     else:
         steps.append("No deployment is blamed, so find the cause by hand.")
 
-    if now.firing and ending.outcome != "mitigated":
+    if now.firing and now.other_incident:
+        steps.append(f"Case {now.other_incident} is looking into the service now.")
+        options.append(_follow("See that incident", now.other_incident))
+    elif now.firing and ending.outcome != "mitigated":
         label = "Ask again" if ending.outcome == "denied" else "Look again"
         steps.append(f"While the alert fires, you can also have the agents {label.lower()}.")
         command = f"fixwright case {now.case.id} --retry"
@@ -275,7 +293,8 @@ def _review(request: PullRequest | None) -> Option | None:
 
 
 def _merge(now: Situation, request: PullRequest) -> Option:
-    commands = [["git", "pull", "--no-rebase", request.repository, request.branch]]
+    remote = re.sub(r"^(https?://)[^/]*@", r"\1", request.repository)  # a login is stored redacted
+    commands = [["git", "pull", "--no-rebase", remote, request.branch]]
     if now.is_checkout:
         switch = [["git", "switch", now.base_branch]] if now.base_branch else []
         commands = [["cd", request.repository], *switch, ["git", "merge", request.branch]]

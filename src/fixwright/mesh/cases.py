@@ -82,6 +82,9 @@ def open_repair(node: Node, store: Store, incident: Case, by: str) -> str:
     if finding is None or finding.deployment is None:
         raise BadInput(f"Case {incident.id} has no finding that blames a change.")
 
+    if (link := store.links.get(incident.id, "repair")) and link.to_case:
+        return link.to_case
+
     blamed = f"Revision {finding.revision} of {finding.deployment} caused an incident."
     mechanisms = [each.action.brief.mechanism for each in standings(records)][-1:]
     report = "\n\n".join([blamed, *mechanisms, finding.summary])
@@ -91,6 +94,19 @@ def open_repair(node: Node, store: Store, incident: Case, by: str) -> str:
     trigger = FindingTrigger(service=incident.service, incident=incident.id)
     _open_linked(node, store, trigger, Link.of(incident, "repair", by, case_id))
     return case_id
+
+
+def inherit_repair(store: Store, incident: Case) -> None:
+    """An incident that was asked again, and blames the same change, has the same repair."""
+
+    def blamed(case_id: str) -> tuple[str | None, int | None] | None:
+        finding = store.records(case_id).finding.get()
+        return (finding.deployment, finding.revision) if finding else None
+
+    earlier = incident.retry_of
+    link = store.links.get(earlier, "repair") if earlier else None
+    if link and blamed(incident.id) in (None, (None, None), blamed(link.case_id)):
+        store.links.add(Link.of(incident, "repair", link.by, link.to_case))
 
 
 def retry(node: Node, store: Store, case: Case, by: str) -> Link:

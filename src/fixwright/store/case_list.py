@@ -29,7 +29,7 @@ from fixwright.store.cases import Cases
 from fixwright.store.database import Queries
 from fixwright.store.search import shows
 from fixwright.store.statistics import Statistics
-from fixwright.store.tables import alerts, cases, dismissals, jobs, links
+from fixwright.store.tables import alerts, cases, dismissals, jobs, links, policy_is
 
 PARKED, RUNNING = "parked", "running"
 WAITS = (
@@ -201,21 +201,22 @@ def _waits(state: str, outcome: ColumnElement[str], dismissed_by: float) -> Colu
 @cache
 def _is_unanswered(state: str) -> ColumnElement[bool]:
     """A push or a draft goes on waiting whatever comes after it, as a duplicate does."""
-    same_fault = _later.c.group_key == cases.c.group_key, _later.c.opened_at > cases.c.opened_at
     its_links, its_alerts = links.c.case_id == cases.c.id, alerts.c.case_id == cases.c.id
-    is_retried = exists().where(its_links, links.c.kind == "retry")
-    is_firing = exists().where(its_alerts, alerts.c.ends_at.is_(None))
+    is_sent_on = exists().where(its_links)
+    is_incident = policy_is(lambda its: its.agent == "incident")
+    is_firing = is_incident & exists().where(its_alerts, alerts.c.ends_at.is_(None))
     if state in UNRESOLVED:
-        return ~cases.c.superseded & ~is_retried
+        return is_firing | (~cases.c.superseded & ~is_sent_on)
     if state == "recurred":  # its own duplicates came before it recurred
+        same_fault = _later.c.group_key == cases.c.group_key, _later.c.opened_at > cases.c.opened_at
         is_new = _later.c.linked_case.is_distinct_from(cases.c.id)
-        return ~exists().where(*same_fault, is_new) & ~is_retried
+        return ~exists().where(*same_fault, is_new) & ~is_sent_on
     if state == "not_reproduced":
         return is_firing
-    is_unrepaired = exists().where(its_alerts) & ~exists().where(its_links) & ~cases.c.superseded
+    # A later incident of the same alert may have another cause, so it supersedes nothing.
     if state == "denied":
-        return is_firing | is_unrepaired
-    return is_unrepaired if state == "mitigated" else true() if state in WAITS else false()
+        return is_firing | (is_incident & ~is_sent_on)
+    return ~is_sent_on if state == "mitigated" else true() if state in WAITS else false()
 
 
 class Dismissal(Record):

@@ -28,7 +28,7 @@ _MAY_FLAG = (
     ~_row.gone,
 )
 _FLAG = update(observations).where(_row.id == bindparam("observation"), *_MAY_FLAG)
-_UNFLAGGED = select(_row.id, _row.caller, _row.body["at"].as_string()).where(
+_UNFLAGGED = select(_row.id, _row.caller, _row.body).where(
     _row.id.in_(bindparam("ids", expanding=True)), *_MAY_FLAG
 )
 
@@ -78,7 +78,7 @@ class Flags(Queries):
             flagged = 0
             if rows:
                 new = connection.execute(_UNFLAGGED, {"of": service, "ids": [*triggers]}).all()
-                hurt = ((triggers[name].key, harm_of(caller, at)) for name, caller, at in new)
+                hurt = ((triggers[name].key, harm_of(who, body["at"])) for name, who, body in new)
                 Harm(self._database).add_within(connection, service, hurt)
                 flagged = connection.execute(_FLAG, rows).rowcount
             for name, total in (("covered", covered), ("flagged", flagged)):

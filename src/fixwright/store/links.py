@@ -29,6 +29,10 @@ class Link(Record):
 
 
 class Links(Queries):
+    def add(self, link: Link) -> None:
+        with self._database.write() as connection:
+            self.add_within(connection, link)
+
     def add_within(self, connection: Connection, link: Link) -> bool:
         """False if the case has one of that kind."""
         return self._database.insert_new(connection, links, **link.plain())

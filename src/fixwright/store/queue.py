@@ -29,9 +29,10 @@ _DUE = (
 _HELD = jobs.c.id == bindparam("job"), jobs.c.fence == bindparam("claim"), jobs.c.state == "running"
 _STILL_HELD = select(jobs.c.id).where(*_HELD).with_for_update(read=True)
 _MOVE = update(jobs).where(*_HELD)
-_PARKED = select(*jobs.c["service", "problem"]).where(
-    jobs.c.id.in_(select(cases.c.id).where(cases.c.closed_at.is_(None))),
-    jobs.c.state.concat("") == "parked",
+_PARKED = (
+    select(cases.c.service, jobs.c.problem)
+    .join(jobs, jobs.c.id == cases.c.id)
+    .where(cases.c.closed_at.is_(None), jobs.c.state.concat("") == "parked")
 )
 _WAITING = (
     select(jobs.c.service)
@@ -95,7 +96,7 @@ class Queue(Queries):
     def get(self, job_id: str) -> Job | None:
         return self._database.record(Job, _BY_ID, job=job_id)
 
-    def parked(self) -> list[tuple[str | None, Problem]]:
+    def parked(self) -> list[tuple[str, Problem]]:
         """The service of each parked case, and what has parked it."""
         return [(row.service, Problem(**row.problem)) for row in self._database.rows(_PARKED)]
 

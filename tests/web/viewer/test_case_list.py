@@ -105,6 +105,7 @@ def test_dismissing_takes_a_case_off_what_waits_and_changes_no_outcome(viewer, s
     assert [event.kind for event in store.journal.events()] == ["dismissed"]
     assert "Owner dismissed this" in page(client, "/cases/stuck")
     assert client.post("/api/cases/fine/dismiss").status_code == 400
+    assert client.post("/api/cases/stuck/dismiss", json={"state": "parked"}).status_code == 409
 
 
 def test_retrying_frees_the_observations_once(store, client):
@@ -133,6 +134,18 @@ def test_collection_is_switched_and_its_problems_are_shown(store, client):
     press(client, "/cases", "/collection/shop/resume")
     assert store.observations.feed("shop").collects(by_default=False)
     assert client.post("/api/collection/shoop/pause").status_code == 404
+
+
+def test_undoing_a_pause_keeps_the_allowance_of_cases(store, client):
+    store.observations.pause("shop", False, cases_left=2)
+
+    undo = client.post("/api/collection/shop/pause").json()["undo"]
+    client.post(f"/api{undo}").raise_for_status()
+
+    assert (store.observations.feed("shop").paused, store.observations.feed("shop").cases_left) == (
+        False,
+        2,
+    )
 
 
 def test_a_running_case_is_live_and_shows_nothing_from_the_intake(store, client):

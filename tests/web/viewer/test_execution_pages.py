@@ -197,7 +197,10 @@ def test_a_step_has_its_instruction_dependencies_and_actual_arguments(seen):
     assert [need["key"] for need in late["needs"]] == ["step-2-busy"]
     assert "${busy.text}" in late["written"]["text"]
     assert '"again"' in late["arguments"]["text"]
-    assert [key for key, each in steps_of(seen.view).items() if not each["description"]] == []
+    # No result had been shortened yet, so the planner was not told of `read_result`.
+    assert [key for key, each in steps_of(seen.view).items() if not each["description"]] == [
+        "2-more"
+    ]
 
 
 def test_every_attempt_is_shown_and_a_skipped_step_sent_nothing(seen):

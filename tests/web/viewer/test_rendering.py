@@ -54,7 +54,9 @@ def test_markdown_leads_nowhere_and_loads_nothing(text):
         ([4, 4, 6, 6], "rising"),
         ([4, 4, 4], "steady"),
         ([9, 9, 1, 0], "falling"),
-        ([9, 9, 0, 0], "stopped"),
+        ([9, 9, 0, 0], "quiet"),
+        ([0] * 17 + [1] + [0] * 12, "quiet"),
+        ([100] * 6 + [10], "steady"),
     ],
 )
 def test_a_trend_compares_the_halves_of_the_period(daily, trend):

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from statistics import median
+from statistics import fmean, median
 from typing import Literal
 
 from fixwright.domain.case import Case
@@ -23,7 +23,7 @@ WORST_SHOWN = 8
 CHANGE = 1.25
 """The least ratio that is a rise or a fall."""
 
-Trend = Literal["new", "rising", "steady", "falling", "stopped"]
+Trend = Literal["new", "rising", "steady", "falling", "quiet"]
 
 views = Views()
 
@@ -172,11 +172,13 @@ def _hurting(group: GroupHarm, case: Case | None) -> Hurting:
 
 
 def trend_of(daily: list[int]) -> Trend:
-    """The later half of the period against the earlier, by their daily means."""
+    """The later half of the period against the earlier, without today, which is not over."""
+    if not any(daily[-max(2, len(daily) // 6) :]):
+        return "quiet"
     half = len(daily) // 2
-    before, lately = sum(daily[:half]) / max(half, 1), sum(daily[half:]) / len(daily[half:])
-    if not (before and lately):
-        return "new" if lately else "stopped"
+    if not any(daily[:half]):
+        return "new"
+    before, lately = fmean(daily[:half]), fmean(daily[half:-1] or daily[half:])
     if lately > CHANGE * before:
         return "rising"
     return "falling" if before > CHANGE * lately else "steady"

@@ -75,7 +75,7 @@ def upgrade() -> None:
     _mark_superseded()
     _link_cases()
     _record_milestones()
-    _count_violations()
+    _count_harm()
     _index_cases(terms)
     _index("terms", "case_id")
     op.execute(  # a call that waits can no longer be dismissed
@@ -124,17 +124,20 @@ def _record_milestones() -> None:
         )
 
 
-def _count_violations() -> None:
-    """By the day on which they were stored, and without their callers."""
-    op.execute(
-        sa.text(
-            "INSERT INTO harm (group_key, day, service, requests, callers, caller_hashes, "
-            "first_at, last_at) SELECT group_key, CAST(stored_at AS BIGINT) / 86400 AS day, "
-            "service, count(*) + coalesce(sum(folded), 0), 0, :none, min(stored_at), "
-            "max(stored_at) FROM observations WHERE standing = 'violating' "
-            "AND group_key IS NOT NULL AND stored_at IS NOT NULL GROUP BY group_key, day, service"
-        ).bindparams(sa.bindparam("none", b"", sa.LargeBinary))
+def _count_harm() -> None:
+    """Without callers. A violation is put on the day it was stored, and a crash on its last."""
+    violations = (
+        "SELECT group_key, service, 1 + coalesce(folded, 0) AS requests, stored_at AS at "
+        "FROM observations WHERE standing = 'violating'"
     )
+    crashes = "SELECT group_key, service, requests, last_at FROM stacks"
+    counting = sa.text(
+        "INSERT INTO harm (group_key, day, service, requests, callers, caller_hashes, first_at, "
+        "last_at) SELECT group_key, CAST(at AS BIGINT) / 86400 AS day, service, sum(requests), 0, "
+        f":none, min(at), max(at) FROM ({violations} UNION ALL {crashes}) AS seen "
+        "WHERE group_key IS NOT NULL AND at IS NOT NULL GROUP BY group_key, day, service"
+    )
+    op.execute(counting.bindparams(sa.bindparam("none", b"", sa.LargeBinary)))
 
 
 def _index_cases(terms: sa.Table) -> None:

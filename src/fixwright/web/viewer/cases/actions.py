@@ -20,7 +20,12 @@ def retry_case(request: ViewRequest, case_id: str) -> ActionResult:
     """Have a new case look at its observations, its firing alerts or its finding."""
     case = request.store.cases.get(case_id)
     link = retry(request.node, request.store, case, request.person.name)
-    said = f"Case {link.to_case} has taken over." if link.to_case else "It waits for a new case."
+    said = f"Case {link.to_case} has taken over."
+    if link.to_case is None:
+        backlogs = request.store.cases.backlogs(case.service)
+        if all(each.trigger != case.trigger for each in backlogs):
+            raise BadInput(f"Case {case_id} was retried, and its observations have gone since.")
+        said = "It waits for a new case."
     return request.done(f"Retried. {said}", f"/cases/{case_id}")
 
 
@@ -32,12 +37,17 @@ def repair_finding(request: ViewRequest, case_id: str) -> ActionResult:
     return request.done(f"Case {repair} is opened for its repair.", f"/cases/{case_id}")
 
 
-@views.action("/cases/{case_id}/dismiss")
+@views.action("/cases/{case_id}/dismiss", ["state"])
 def dismiss_case(request: ViewRequest, case_id: str) -> ActionResult:
-    """Take the case off what waits for a person, until its state changes. Its outcome stays."""
+    """Take the case off what waits for a person, until its state changes. Its outcome stays.
+
+    With `state`, only if it is still in that one.
+    """
     case = row_of(request.store, request.store.cases.get(case_id))
     if case.asks:
         raise BadInput(f"A call of case {case_id} waits for an answer. Approve or deny it.")
+    if request.fields.get("state", case.state) != case.state:
+        raise Refusal("conflict", f"Case {case_id} has changed: it is now {label_of(case.state)}.")
     if case.state not in WAITS:
         raise BadInput(f"Case {case_id} waits for nobody: it is now {label_of(case.state)}.")
     if request.store.dismissals.add(case_id, case.state, request.person.name):
@@ -64,7 +74,7 @@ def pause_collection(request: ViewRequest, service: str) -> ActionResult:
 
 @views.action("/collection/{service}/resume")
 def resume_collection(request: ViewRequest, service: str) -> ActionResult:
-    """Read and admit again, with no allowance."""
+    """Read and admit again, with what is left of any allowance of cases."""
     _switch(request, service, paused=False)
     return request.done(f"Collection of {service} is on.", "/cases")
 
@@ -74,7 +84,8 @@ def _switch(request: ViewRequest, service: str, *, paused: bool) -> None:
     if service not in installed:
         hint = did_you_mean(service, installed)
         raise Refusal("not_found", f"No profile is installed for {service}.{hint}")
-    request.store.observations.pause(service, paused, lasting=settings.switch_lasts)
+    cases_left = request.store.observations.feed(service).cases_left or None
+    request.store.observations.pause(service, paused, cases_left, lasting=settings.switch_lasts)
 
 
 def _note(request: ViewRequest, case_id: str, kind: str, did: str) -> None:
