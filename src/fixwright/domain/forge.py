@@ -49,3 +49,29 @@ class Issue(Record):
     @property
     def report(self) -> str:
         return f"{self.title}\n\n{self.body}".strip()
+
+
+class CiRun(Record):
+    """A pipeline or a workflow's run that has passed or failed, as it last ended."""
+
+    id: int
+    name: str
+    """Runs with one name do the same work: a workflow's name, or on GitLab `pipeline`."""
+    url: str
+    commit: str
+    passed: bool
+
+
+class ReportedTest(Record):
+    """A failing test, as a JUnit report names it."""
+
+    name: str
+    classname: str = ""
+    file: str = ""
+
+
+class CiFailure(Record):
+    log: str
+    """For each job that failed: its name, and the end of its log or why that cannot be read."""
+    tests: list[ReportedTest] = []
+    """None are known if the run kept no JUnit report, or that cannot be read."""

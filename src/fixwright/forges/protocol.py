@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol
 from fixwright.capabilities.preflight import Check
 from fixwright.domain.case import PullRequest
 from fixwright.domain.errors import BadInput
-from fixwright.domain.forge import ChangeRequest, Issue, IssueLink, Pull, State
+from fixwright.domain.forge import ChangeRequest, CiFailure, CiRun, Issue, IssueLink, Pull, State
 from fixwright.domain.profile import Profile
 from fixwright.forges.remote import Remote
 from fixwright.git import Mirror
@@ -93,6 +93,18 @@ class CiRelease(Protocol):
         """Whether someone with write access has approved that very commit."""
 
 
+class CiRuns(Protocol):
+    def finished(self, branch: str) -> list[CiRun]:
+        """The branch's last hundred or so, the latest started first.
+
+        A run for a pull request is none, even from a fork's branch of that name. Nor is one that
+        was cancelled or skipped.
+        """
+
+    def failure_of(self, run: CiRun) -> CiFailure:
+        """With credentials redacted. A log or a report that cannot be had is no error."""
+
+
 class Forge(Protocol):
     """One service's repository on a forge. Making one asks nothing of the network."""
 
@@ -103,6 +115,7 @@ class Forge(Protocol):
     pulls: PullRequestApi | None
     issues: IssueApi | None
     ci_release: CiRelease | None
+    runs: CiRuns | None = None
 
     def require_usable(self) -> None:
         """Refuse if the profile asks for what cannot be done here."""

@@ -251,6 +251,13 @@ class Publishing(Record):
         return _PLACEHOLDER.sub(lambda found: values[found[1]], self.commit_format)
 
 
+class Ci(Record):
+    repair: bool = Field(False, description="Open a case when a run on the base branch fails.")
+    workflows: Patterns = Field(
+        [], description="On GitHub, the names of those that count. Default: all."
+    )
+
+
 class Budget(Record):
     tokens_per_case: Count = Field(200_000, description="Past it, the case ends `over_budget`.")
     usd_per_case: Dollars = Field(1, description="The same in dollars, if the price is known.")
@@ -361,6 +368,7 @@ class Profile(Record):
     tests: Tests = Tests()
     changes: Changes = Changes()
     publication: Publishing = Publishing()
+    ci: Ci = Ci()
     credentials: OwnCredentials = OwnCredentials()
     budget: Budget = Budget()
     assessments: Assessments = Assessments()
