@@ -3,7 +3,6 @@
 A GitHub Actions check run does not say why it failed, so its job's steps and log are read too.
 """
 
-import re
 import time
 from itertools import islice
 
@@ -17,6 +16,7 @@ from fixwright.forges.cache import LruCache
 from fixwright.forges.github.client import Client, Denied
 from fixwright.forges.github.posting import STATUS_CONTEXT
 from fixwright.forges.github.transport import TIMEOUT_S, Json, Unanswered
+from fixwright.forges.logs import useful_end
 from fixwright.http_client import http_client
 
 TEXT_LIMIT = 12_000
@@ -24,18 +24,12 @@ PART_LIMIT = 4_000
 ANNOTATIONS = 30
 BESIDE_LOG_LIMIT = 1_000
 DOWNLOAD_BYTES = 1024 * 1024
-LOG_LIMIT = 2_500
-LINE_LIMIT = 400
-LINES_AFTER = 3
 
 _FAILED_RUN = "failure", "timed_out"  # a cancelled, skipped or waiting run says nothing of the code
 _FAILED_STATUS = "failure", "error"
 _ANY_APP = None, -1
 _ACTIONS = "github-actions"  # its id differs on each Enterprise Server
 _ERROR = "##[error]"
-_WINDOW = 16_000  # what is redacted, on each side of the error, before it is cut to size
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-_TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.MULTILINE)
 
 _job_reports: LruCache[str] = LruCache(500)
 
@@ -125,7 +119,7 @@ def _job_report(client: Client, job: int) -> str:
         if failed:
             lines.append(f"Failed step: {one_line(redact(', '.join(failed)))}")
         url = _location_of(client, f"{path}/logs")
-        end = _useful_end(client.retry(lambda: _download_end(url)))
+        end = useful_end(client.retry(lambda: _download_end(url)), _ERROR)
     except Parked:
         raise
     except Refusal as refusal:
@@ -179,18 +173,3 @@ def _text_of(response: httpx.Response, expected: int) -> str:
         if len(data) > DOWNLOAD_BYTES or time.monotonic() > deadline:
             raise Refusal("forge_refused", "It is too long, or comes too slowly.")
     return data.decode(errors="replace")
-
-
-def _useful_end(log: str) -> str:
-    """What led to the last error. After it comes only the runner's cleaning up."""
-    log = _TIMESTAMP.sub("", _COLOUR.sub("", log))
-    at = log.rfind(_ERROR) if _ERROR in log else len(log)
-    before = log[:at] if at <= _WINDOW else log[at - _WINDOW : at].partition("\n")[2]
-    after = redact(log[at : at + _WINDOW]).splitlines()[: 1 + LINES_AFTER]
-    lines = [
-        line if len(line) <= LINE_LIMIT else f"{line[:LINE_LIMIT]}…"
-        for line in (*redact(before).splitlines(), *after)
-        if line.strip()
-    ]
-    text = "\n".join(lines)
-    return text if len(text) <= LOG_LIMIT else text[-LOG_LIMIT:].partition("\n")[2]
