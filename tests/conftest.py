@@ -78,7 +78,7 @@ def _own_environment():
     """No test sees the developer's keys, home or telemetry endpoint."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("FIXWRIGHT_", "OPENROUTER_", "GITHUB_", "OTEL_")):
+            if name.startswith(("FIXWRIGHT_", "OPENROUTER_", "GITHUB_", "GITLAB_", "OTEL_")):
                 patch.delenv(name)
         yield
 

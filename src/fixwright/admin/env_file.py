@@ -42,8 +42,12 @@ _TUNING = {
 }
 _RETENTION = {f"FIXWRIGHT_KEEP_{what}" for what in ("OBSERVATIONS", "VIOLATIONS", "DETAIL_DAYS")}
 """Whole cases are kept for ever by default, so no value keeps more of them."""
+_RESERVED = "|".join(
+    f"{each.prefix}_" if each.is_reserved else f"({'|'.join(each.tokens)})$"
+    for each in forges.variables()
+)
 _SECRET = re.compile(
-    rf"(?!(FIXWRIGHT|OPENROUTER|{_FORGES}|GIT|OTEL)_)[A-Z\d_]+_(TOKEN|KEY|PASSWORD)"
+    rf"(?!(FIXWRIGHT|OPENROUTER|GIT|OTEL)_|{_RESERVED})[A-Z\d_]+_(TOKEN|KEY|PASSWORD)"
 )
 """For a profile to name."""
 _WORTH_A_WARNING = re.compile(

@@ -144,9 +144,7 @@ class Supervisor:
         trust = TrustStore(self.settings.config)
         for service in trust.services():
             with suppress(Refusal):  # the collector reports a bad profile
-                modules += forges.provider_of(
-                    trust.profile(service).repository or ""
-                ).imported_on_use
+                modules += forges.provider_for(trust.profile(service)).imported_on_use
         if self.settings.planner_name == "model":
             modules += [
                 "fixwright.harness.planners.openai_compatible",

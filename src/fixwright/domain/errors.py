@@ -7,7 +7,9 @@ from typing import Any, Literal, Self, cast
 from fixwright.domain.record import Record
 from fixwright.domain.redaction import redact
 
-Credential = Literal["service", "github", "git", "model", "prometheus", "kubernetes", "mcp"]
+Credential = Literal[
+    "service", "github", "gitlab", "git", "model", "prometheus", "kubernetes", "mcp"
+]
 
 
 class Problem(Record):

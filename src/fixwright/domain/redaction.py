@@ -21,6 +21,7 @@ SHAPES = re.compile(
     r"""
       (?: \b | (?<=\\[nrt]) )  # in JSON, the letter before a word may be that of a line end
       (?: (?:gh[pousr]_|github_pat_|glpat-)[\w.-]{15,}\w
+        | gl(?:dt|rtr?|cbt|ptt|oas|ft|imt|agent|soat|ffct|wt)-[\w.-]{19,}\w
         | sk-[\w-]{16,}
         | [sr]k_live_[0-9A-Za-z]{16,}
         | xox[abprs]-[\w-]{10,}

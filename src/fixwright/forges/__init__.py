@@ -19,6 +19,7 @@ from fixwright.settings.environment import variable
 
 PROVIDERS = (
     "fixwright.forges.github.provider:GitHub",
+    "fixwright.forges.gitlab.provider:GitLab",
     "fixwright.forges.git.forge:PlainGit",  # last, since it matches every remote
 )
 
@@ -32,17 +33,23 @@ def provider_of(remote: str) -> Provider:
     return next(each for each in providers() if each.repository_url(remote) is not None)
 
 
+def provider_for(profile: Profile) -> Provider:
+    remote = profile.repository or ""
+    hosts = (each for each in providers() if each.repository_url(remote) is not None)
+    return next(each for each in hosts if each.serves(profile))
+
+
 def forge_for(profile: Profile, settings: Settings) -> Forge:
-    remote = remote_of(profile)
+    remote_of(profile)  # refuses if there is none
     require_usable_tokens(profile)
-    return provider_of(remote).open(profile, settings)
+    return provider_for(profile).open(profile, settings)
 
 
 def mirror_for(profile: Profile, cache: Path) -> Mirror:
     """The service's repository, read with the service's own token if its profile names one."""
     remote = remote_of(profile)
     require_usable_tokens(profile)
-    return provider_of(remote).mirror(remote, cache, profile)
+    return provider_for(profile).mirror(remote, cache, profile)
 
 
 def mirror_of(remote: str, cache: Path) -> Mirror:
@@ -63,7 +70,7 @@ def repository_of_issue(url: str) -> str | None:
 def require_usable_tokens(profile: Profile) -> None:
     """Otherwise the installation's token would be used in place of the one that is named."""
     remote, named = profile.repository or "", profile.credentials.among
-    own = provider_of(remote)
+    own = provider_for(profile)
     key = own.token_keys[0]
     others = (each for each in providers() if each.token_keys != own.token_keys)
     misnamed = next((each for each in others if named(*each.token_keys)), None)

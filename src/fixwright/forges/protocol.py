@@ -20,6 +20,10 @@ from fixwright.settings import Settings
 
 Status = Literal["success", "pending"]
 
+STATUS_NAME = "fixwright/verification"
+MAX_RATE_LIMIT_WAIT_S = 120
+"""The longest rate limit that a command waits out. A service parks its work instead."""
+
 
 @dataclass(frozen=True)
 class RequestState:
@@ -116,6 +120,12 @@ class Forge(Protocol):
     issues: IssueApi | None
     ci_release: CiRelease | None
     runs: CiRuns | None = None
+    ci_docs: str = "docs/reference/github.md#your-ci"
+    """Where an owner reads how CI is held."""
+
+    def following(self, opened: PullRequest) -> "Forge":
+        """The forge to ask about that request. It may be from before this one had a token."""
+        return self
 
     def require_usable(self) -> None:
         """Refuse if the profile asks for what cannot be done here."""
@@ -179,6 +189,8 @@ class Variables:
     tokens: tuple[str, ...]
     """The one that writes comes first."""
     other_logins: tuple[str, ...] = ()
+    is_reserved: bool = True
+    """False if a profile may name other variables with that prefix, for its own secrets."""
 
 
 class Provider(Protocol):
@@ -197,6 +209,10 @@ class Provider(Protocol):
 
     def repository_url(self, remote: str) -> str | None:
         """One URL for every spelling of that remote, or None if it is not on this forge."""
+
+    def serves(self, profile: Profile) -> bool:
+        """False leaves a repository that is on this forge to be used as a plain git remote."""
+        return True
 
     def mirror(self, remote: str, cache: Path, profile: Profile | None) -> Mirror:
         """A copy to read, with the profile's token if it names one, else the installation's."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from urllib.parse import SplitResult, urlsplit
 
 from fixwright import lease
 from fixwright.domain.errors import Refusal
@@ -16,6 +17,10 @@ from fixwright.git.mirror import Login
 NO_HELPER = {"credential.helper": ""}
 """Or, when a service's token is refused, git would fetch the installation's login and erase it."""
 
+PORTS = {"http": 80, "https": 443}
+
+_SCHEMES = {*PORTS, "ssh", "git", "git+ssh"}
+_SCP = re.compile(r"((?:[^@/:]+@)?[^@/:]+):(?!//)/?(.+)")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
@@ -40,6 +45,32 @@ def remote_of(profile: Profile) -> str:
 def is_local(remote: str) -> bool:
     """Whether it is a folder on this machine, where a push starts nothing and nobody sees it."""
     return remote.startswith("file://") or not is_remote(remote)
+
+
+def split_url(url: str) -> SplitResult | None:
+    try:
+        parts = urlsplit(url)
+        return parts if parts.hostname and parts.port != 0 else None
+    except ValueError:
+        return None
+
+
+def split_remote(remote: str) -> SplitResult | None:
+    """None unless it is on a server. `git@HOST:PATH` is taken as a URL for SSH."""
+    scp = _SCP.fullmatch(remote)
+    url = split_url(f"ssh://{scp[1]}/{scp[2]}" if scp else remote)
+    return url if url and url.scheme in _SCHEMES else None
+
+
+def is_at(remote: SplitResult, web: SplitResult) -> bool:
+    """Whether a remote is on the server that has those web pages. SSH may use any port."""
+    if remote.hostname != web.hostname:
+        return False
+    return remote.scheme not in PORTS or _unusual_port(remote) == _unusual_port(web)
+
+
+def _unusual_port(url: SplitResult) -> int | None:
+    return None if url.port == PORTS[url.scheme] else url.port
 
 
 def base_of(profile: Profile, mirror: Mirror) -> tuple[str, str]:
@@ -102,6 +133,13 @@ class Remote:
         return bool(self.mirror.commit_of(commit)) and any(
             self.mirror.contains(tip, commit) for tip in tips
         )
+
+    def leads_to(self, head: str, commit: str) -> bool:
+        """Whether a pull request's head is that commit, or has it in its history."""
+        if head == commit:
+            return True
+        self.mirror.ensure(head)
+        return bool(self.mirror.commit_of(commit)) and self.mirror.contains(head, commit)
 
     def ensure_branch(
         self, branch: str, commit: str, over: str | None = None, *, skip_ci: bool = False

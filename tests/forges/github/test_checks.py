@@ -1,6 +1,7 @@
 import pytest
 
 from fixwright.domain.errors import Parked
+from fixwright.forges import logs
 from fixwright.forges.github import checks
 from tests.support.github import SECONDARY_LIMIT
 
@@ -51,7 +52,7 @@ def test_only_the_end_of_a_long_log_is_fetched_and_kept(github, failure, monkeyp
     size = len(log.encode())
     assert github.logs.asked == [None, f"bytes={size - 50_000}-{size - 1}"]
     assert "Failed step: Run pytest" in text
-    assert text.endswith("assert 1 == 2\n##[error]Last" + "\ncleaning" * checks.LINES_AFTER)
+    assert text.endswith("assert 1 == 2\n##[error]Last" + "\ncleaning" * logs.LINES_AFTER)
     assert "Early" not in text
     assert len(text) < 4000
 

@@ -17,6 +17,7 @@ def clock(monkeypatch):
     slept = []
     virtual = SimpleNamespace(monotonic=lambda: sum(slept), sleep=slept.append)
     monkeypatch.setattr(transport, "time", virtual)
+    monkeypatch.setattr("fixwright.forges.api.time", virtual)
     return virtual
 
 

@@ -84,7 +84,8 @@ class ExistingRequests:
     def _belongs_here(self, other: Publication) -> bool:
         """`fix` may be run from any revision."""
         remote, base = self._remote, other.pull_request.base
-        if not self._forge.has_request(other.pull_request, other.commit):
+        forge = self._forge.following(other.pull_request)
+        if not forge.has_request(other.pull_request, other.commit):
             return False
         if self._call.scope.case is None or not self._call.case.policy.is_one_shot:
             return True
@@ -152,6 +153,11 @@ class ExistingRequests:
         return [view.from_root(path) for path in changed if view.shows(path)]
 
 
+def forge_of_case(call: Call, forge: Forge, case_id: str) -> Forge:
+    published = call.store.pull_requests.published(case_id)
+    return forge.following(published.pull_request) if published else forge
+
+
 def state_of(call: Call, forge: Forge, publication: Publication) -> RequestState:
     request, view = publication.pull_request, ServiceView.of(call.profile)
 
@@ -165,7 +171,8 @@ def state_of(call: Call, forge: Forge, publication: Publication) -> RequestState
         return None
 
     sources = [view.from_top(path) for path in publication.files]
-    return forge.state_of(request, OurChange(publication.commit, sources, rebuild))
+    change = OurChange(publication.commit, sources, rebuild)
+    return forge.following(request).state_of(request, change)
 
 
 def _safe_line(text: str) -> str:

@@ -25,7 +25,7 @@ from fixwright.store.pull_requests import Overtaken, Publication
 from fixwright_tools.publication.body import write_body
 from fixwright_tools.publication.candidate import ProvenCandidate
 from fixwright_tools.publication.ci_hold import CiHold
-from fixwright_tools.publication.existing import ExistingRequests, state_of
+from fixwright_tools.publication.existing import ExistingRequests, forge_of_case, state_of
 from fixwright_tools.publication.private_data import PrivateDataGuard
 
 INTENT_ATTEMPTS = 20
@@ -37,7 +37,7 @@ class Publisher:
     def __init__(self, call: Call) -> None:
         self._call = call
         self._records = call.store.pull_requests
-        self._forge = forge_for(call.profile, call.node.settings)
+        self._forge = forge_of_case(call, forge_for(call.profile, call.node.settings), call.case.id)
         self._hold = CiHold(call, self._forge, call.case.id)
 
     def publish(self, candidate: str) -> PullRequest:

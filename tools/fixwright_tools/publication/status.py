@@ -10,7 +10,7 @@ from fixwright.mesh.node import Call
 from fixwright.store.pull_requests import Publication
 from fixwright_tools.publication.body import issue_of
 from fixwright_tools.publication.ci_hold import CiHold
-from fixwright_tools.publication.existing import state_of
+from fixwright_tools.publication.existing import forge_of_case, state_of
 from fixwright_tools.publication.private_data import PrivateDataGuard
 
 
@@ -22,7 +22,8 @@ class PullRequestStatus:
         self._case = call.store.cases.get(case_id)
         if self._case.service != call.profile.service:
             raise Refusal("forbidden", f"Case {case_id} is of another service.")
-        self._forge = forge_for(call.profile, call.node.settings)
+        self._host = forge_for(call.profile, call.node.settings)
+        self._forge = forge_of_case(call, self._host, case_id)
         self._guard = PrivateDataGuard(call, self._forge, case_id)
         self._hold = CiHold(call, self._forge, case_id)
 
@@ -74,13 +75,13 @@ class PullRequestStatus:
 
     def comment(self, ask: Comment) -> None:
         if ask.on == "issue":
-            number = issue_of(self._call.store.records(self._case.id).bug_report.get(), self._forge)
+            number = issue_of(self._call.store.records(self._case.id).bug_report.get(), self._host)
         else:
             number = self._publication().pull_request.number
         if not number:
             return
         self._guard.require({"the comment": ask.text})  # even unposted, it goes into the case's log
-        if api := self._forge.issues if ask.on == "issue" else self._forge.pulls:
+        if api := self._host.issues if ask.on == "issue" else self._forge.pulls:
             api.ensure_comment(number, ask.key, markup.fitted(ask.text))
 
     def _publication(self) -> Publication:

@@ -103,7 +103,7 @@ CommitFormat = Annotated[str, AfterValidator(_subject_line)]
 Reviewer = Annotated[
     str,
     AfterValidator(lambda name: name.removeprefix("@")),
-    matching(r"[\w-]+(/[\w.-]+)?", "a login, or a team as ORG/TEAM"),
+    matching(r"[\w-][\w.-]*(/[\w.-]+)?", "a login, or a team as ORG/TEAM"),
 ]
 Query = Annotated[str, AfterValidator(str.strip), matching(r"(?s).+", "a PromQL expression")]
 DeploymentName = Annotated[

@@ -6,6 +6,7 @@ from fixwright.domain.profile.values import Variable
 from fixwright.domain.record import Record
 
 GITHUB = "github_token_env", "github_read_token_env"
+GITLAB = "gitlab_token_env", "gitlab_read_token_env"
 GIT = "git_token_env", "git_read_token_env"
 
 
@@ -17,6 +18,10 @@ class OwnCredentials(Record):
     )
     github_read_token_env: Variable | None = Field(
         None, description="Replaces `GITHUB_READ_TOKEN`."
+    )
+    gitlab_token_env: Variable | None = Field(None, description="Replaces `GITLAB_TOKEN`.")
+    gitlab_read_token_env: Variable | None = Field(
+        None, description="Replaces `GITLAB_READ_TOKEN`."
     )
     git_token_env: Variable | None = Field(
         None, description="Holds `TOKEN` or `USER:TOKEN`, to push to another http(s) remote."

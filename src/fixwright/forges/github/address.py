@@ -2,17 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import urlsplit
 
 from fixwright.domain.errors import BadInput
+from fixwright.forges.remote import PORTS, is_at, split_remote, split_url
 from fixwright.settings.environment import variable
 
 PUBLIC_API = "https://api.github.com"
 
 _PUBLIC_HOSTS = {"github.com", "www.github.com", "ssh.github.com"}
-_PORTS = {"http": 80, "https": 443}
-_SCHEMES = {*_PORTS, "ssh", "git", "git+ssh"}
-_SCP = re.compile(r"((?:[^@/:]+@)?[^@/:]+):(?!//)/?(.+)")
 _REPOSITORY = re.compile(r"/([\w-][\w.-]*)/(?!\.+/*$)([\w.-]+?)(?:\.git)?/*", re.ASCII)
 _ISSUE = re.compile(r"(https?://[^?#]+)/issues/([1-9][0-9]{0,9})/?(?:[?#].*)?")
 
@@ -35,20 +33,18 @@ class Address:
 
 def configured_api() -> str:
     """The one API that the credentials in the environment belong to."""
-    url = _split(variable("GITHUB_API_URL") or PUBLIC_API)
-    if url is None or url.scheme not in _PORTS:
+    url = split_url(variable("GITHUB_API_URL") or PUBLIC_API)
+    if url is None or url.scheme not in PORTS:
         raise BadInput("GITHUB_API_URL must be an address such as https://HOST/api/v3.")
     if url.hostname in {*_PUBLIC_HOSTS, "api.github.com"}:
         return PUBLIC_API
-    host = url.netloc.rpartition("@")[2].lower().removesuffix(f":{_PORTS[url.scheme]}")
+    host = url.netloc.rpartition("@")[2].lower().removesuffix(f":{PORTS[url.scheme]}")
     path = url.path.rstrip("/") or ("" if host.startswith("api.") else "/api/v3")
     return f"{url.scheme}://{host}{path}"
 
 
 def address_of(repository: str) -> Address | None:
-    scp = _SCP.fullmatch(repository)
-    remote = _split(f"ssh://{scp[1]}/{scp[2]}" if scp else repository)
-    if remote is None or remote.scheme not in _SCHEMES:
+    if (remote := split_remote(repository)) is None:
         return None
     if not (path := _REPOSITORY.fullmatch(remote.path)):
         return None
@@ -59,9 +55,7 @@ def address_of(repository: str) -> Address | None:
     served = urlsplit(api)
     host = served.netloc if served.path else served.netloc.removeprefix("api.")
     web = urlsplit(f"{served.scheme}://{host}")
-    if remote.hostname != web.hostname:
-        return None
-    if remote.scheme in _PORTS and _unusual_port(remote) != _unusual_port(web):
+    if not is_at(remote, web):
         return None
     return Address(api, web.geturl(), path[1], path[2])
 
@@ -77,15 +71,3 @@ def issue_at(url: str) -> tuple[Address, int] | None:
     if found and (address := address_of(found[1])):
         return address, int(found[2])
     return None
-
-
-def _split(url: str) -> SplitResult | None:
-    try:
-        parts = urlsplit(url)
-        return parts if parts.hostname and parts.port != 0 else None
-    except ValueError:
-        return None
-
-
-def _unusual_port(url: SplitResult) -> int | None:
-    return None if url.port == _PORTS[url.scheme] else url.port

@@ -4,6 +4,8 @@ A GitHub Actions check run does not say why it failed, so its job's steps and lo
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 import httpx
@@ -13,19 +15,18 @@ from fixwright.domain.forge import ChangeRequest
 from fixwright.domain.redaction import redact
 from fixwright.domain.text import excerpt, one_line
 from fixwright.forges.cache import LruCache
+from fixwright.forges.conversation import request_text
 from fixwright.forges.github.client import Client, Denied
 from fixwright.forges.github.posting import STATUS_CONTEXT
 from fixwright.forges.github.transport import TIMEOUT_S, Json, Unanswered
 from fixwright.forges.logs import useful_end
 from fixwright.http_client import http_client
 
-TEXT_LIMIT = 12_000
-PART_LIMIT = 4_000
 ANNOTATIONS = 30
 BESIDE_LOG_LIMIT = 1_000
 DOWNLOAD_BYTES = 1024 * 1024
 
-_FAILED_RUN = "failure", "timed_out"  # a cancelled, skipped or waiting run says nothing of the code
+FAILED_RUN = "failure", "timed_out"  # a cancelled, skipped or waiting run says nothing of the code
 _FAILED_STATUS = "failure", "error"
 _ANY_APP = None, -1
 _ACTIONS = "github-actions"  # its id differs on each Enterprise Server
@@ -68,14 +69,13 @@ def failed_checks(client: Client, base_branch: str, commit: str) -> ChangeReques
         if status["context"] in required and status["state"] in _FAILED_STATUS
     }
     for name, run in _latest_runs(client, commit, required).items():
-        if run["conclusion"] in _FAILED_RUN:
+        if run["conclusion"] in FAILED_RUN:
             failures[name] = _output_of(client, run)
     if not failures:
         return None
 
     parts = [f"The required check {name} failed.\n{failures[name]}" for name in sorted(failures)]
-    text = "\n\n".join(excerpt(redact(part.strip()), PART_LIMIT) for part in parts)
-    return ChangeRequest(key=f"checks:{commit}", by="CI", text=excerpt(text, TEXT_LIMIT))
+    return ChangeRequest(key=f"checks:{commit}", by="CI", text=request_text(parts))
 
 
 def _latest_runs(client: Client, commit: str, required: dict[str, int | None]) -> dict[str, Json]:
@@ -103,10 +103,10 @@ def _output_of(client: Client, run: Json) -> str:
     if output["summary"] or (run["app"] or {}).get("slug") != _ACTIONS:
         return text
     notes_text = excerpt(redact(text), BESIDE_LOG_LIMIT)
-    return f"{notes_text}\n{_job_report(client, run['id'])}".strip()
+    return f"{notes_text}\n{job_report(client, run['id'])}".strip()
 
 
-def _job_report(client: Client, job: int) -> str:
+def job_report(client: Client, job: int) -> str:
     """A job has its check run's id. Once it has ended nothing changes, so it is read once."""
     path = client.path("actions/jobs", job)
     key = client.credential.account, path
@@ -115,10 +115,10 @@ def _job_report(client: Client, job: int) -> str:
     lines = []
     try:
         steps = client.read_optional(path).data.get("steps") or []
-        failed = [step["name"] for step in steps if step["conclusion"] in _FAILED_RUN]
+        failed = [step["name"] for step in steps if step["conclusion"] in FAILED_RUN]
         if failed:
             lines.append(f"Failed step: {one_line(redact(', '.join(failed)))}")
-        url = _location_of(client, f"{path}/logs")
+        url = location_of(client, f"{path}/logs")
         end = useful_end(client.retry(lambda: _download_end(url)), _ERROR)
     except Parked:
         raise
@@ -130,7 +130,7 @@ def _job_report(client: Client, job: int) -> str:
     return report
 
 
-def _location_of(client: Client, path: str) -> str:
+def location_of(client: Client, path: str) -> str:
     try:
         reply = client.read_optional(path)
     except Denied as denied:
@@ -143,23 +143,39 @@ def _location_of(client: Client, path: str) -> str:
     return url
 
 
-def _download_end(url: str) -> str:
-    """The address is signed, so it gets no token and no message repeats it."""
+def download(client: Client, url: str, limit: int) -> bytes:
+    """From an address that `location_of` gave."""
+
+    def attempt() -> bytes:
+        with _signed_host() as http, http.stream("GET", url) as response:
+            return _body_of(response, 200, limit)
+
+    return client.retry(attempt)
+
+
+@contextmanager
+def _signed_host() -> Iterator[httpx.Client]:
+    """Its address is signed, so it gets no token and no message repeats it."""
     try:
         with http_client(TIMEOUT_S, headers={"Accept-Encoding": "identity"}) as http:
-            with http.stream("GET", url) as response:
-                size = int(response.headers.get("content-length", 0))
-                if size <= DOWNLOAD_BYTES or response.status_code != 200:
-                    return _text_of(response, 200)
-            # Azure, which holds github.com's logs, takes no range that counts from the end.
-            wanted = {"Range": f"bytes={size - DOWNLOAD_BYTES}-{size - 1}"}
-            with http.stream("GET", url, headers=wanted) as response:
-                return _text_of(response, 206).partition("\n")[2]
+            yield http
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
         raise Unanswered(f"The log's host gave {type(error).__name__}.") from None
 
 
-def _text_of(response: httpx.Response, expected: int) -> str:
+def _download_end(url: str) -> str:
+    with _signed_host() as http:
+        with http.stream("GET", url) as response:
+            size = int(response.headers.get("content-length", 0))
+            if size <= DOWNLOAD_BYTES or response.status_code != 200:
+                return _body_of(response, 200).decode(errors="replace")
+        # Azure, which holds github.com's logs, takes no range that counts from the end.
+        wanted = {"Range": f"bytes={size - DOWNLOAD_BYTES}-{size - 1}"}
+        with http.stream("GET", url, headers=wanted) as response:
+            return _body_of(response, 206).decode(errors="replace").partition("\n")[2]
+
+
+def _body_of(response: httpx.Response, expected: int, limit: int = DOWNLOAD_BYTES) -> bytes:
     said = f"The log's host answered {response.status_code}, not {expected}."
     if response.status_code >= 500:
         raise Unanswered(said)
@@ -170,6 +186,6 @@ def _text_of(response: httpx.Response, expected: int) -> str:
     data, deadline = bytearray(), time.monotonic() + TIMEOUT_S
     for chunk in response.iter_raw():
         data += chunk
-        if len(data) > DOWNLOAD_BYTES or time.monotonic() > deadline:
+        if len(data) > limit or time.monotonic() > deadline:
             raise Refusal("forge_refused", "It is too long, or comes too slowly.")
-    return data.decode(errors="replace")
+    return bytes(data)

@@ -1,7 +1,4 @@
-"""Reading and writing GitHub's API when any answer may be lost.
-
-A read is simply asked again. A write is sent only from inside `retry`, by a function that
-first looks whether it is still needed, so that trying again never does it twice.
+"""Reading and writing GitHub's API, by the rules of `forges/api.py`.
 
 Lists are paged here. PyGithub's `PaginatedList` sends the same headers for every page and takes a
 304 for an empty page, so with it each poll would spend the rate limit.
@@ -13,10 +10,9 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 from urllib.parse import quote, urlencode
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
-
 from fixwright import faults, lease
-from fixwright.domain.errors import Outage, Refusal
+from fixwright.domain.errors import Refusal
+from fixwright.forges.api import retry
 from fixwright.forges.cache import LruCache
 from fixwright.forges.github.address import Address
 from fixwright.forges.github.transport import (
@@ -25,10 +21,9 @@ from fixwright.forges.github.transport import (
     Unanswered,
     exchange,
     note_rate_limit,
-    wait_out_rate_limit,
+    rate_limits,
 )
 
-ATTEMPTS = 4
 PAGE = 100
 DENIED_S = 5 * 60
 _CREDENTIAL_ERRORS = "resource not accessible", "saml enforcement", "suspended"
@@ -134,17 +129,7 @@ class Client:
             return self._send(method, path, body).data
 
     def retry(self, attempt: Callable[[], T]) -> T:
-        retrying = Retrying(
-            retry=retry_if_exception_type(Unanswered),
-            stop=stop_after_attempt(ATTEMPTS),
-            wait=wait_exponential(multiplier=self.retry_s),
-            reraise=True,
-        )
-        try:
-            return retrying(attempt)
-        except Unanswered as last:
-            message = f"GitHub at {self.address.api} failed {ATTEMPTS} times in a row. {last}"
-            raise Outage("repository_unavailable", message) from None
+        return retry(attempt, f"GitHub at {self.address.api}", self.retry_s)
 
     def _read_once(self, url: str) -> Reply:
         """An answer of "not modified" costs no rate limit."""
@@ -161,13 +146,13 @@ class Client:
         self, method: str, url: str, body: Json | None = None, etag: str | None = None
     ) -> Reply:
         api, credential = self.address.api, self.credential
-        wait_out_rate_limit(credential.account, self.max_wait_s)
+        rate_limits.wait_out(credential.account, self.max_wait_s)
         reply = exchange(api, credential.token(), method, url, body, etag)
         if reply.status == 401 and credential.renew():
             reply = exchange(api, credential.token(), method, url, body, etag)
 
         if note_rate_limit(credential.account, reply):
-            wait_out_rate_limit(credential.account, self.max_wait_s)
+            rate_limits.wait_out(credential.account, self.max_wait_s)
             raise Unanswered("Its rate limit is reached.")
         if reply.status == 401:
             message = f"{api} does not accept {credential.name}: {reply.error_message}."

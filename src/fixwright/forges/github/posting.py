@@ -2,15 +2,16 @@
 
 import re
 from contextlib import suppress
-from urllib.parse import quote
 
 from fixwright.domain.redaction import redact
 from fixwright.domain.text import excerpt, one_line
+from fixwright.forges.conversation import OneComment, comment_marker
 from fixwright.forges.github.client import Client, Denied
 from fixwright.forges.github.transport import Json
 from fixwright.forges.github.users import is_us, login_of
+from fixwright.forges.protocol import STATUS_NAME
 
-STATUS_CONTEXT = "fixwright/verification"
+STATUS_CONTEXT = STATUS_NAME
 BODY_LIMIT = 65_536
 _ROOM_FOR_NOTE = 100
 
@@ -39,25 +40,21 @@ def ensure_status(client: Client, commit: str, state: str, description: str) -> 
 
 def ensure_comment(client: Client, number: int, key: str, text: str) -> None:
     path = client.path("issues", number, "comments")
-    marker = f"<!-- fixwright:{quote(key, safe=':/')} -->"
-    body = safe_body(f"{marker}\n{text}").strip()
-    sent_before = False
+    marker = comment_marker(key)
 
     def ours() -> list[Json]:
         marked = (one for one in client.each(path) if (one.get("body") or "").startswith(marker))
         return [one for one in marked if is_us(client, login_of(one["user"]))]
 
-    def attempt() -> None:
-        nonlocal sent_before
-        if not (found := ours()):
-            may_land_late, sent_before = sent_before, True
-            client.write("POST", path, {"body": body})
-            found = ours() if may_land_late else []
+    def create(body: str) -> None:
+        client.write("POST", path, {"body": body})
 
-        for extra in found[1:]:
-            with suppress(Denied):  # another worker was quicker
-                client.write("DELETE", client.path("issues/comments", extra["id"]))
-        if found and found[0]["body"].replace("\r\n", "\n") != body.replace("\r\n", "\n"):
-            client.write("PATCH", client.path("issues/comments", found[0]["id"]), {"body": body})
+    def update(comment: int, body: str) -> None:
+        client.write("PATCH", client.path("issues/comments", comment), {"body": body})
 
-    client.retry(attempt)
+    def delete(comment: int) -> None:
+        with suppress(Denied):  # another worker was quicker
+            client.write("DELETE", client.path("issues/comments", comment))
+
+    body = safe_body(f"{marker}\n{text}").strip()
+    client.retry(OneComment(body, ours, create, update, delete).attempt)

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from fixwright.domain.errors import Refusal
 from fixwright.domain.forge import ChangeRequest, Pull
-from fixwright.domain.redaction import redact
-from fixwright.domain.text import excerpt
-from fixwright.forges.github.checks import PART_LIMIT, TEXT_LIMIT, failed_checks
+from fixwright.forges.conversation import request_text
+from fixwright.forges.github.checks import failed_checks
 from fixwright.forges.github.client import Client, Denied
 from fixwright.forges.github.credentials import TO_DRAFT, Api
 from fixwright.forges.github.posting import ensure_comment, ensure_status, safe_body, safe_title
@@ -226,8 +225,7 @@ def _verdicts(client: Client, number: int) -> dict[str, Json]:
 def _text_of(review: Json, inline: list[Json]) -> str:
     own = [one for one in inline if one["pull_request_review_id"] == review["id"]]
     parts = [review["body"], *(f"{_place_of(one)}: {one['body']}" for one in own)]
-    text = "\n\n".join(excerpt(redact(part), PART_LIMIT) for part in parts if part)
-    return excerpt(text, TEXT_LIMIT)
+    return request_text(parts)
 
 
 def _place_of(comment: Json) -> str:

@@ -12,8 +12,11 @@ from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from fixwright.domain.errors import Parked, Refusal
+from fixwright.domain.errors import Refusal
 from fixwright.domain.text import one_line
+from fixwright.forges.api import Json as Json
+from fixwright.forges.api import RateLimits
+from fixwright.forges.api import Unanswered as Unanswered
 
 if TYPE_CHECKING:
     from github.Requester import Requester
@@ -21,20 +24,12 @@ if TYPE_CHECKING:
 API_VERSION = "2022-11-28"  # every Enterprise Server has it, and it has `merge_commit_sha`
 TIMEOUT_S = 20
 BETWEEN_WRITES_S = 1  # as GitHub asks, to stay under its secondary limit
-FIRST_WAIT_S = 60
-LONGEST_WAIT_S = 3600
 
-Json = dict[str, Any]
+rate_limits = RateLimits("GitHub")
 
 _thread = threading.local()
 _write_lock = threading.Lock()
 _last_write: dict[str, float] = {}
-_held_until: dict[str, float] = {}
-_strikes: dict[str, int] = {}
-
-
-class Unanswered(Exception):
-    """The request may or may not have had its effect."""
 
 
 @dataclass(frozen=True)
@@ -126,23 +121,10 @@ def _message_of(error: Any) -> str:
 def note_rate_limit(account: str, reply: Reply) -> bool:
     """Whether `reply` is a rate limit. If so, the whole process holds off that account."""
     if not _is_limit(reply):
-        _strikes.pop(account, None)
+        rate_limits.note_answered(account)
         return False
-    strikes = _strikes[account] = _strikes.get(account, 0) + 1
-    wait_s = _asked_wait_s(reply)
-    if wait_s is None:
-        wait_s = FIRST_WAIT_S * 2 ** (strikes - 1)
-    _held_until[account] = time.monotonic() + min(wait_s, LONGEST_WAIT_S)
+    rate_limits.note_reached(account, _asked_wait_s(reply))
     return True
-
-
-def wait_out_rate_limit(account: str, max_wait_s: float) -> None:
-    wait_s = _held_until.get(account, 0) - time.monotonic()
-    if wait_s > max_wait_s:
-        message = f"GitHub's rate limit is reached. Work resumes in {wait_s:.0f} s."
-        raise Parked("repository_unavailable", message, wait_s)
-    if wait_s > 0:
-        time.sleep(wait_s)
 
 
 def _is_limit(reply: Reply) -> bool:

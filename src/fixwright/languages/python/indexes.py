@@ -18,7 +18,7 @@ from fixwright.sandbox.toolchain import connection_settings
 from fixwright.settings.environment import inherited, not_set, variable
 
 _CONNECTION = ("UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_HTTP_TIMEOUT", "UV_INDEX_STRATEGY")
-_FORGES = "|".join(each.prefix for each in forges.variables())
+_FORGES = "|".join(each.prefix for each in forges.variables() if each.is_reserved)
 _OUR_KEYS = re.compile(rf"(OPENROUTER|{_FORGES}|OTEL|FIXWRIGHT(?!_INDEX_))_\w+")
 _NAMED = re.compile(r"([\w.-]+)=(.*)")
 
