@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from deployer import NAMESPACE, forge, github, incidents, reporting, retail, services
+from deployer import NAMESPACE, forge, github, gitlab, incidents, reporting, retail, services
 from deployer.cluster import OURS, Cluster
 from deployer.configuration import INDEX_SECRET, MODEL_SECRET, Configuration, configure
 from deployer.images import Image, Images
@@ -47,8 +47,9 @@ def full_deploy(target: Target, terminal: Terminal, only: str | None) -> None:
 
     values = configuration.values | {"global": {"setup": choices}}
     values |= {name: before.get(name, {}) for name in ("services", "restarts")}
-    if api := before.get("env", {}).get("GITHUB_API_URL"):
-        values["env"]["GITHUB_API_URL"] = api
+    for name in ("GITHUB_API_URL", "GITLAB_URL"):
+        if url := before.get("env", {}).get(name):
+            values["env"][name] = url
     services.choose_planner(values, os.environ)
     terminal.say(f"Deploying to {cluster.context}, with the {values['planner']} planner.")
     if only and "image" in before:
@@ -197,6 +198,7 @@ def _apply(release: Release, values: JsonObject, terminal: Terminal) -> None:
     profiles = services.profiles_in(values)
     if services.uses_github(values):
         github.store_credentials(cluster, values, os.environ, profiles)
+    gitlab.store_credentials(cluster, values, os.environ, profiles)
     reporting.store(cluster, values, profiles, os.environ)
     incidents.store_alert_token(cluster, values, os.environ)
     terminal.say("Applying the chart...")

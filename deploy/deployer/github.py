@@ -64,10 +64,8 @@ def store_credentials(
 ) -> None:
     """A shell that has none leaves the cluster's as they are. The services' own always stay."""
     held = credentials(environment)
-    for component, data in held.items():
-        there = cluster.secret(pod_secrets.secret_of(component))
-        theirs = pod_secrets.named_for(component, profiles) & there.keys()
-        pod_secrets.store(cluster, values, component, {name: there[name] for name in theirs} | data)
+    names = "GITHUB_TOKEN", READ_TOKEN, "GITHUB_APP_ID", APP_KEY, "GITHUB_WEBHOOK_SECRET"
+    pod_secrets.replace(cluster, values, names, held, profiles)
     if held:
         values["env"]["GITHUB_API_URL"] = configured_api()
 

@@ -1,20 +1,20 @@
 """Which pod gets which variable. Each reads its own Secret, which the services share."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from deployer.cluster import Cluster
 from deployer.release import restart
 from fixwright.domain.errors import BadInput
 from fixwright.domain.profile import Profile
-from fixwright.domain.profile.credentials import GIT, GITHUB
+from fixwright.domain.profile.credentials import GIT, GITHUB, GITLAB
 from fixwright.domain.record import JsonObject
 
 AGENTS = "coordinator", "repair", "review", "incident"
 
 _INSTALLATIONS = re.compile(
-    r"GITHUB_(TOKEN|READ_TOKEN|API_URL|APP_\w+)|OPENROUTER_API_KEY"
-    r"|FIXWRIGHT_(MODEL_API_KEY|NOTIFY_URL|FORGE_TOKEN)"
+    r"GITHUB_(TOKEN|READ_TOKEN|API_URL|APP_\w+)|GITLAB_(TOKEN|READ_TOKEN|URL)"
+    r"|OPENROUTER_API_KEY|FIXWRIGHT_(MODEL_API_KEY|NOTIFY_URL|FORGE_TOKEN)"
 )
 
 
@@ -30,8 +30,8 @@ def variables(profile: Profile) -> dict[str, list[str]]:
         "operations": [profile.incidents.token_env] if profile.incidents else [],
         "workspace": [index.password_env for index in profile.indexes],
         "bridge": [name for server in profile.mcp for name in (server.token_env, *server.env)],
-        "publication": [*own.among(*GITHUB), own.git_token_env],
-        "source": [*own.among(*reversed(GITHUB))[:1], *own.among(*reversed(GIT))[:1]],
+        "publication": [*own.among(*GITHUB, *GITLAB), own.git_token_env],
+        "source": [name for keys in (GITHUB, GITLAB, GIT) for name in own.among(*keys)[-1:]],
         **{agent: [own.model_key_env] for agent in AGENTS},
     }
     named["coordinator"].append(own.notify_url_env)
@@ -73,6 +73,21 @@ def hand_out(
 
     for component, data in wanted.items():
         store(cluster, values, component, data)
+
+
+def replace(
+    cluster: Cluster,
+    values: JsonObject,
+    names: Collection[str],
+    held: Mapping[str, Mapping[str, str]],
+    profiles: Sequence[Profile],
+) -> None:
+    """Of one forge's `names`, each component keeps only those `held` for it. The rest stays."""
+    for component, data in held.items():
+        there = cluster.secret(secret_of(component))
+        spent = set(names) - named_for(component, profiles)
+        kept = {name: value for name, value in there.items() if name not in spent}
+        store(cluster, values, component, {**kept, **data})
 
 
 def store(cluster: Cluster, values: JsonObject, component: str, data: Mapping[str, str]) -> None:

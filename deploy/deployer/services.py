@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 
 import yaml
 
-from deployer import forge, github, incidents, pod_secrets
+from deployer import forge, github, gitlab, incidents, pod_secrets
 from deployer.cluster import Cluster
 from deployer.flows import is_on_this_machine, require_reachable, rules_for
 from deployer.release import restart
@@ -62,6 +62,9 @@ def read_service(path: Path, environment: Mapping[str, str]) -> Service:
         where, has_own = f"{path}: `repository`", bool(own.github_token_env)
         github.require_usable(address, environment, where, has_own_token=has_own)
         return service(profile.model_copy(update={"repository": address.clone_url}))
+    if gitlab.serves(profile):
+        url = gitlab.usable_url(profile, environment, f"{path}: `repository`")
+        return service(profile.model_copy(update={"repository": url}))
     if is_remote(repository):
         logins, served = _git_logins(path, repository, environment), pod_secrets.variables(profile)
         return service(profile, git_logins={c: logins[c] for c in logins if c not in served})
@@ -114,6 +117,8 @@ def add_to(values: JsonObject, service: Service, cluster: Cluster) -> None:
         incidents.require_namespaces(profile.incidents, cluster)
     if profile.credentials.among(*GITHUB):
         github.name_the_api(values)
+    if gitlab.serves(profile):
+        gitlab.name_the_host(values)
     secrets = {profile.evidence.token_env or "": service.token or "", **service.secrets}
     pod_secrets.hand_out(cluster, values, profile, secrets, profiles_in(values))
 

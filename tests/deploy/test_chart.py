@@ -272,6 +272,7 @@ def test_the_ingress_serves_every_screen_and_never_the_mesh(values, people):
     for path in ["/", "/signin", "/signout", "/static/viewer.css", *(view.path for view in VIEWS)]:
         assert backend(values, path) == people, path
     programs = ["/api/cases", "/submissions", "/submissions/shop/1", "/webhooks/github"]
+    programs += ["/webhooks/gitlab"]
     programs += [route.path for intake in receiving_intakes() for route in intake.routes()]
     for path in programs:
         assert backend(values, path) == "registry"

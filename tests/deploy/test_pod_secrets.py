@@ -1,14 +1,18 @@
+import os
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
-from deployer import deployment, github, reporting
+from deployer import deployment, github, gitlab, reporting
 from deployer.services import add_to, choose_planner, profiles_in, read_service
 from fixwright.cli.terminal import Terminal
 from fixwright.domain.errors import BadInput
 
 ON_GITHUB, ELSEWHERE = "https://github.com/acme/shop", "https://git.example/shop.git"
+SELF_MANAGED = "https://code.example:8443"
+ON_GITLAB = "git@code.example:acme/web/till.git"
+FOR_GITLAB = {"GITLAB_TOKEN": "w", "GITLAB_READ_TOKEN": "r", "GITLAB_WEBHOOK_SECRET": "h"}
 OWN = {
     "github_token_env": "W",
     "github_read_token_env": "R",
@@ -119,6 +123,86 @@ def test_a_later_deployment_keeps_the_services_own_beside_the_installations(add,
     assert cluster["fixwright-metrics"] == {"token": "s"}
     assert cluster["fixwright-sentry"] == {"secret": "h"}
     assert values["network"]["notify"] == [{"ports": [{"port": port}]} for port in (443, 8443)]
+
+
+@pytest.fixture
+def add_on_gitlab(add, cluster, values, monkeypatch):
+    """As `service add` does it, from a shell that has just these of GitLab's variables."""
+
+    def service_add(credentials, repository=ON_GITLAB, **environment):
+        with monkeypatch.context() as shell:
+            for name, value in ({"GITLAB_URL": SELF_MANAGED} | environment).items():
+                shell.setenv(name, value)
+            add("till", credentials, repository, **environment)
+            gitlab.store_credentials(cluster, values, os.environ, profiles_in(values))
+
+    return service_add
+
+
+def test_gitlabs_secrets_reach_only_the_pods_that_use_them(add_on_gitlab, cluster, values):
+    add_on_gitlab({}, **FOR_GITLAB)
+
+    assert cluster.names() == {
+        "publication": "GITLAB_READ_TOKEN GITLAB_TOKEN",
+        "source": "GITLAB_READ_TOKEN",
+        "registry": "GITLAB_WEBHOOK_SECRET",
+    }
+    assert values["restarts"].keys() == cluster.keys()
+    assert values["env"] == {"GITLAB_URL": SELF_MANAGED}
+    assert profiles_in(values)[0].repository == f"{SELF_MANAGED}/acme/web/till.git"
+
+
+def test_a_services_own_gitlab_tokens_go_where_the_installations_would(add_on_gitlab, cluster):
+    add_on_gitlab({"gitlab_token_env": "W", "gitlab_read_token_env": "R"})
+
+    assert cluster.names() == {"publication": "R W", "source": "R"}
+
+
+def test_each_forge_replaces_only_its_own_secrets(add_on_gitlab, cluster, values):
+    add_on_gitlab({}, GITLAB_TOKEN="w")
+    github.store_credentials(cluster, values, {"GITHUB_TOKEN": "t"})
+    assert cluster.names()["source"] == "GITHUB_TOKEN GITLAB_TOKEN"
+
+    add_on_gitlab({}, **FOR_GITLAB)
+
+    assert cluster.names()["source"] == "GITHUB_TOKEN GITLAB_READ_TOKEN"
+
+
+@pytest.mark.parametrize(
+    ("credentials", "repository", "environment"),
+    [
+        ({}, ELSEWHERE, {}),
+        ({"git_token_env": "W"}, f"{SELF_MANAGED}/acme/till.git", {}),
+        ({}, "https://gitlab.com/acme/till", {}),
+        ({}, "https://gitlab.com/acme/till", {"GITLAB_URL": "", "GITLAB_HOST": "code.example"}),
+    ],
+)
+def test_no_pod_gets_a_gitlab_token_that_no_service_may_use(
+    add_on_gitlab, cluster, credentials, repository, environment
+):
+    add_on_gitlab(credentials, repository, **FOR_GITLAB, **environment)
+
+    assert "GITLAB" not in str(cluster.names())
+
+
+@pytest.mark.parametrize(
+    ("credentials", "repository", "environment", "said"),
+    [
+        ({}, ON_GITLAB, {"GITLAB_READ_TOKEN": "r"}, "Put GITLAB_TOKEN in .env"),
+        ({"gitlab_token_env": "GITLAB_TOKEN"}, ON_GITLAB, FOR_GITLAB, "the installation's"),
+        ({"gitlab_token_env": "W"}, "https://gitlab.com/a/b", {}, "tokens go only to GITLAB_URL"),
+        ({}, "http://localhost/a/b", FOR_GITLAB | {"GITLAB_URL": "http://localhost"}, "reach"),
+        ({}, ON_GITLAB, FOR_GITLAB, "This cluster's GitLab is at https://gitlab.com"),
+    ],
+)
+def test_a_gitlab_service_that_cannot_work_is_refused_first(
+    add_on_gitlab, cluster, values, credentials, repository, environment, said
+):
+    values["env"]["GITLAB_URL"] = "https://gitlab.com"
+
+    with pytest.raises(BadInput, match=said):
+        add_on_gitlab(credentials, repository, **environment)
+    assert not cluster
 
 
 def test_a_services_key_opens_the_way_to_a_model_unless_the_owner_says_offline(add, values):
