@@ -14,11 +14,12 @@ from fixwright.domain.errors import Parked, Refusal
 from fixwright.domain.forge import ChangeRequest
 from fixwright.domain.redaction import redact
 from fixwright.domain.text import excerpt, one_line
+from fixwright.forges.api import Json, Unanswered
 from fixwright.forges.cache import LruCache
 from fixwright.forges.conversation import request_text
 from fixwright.forges.github.client import Client, Denied
 from fixwright.forges.github.posting import STATUS_CONTEXT
-from fixwright.forges.github.transport import TIMEOUT_S, Json, Unanswered
+from fixwright.forges.github.transport import TIMEOUT_S
 from fixwright.forges.logs import useful_end
 from fixwright.http_client import http_client
 

@@ -12,17 +12,10 @@ from urllib.parse import quote, urlencode
 
 from fixwright import faults, lease
 from fixwright.domain.errors import Refusal
-from fixwright.forges.api import retry
+from fixwright.forges.api import Json, Unanswered, retry
 from fixwright.forges.cache import LruCache
 from fixwright.forges.github.address import Address
-from fixwright.forges.github.transport import (
-    Json,
-    Reply,
-    Unanswered,
-    exchange,
-    note_rate_limit,
-    rate_limits,
-)
+from fixwright.forges.github.transport import Reply, exchange, note_rate_limit, rate_limits
 
 PAGE = 100
 DENIED_S = 5 * 60

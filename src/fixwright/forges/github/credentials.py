@@ -15,10 +15,10 @@ from fixwright.domain.profile import Profile
 from fixwright.domain.profile.credentials import GITHUB
 from fixwright.domain.record import digest
 from fixwright.domain.redaction import conceal, conceal_for_a_day
+from fixwright.forges.api import Json
 from fixwright.forges.cache import LruCache
 from fixwright.forges.github.address import Address, configured_api
 from fixwright.forges.github.client import Client, Credential
-from fixwright.forges.github.transport import Json
 from fixwright.forges.remote import NO_HELPER, basic_login
 from fixwright.settings.environment import own_secret, variable
 

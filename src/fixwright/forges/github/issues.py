@@ -8,11 +8,11 @@ from functools import cache, partial
 from fixwright.domain.errors import BadInput, Outage, Refusal
 from fixwright.domain.forge import Issue, IssueLink
 from fixwright.domain.text import one_line
+from fixwright.forges.api import Json
 from fixwright.forges.cache import LruCache
 from fixwright.forges.github.client import Client, Denied
 from fixwright.forges.github.credentials import Api
 from fixwright.forges.github.posting import ensure_comment
-from fixwright.forges.github.transport import Json
 from fixwright.forges.github.users import can_write, is_known_writer, login_of
 from fixwright.forges.protocol import IssueApi
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from fixwright.domain.redaction import redact
 from fixwright.domain.text import excerpt, one_line
+from fixwright.forges.api import Json
 from fixwright.forges.conversation import OneComment, comment_marker
 from fixwright.forges.github.client import Client, Denied
-from fixwright.forges.github.transport import Json
 from fixwright.forges.github.users import is_us, login_of
 from fixwright.forges.protocol import STATUS_NAME
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from fixwright.domain.errors import Refusal
 from fixwright.domain.forge import ChangeRequest, Pull
+from fixwright.forges.api import Json, Unanswered
 from fixwright.forges.conversation import request_text
 from fixwright.forges.github.checks import failed_checks
 from fixwright.forges.github.client import Client, Denied
 from fixwright.forges.github.credentials import TO_DRAFT, Api
 from fixwright.forges.github.posting import ensure_comment, ensure_status, safe_body, safe_title
-from fixwright.forges.github.transport import Json, Unanswered
 from fixwright.forges.github.users import can_write, is_known_writer, is_us, login_of
 from fixwright.forges.protocol import CiRelease, PullRequestApi, Status
 

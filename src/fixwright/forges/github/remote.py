@@ -6,10 +6,10 @@ from pathlib import Path
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
 from fixwright.domain.profile.credentials import GITHUB
+from fixwright.forges.api import Unanswered
 from fixwright.forges.github.address import Address, address_of
 from fixwright.forges.github.client import Client
 from fixwright.forges.github.credentials import Api, git_config
-from fixwright.forges.github.transport import Unanswered
 from fixwright.forges.remote import Remote, service_mirror
 
 

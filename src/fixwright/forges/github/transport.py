@@ -14,9 +14,7 @@ from urllib.parse import urlsplit
 
 from fixwright.domain.errors import Refusal
 from fixwright.domain.text import one_line
-from fixwright.forges.api import Json as Json
-from fixwright.forges.api import RateLimits
-from fixwright.forges.api import Unanswered as Unanswered
+from fixwright.forges.api import Json, RateLimits, Unanswered
 
 if TYPE_CHECKING:
     from github.Requester import Requester

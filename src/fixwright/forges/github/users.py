@@ -1,10 +1,10 @@
 """Who we are on GitHub, and who has write access."""
 
 from fixwright.domain.errors import Outage
+from fixwright.forges.api import Json
 from fixwright.forges.cache import LruCache
 from fixwright.forges.github.client import Client, Denied
 from fixwright.forges.github.credentials import Installation
-from fixwright.forges.github.transport import Json
 
 GHOST = "ghost"  # GitHub's name for a deleted account
 
