@@ -77,6 +77,7 @@ def test_the_example_with_a_key_and_tokens_works_and_says_where_the_key_is_from(
     example = (Path(__file__).parents[2] / ".env.example").read_text()
     mine = example.replace("OPENROUTER_API_KEY=", f"OPENROUTER_API_KEY={KEY}")
     more = ["FIXWRIGHT_PLAN_MODEL", "GITHUB_TOKEN", "SHOP_TOKEN", "ACME_INDEX_PASSWORD"]
+    more += ["GITLAB_TOKEN", "GITLAB_DEPLOY_TOKEN"]
 
     names, said = taken(mine + "".join(f"{name}=mine\n" for name in [*more, "DEBUG"]))
 
@@ -93,6 +94,8 @@ def test_the_example_with_a_key_and_tokens_works_and_says_where_the_key_is_from(
         ("GITHUB_TOKEN=theirs", {"GITHUB_APP_ID": "1"}),
         (f"OPENROUTER_API_KEY=for-that-host\nFIXWRIGHT_MODEL_BASE_URL={THEIRS}", {}),
         (f"GITHUB_TOKEN=for-that-host\nGITHUB_API_URL={THEIRS}", {}),
+        (f"GITLAB_TOKEN=for-that-host\nGITLAB_URL={THEIRS}", {}),
+        ("GITLAB_READ_TOKEN=theirs", {"GITLAB_TOKEN": "mine"}),
         (f"SLACK_WEBHOOK_KEY={THEIRS}", {}),
     ],
 )

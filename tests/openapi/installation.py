@@ -147,6 +147,8 @@ class Installation:
             if scheme == "github_signature":
                 mac = hmac.new(WEBHOOK_SECRET.encode(), _body(request), "sha256").hexdigest()
                 request.headers["X-Hub-Signature-256"] = f"sha256={mac}"
+            elif scheme == "gitlab_signature":
+                request.headers["X-Gitlab-Token"] = WEBHOOK_SECRET
             elif scheme == "sentry_signature":
                 mac = hmac.new(WEBHOOK_SECRET.encode(), _body(request), "sha256").hexdigest()
                 request.headers["Sentry-Hook-Signature"] = mac
@@ -184,6 +186,7 @@ def installation(folder, cache, *, deep, database=None):
         patch.setenv("FIXWRIGHT_ALERT_TOKEN", ALERT_TOKEN)
         patch.setenv("FIXWRIGHT_METRICS_TOKEN", METRICS_TOKEN)
         patch.setenv("GITHUB_WEBHOOK_SECRET", WEBHOOK_SECRET)
+        patch.setenv("GITLAB_WEBHOOK_SECRET", WEBHOOK_SECRET)
         patch.setenv("SENTRY_WEBHOOK_SECRET", WEBHOOK_SECRET)
         settings = garage.settings(database_url=database, mode=Daemon())
         install_profiles(settings, [garage.profile, folder / "checkout.yaml"])

@@ -57,6 +57,12 @@ class PullRequest(Record):
         """On a plain git remote it is only a branch, which no browser could open."""
         return self.url if is_web_page(self.url) else None
 
+    @property
+    def reference(self) -> str:
+        """How a comment names it. On GitLab, `#1` would be an issue."""
+        sign = "!" if self.url.endswith(f"/merge_requests/{self.number}") else "#"
+        return f"{sign}{self.number}"
+
 
 def is_web_page(url: str) -> bool:
     return bool(re.fullmatch(r"https?://[^\s<>|@#]+", url))

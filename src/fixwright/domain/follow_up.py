@@ -63,7 +63,7 @@ def status_comment(case: Case) -> str:
     """Anyone may read an issue, so an error's own message stays out of it."""
     said = "I am working on this."
     if ending := case.ending:
-        number = f"#{ending.pull_request.number}" if ending.pull_request else ""
+        number = ending.pull_request.reference if ending.pull_request else ""
         said = _STATUS_TEXTS.get(ending.outcome, "I could not finish.").format(number)
         if ending.refusal:
             said += f" The error was {code(ending.refusal)}."

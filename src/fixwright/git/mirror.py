@@ -60,6 +60,9 @@ class Mirror(Repository):
 
     def sibling(self, remote: str) -> "Mirror":
         """Another repository, reached with this one's login, and kept apart from other logins'."""
+        may_redirect = f"http.{self.remote}.followRedirects" not in self._login()
+        if not (may_redirect or re.search(r"\.git(/|$)", remote)):
+            remote = f"{remote.rstrip('/')}.git"  # GitLab would redirect to this
 
         def login() -> dict[str, str]:
             own, its = f"http.{self.remote}.", f"http.{remote}."

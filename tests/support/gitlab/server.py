@@ -50,7 +50,7 @@ class GitLab:
         self.access = Access(self.tick)
         self.token = self.access.issue(["api"])
         """A group's token, with the Developer role in every project."""
-        self.read_token = self.access.issue(["read_api", "read_repository"], REPORTER)
+        self.read_token = self.access.issue(["read_repository"], REPORTER)
 
         self.calls = []
         """As "POST /projects/acme%2Fshop/merge_requests" or "GET /acme/shop.git/info/refs"."""

@@ -17,11 +17,13 @@ from fixwright.forges.protocol import CiRelease, PullRequestApi, Status
 
 NEWEST_OPEN = 50
 TITLE_LIMIT = 255
+SUMMARY_S = 60
 
 _DRAFT = "Draft: "
 _DRAFT_MARKS = re.compile(r"^(\s*(\[draft\]|\(draft\)|draft:))+\s*", re.IGNORECASE)
 _READY = "marked this merge request as **ready**"
 _APPROVED = "approved this merge request"
+_REQUESTED = "requested changes"
 _STATES: dict[str, State] = {"merged": "merged", "closed": "closed"}
 """Any other is open: one is `locked` while it is being merged, which may yet fail."""
 
@@ -122,25 +124,22 @@ class GitLabMergeRequests(PullRequestApi, CiRelease):
         ensure_comment(self._client, self._page(number), key, text)
 
     def change_requests(self, number: int) -> list[ChangeRequest]:
-        """One for each unresolved thread. A further reply in it asks anew."""
+        """One for each unresolved thread, where a further reply asks anew, and each summary."""
+        listed = self._client.each(self._page(number, "discussions"))
+        threads = [thread["notes"] for thread in listed]
         requests = []
-        for thread in self._client.each(self._page(number, "discussions")):
-            if notes := list(filter(self._asks_for_a_change, thread["notes"])):
-                place = _place_of(thread["notes"][0].get("position") or {})
-                first, *replies = (note["body"] for note in notes)
-                request = ChangeRequest(
-                    key=f"thread:{notes[-1]['id']}",
-                    by=notes[-1]["author"]["username"],
-                    text=request_text([place + first, *replies]),
-                )
-                requests.append(request)
-        return requests
+        for thread in threads:
+            unresolved = (note for note in thread if note["resolvable"] and not note["resolved"])
+            if notes := list(filter(self._is_a_reviewers, unresolved)):
+                requests.append(_request_of("thread", notes, thread[0].get("position") or {}))
+        summaries = _summaries_that_ask([note for thread in threads for note in thread])
+        counted = filter(self._is_a_reviewers, summaries)
+        return requests + [_request_of("review", [note], {}) for note in counted]
 
-    def _asks_for_a_change(self, note: Json) -> bool:
-        """An internal note does not, since a revision's account could repeat it in public."""
+    def _is_a_reviewers(self, note: Json) -> bool:
+        """An internal note is left out, since a revision's account could repeat it in public."""
         return (
-            bool(note["resolvable"])
-            and not any(map(note.get, ("resolved", "system", "internal", "confidential")))
+            not any(map(note.get, ("system", "internal", "confidential")))
             and note["author"]["id"] != self._client.own_id
             and self._client.can_write(note["author"])
         )
@@ -196,6 +195,32 @@ def _pull_of(item: Json) -> Pull:
         from_fork=item["source_project_id"] != item["target_project_id"],
         draft=item["draft"],
         merge_commit=landed if item["state"] == "merged" else None,
+    )
+
+
+def _summaries_that_ask(notes: list[Json]) -> list[Json]:
+    """A review's summary is a plain comment, made just before its verdict is noted."""
+    last_comment: dict[int, Json] = {}
+    standing: dict[int, Json] = {}
+    for note in sorted(notes, key=lambda note: note["id"]):
+        by = note["author"]["id"]
+        if not (note["system"] or note["resolvable"]):
+            last_comment[by] = note
+        elif note["system"] and note["body"] == _APPROVED:
+            standing.pop(by, None)
+        elif note["system"] and note["body"] == _REQUESTED and by in last_comment:
+            summary = last_comment.pop(by)
+            if (time_of(note) - time_of(summary)).total_seconds() <= SUMMARY_S:
+                standing[by] = summary
+    return list(standing.values())
+
+
+def _request_of(kind: str, notes: list[Json], position: Json) -> ChangeRequest:
+    first, *replies = (note["body"] for note in notes)
+    return ChangeRequest(
+        key=f"{kind}:{notes[-1]['id']}",
+        by=notes[-1]["author"]["username"],
+        text=request_text([_place_of(position) + first, *replies]),
     )
 
 

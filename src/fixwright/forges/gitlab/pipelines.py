@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import islice
 
 from fixwright.domain.errors import Parked, Refusal
@@ -21,7 +22,7 @@ LOG_BYTES = 1024 * 1024
 
 _EXTERNAL = "external"
 """The source of a pipeline that has only commit statuses."""
-_NOT_A_BRANCHS = _EXTERNAL, "merge_request_event", "external_pull_request_event", "parent_pipeline"
+_OTHER_SOURCES = _EXTERNAL, "merge_request_event", "external_pull_request_event", "parent_pipeline"
 _USUAL_SOURCES = "push", "web"
 _MAY_HAVE_NO_JOBS = "skipped", "failed", "canceled"
 _NOT_THE_CODE = {
@@ -34,6 +35,24 @@ _SECTION = re.compile(r"section_(start|end):\d+:\S+\r")
 _LINE_HEADER = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z [0-9a-f]{2}[OE][ +]", re.MULTILINE)
 
 _logs: LruCache[str] = LruCache(500)
+
+
+@dataclass(frozen=True)
+class _Job:
+    id: int
+    name: str
+    reason: str
+    has_log: bool
+
+
+@dataclass
+class _Failed:
+    """What failed in a pipeline and in its children."""
+
+    pipelines: list[int]
+    jobs: list[_Job] = field(default_factory=list)
+    ids: set[int] = field(default_factory=set)
+    """Of those jobs, and of the ones that only started a child."""
 
 
 class GitLabPipelines(CiRuns):
@@ -51,17 +70,17 @@ class GitLabPipelines(CiRuns):
                 passed=each["status"] == "success",
             )
             for each in islice(self._pipelines(ref=branch), PAGE)
-            if each["status"] in ("success", "failed") and each["source"] not in _NOT_A_BRANCHS
+            if each["status"] in ("success", "failed") and each["source"] not in _OTHER_SOURCES
         ]
 
     def failure_of(self, run: CiRun) -> CiFailure:
         try:
-            jobs, pipelines = self._failed_jobs(run.id)
+            failed = self._failed_jobs(run.id)
         except Denied as denied:
             return CiFailure(log=f"The pipeline's jobs could not be read. {denied}")
-        tests = dict.fromkeys(test for each in pipelines for test in self._failed_tests(each))
+        tests = dict.fromkeys(test for one in failed.pipelines for test in self._failed_tests(one))
         return CiFailure(
-            log=request_text(self._reports(jobs)),
+            log=request_text(self._reports(failed.jobs)),
             tests=[ReportedTest(name=name, classname=of, file=file) for name, of, file in tests],
         )
 
@@ -72,14 +91,10 @@ class GitLabPipelines(CiRuns):
             latest.setdefault((each["ref"], each["source"] == _EXTERNAL), each)
 
         parts = []
-        for pipeline in latest.values():
-            if pipeline["status"] == "failed":
-                jobs, _ = self._failed_jobs(pipeline["id"])
-                parts += self._reports(
-                    [job for job in jobs if job.get("failure_reason") not in _NOT_THE_CODE]
-                )
-        if any(each["status"] == "failed" for each in latest.values()):
-            parts += self._failed_statuses(commit, {each["id"] for each in latest.values()})
+        for pipeline in (each for each in latest.values() if each["status"] == "failed"):
+            failed = self._failed_jobs(pipeline["id"])
+            of_the_code = [job for job in failed.jobs if job.reason not in _NOT_THE_CODE]
+            parts += self._reports(of_the_code) + self._failed_statuses(pipeline, failed.ids)
         if not parts:
             return None
         return ChangeRequest(key=f"checks:{commit}", by="CI", text=request_text(parts))
@@ -134,38 +149,36 @@ class GitLabPipelines(CiRuns):
                     found.append(pipeline)
         return found
 
-    def _failed_jobs(self, pipeline: int) -> tuple[list[Json], list[int]]:
-        """With those of its child pipelines, and the ids of all the pipelines that were read."""
-        client, jobs, pipelines = self._client, list[Json](), [pipeline]
-        for each in pipelines:
+    def _failed_jobs(self, pipeline: int) -> _Failed:
+        client, failed = self._client, _Failed([pipeline])
+        for each in failed.pipelines:  # which grows as children are found
             for kind in ("jobs", "bridges"):
                 listed = client.each(client.path("pipelines", each, kind), **{"scope[]": "failed"})
                 for job in (job for job in listed if not job["allow_failure"]):
-                    child = job.get("downstream_pipeline")
-                    is_ours = child and child.get("project_id") == client.project["id"]
-                    if child and is_ours and len(pipelines) <= CHILDREN_READ:
-                        pipelines.append(child["id"])
+                    failed.ids.add(job["id"])
+                    child = job.get("downstream_pipeline") or {}
+                    is_here = child and child.get("project_id") == client.project["id"]
+                    if is_here and len(failed.pipelines) <= CHILDREN_READ:
+                        failed.pipelines.append(child["id"])
                     else:
-                        jobs.append(job | {"has_log": kind == "jobs"})
-        return jobs, pipelines
+                        reason = job.get("failure_reason") or "no reason given"
+                        failed.jobs.append(_Job(job["id"], job["name"], reason, kind == "jobs"))
+        return failed
 
-    def _failed_statuses(self, commit: str, pipelines: set[int]) -> list[str]:
-        """What other CI has reported. Only such a status has a description, and it has no log."""
-        listed = self._client.each(self._client.path("repository/commits", commit, "statuses"))
+    def _failed_statuses(self, pipeline: Json, jobs: set[int]) -> list[str]:
+        """What other CI has reported. It is listed among GitLab's own jobs, and has no log."""
+        path = self._client.path("repository/commits", pipeline["sha"], "statuses")
         return [
             f"The check {each['name']} failed.\n{each['description'] or ''}"
-            for each in listed
-            if each["status"] == "failed"
-            and each.get("pipeline_id") in pipelines
-            and each["name"] != STATUS_NAME
-            and (each["description"] or each.get("target_url"))
-            and not each.get("allow_failure")
+            for each in self._client.each(path)
+            if (each["status"], each.get("pipeline_id")) == ("failed", pipeline["id"])
+            and not (each["id"] in jobs or each["allow_failure"] or each["name"] == STATUS_NAME)
         ]
 
-    def _reports(self, jobs: list[Json]) -> list[str]:
+    def _reports(self, jobs: list[_Job]) -> list[str]:
         return [
-            f"The job {job['name']} failed ({job.get('failure_reason') or 'no reason given'})."
-            + (f"\n{self._log_of(job['id'])}" if job["has_log"] and place < JOBS_READ else "")
+            f"The job {job.name} failed ({job.reason})."
+            + (f"\n{self._log_of(job.id)}" if job.has_log and place < JOBS_READ else "")
             for place, job in enumerate(jobs)
         ]
 
