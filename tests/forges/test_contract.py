@@ -19,9 +19,15 @@ from fixwright.forges.protocol import OurChange
 from fixwright.settings import Settings
 from tests.support.forge import run_git
 from tests.support.github import GitHub
+from tests.support.gitlab import GitLab
+from tests.support.hosted import configured
 from tests.support.projects import profile_of
 
 BRANCH = "fixwright/0123456789"
+JUNIT = """<testsuites><testsuite name="pytest">
+<testcase classname="tests.test_fee" name="test_rate"/>
+<testcase classname="tests.test_fee" name="test_voucher"><failure>1000 != 1150</failure></testcase>
+</testsuite></testsuites>"""
 
 
 class FolderHost:
@@ -52,7 +58,9 @@ class FolderHost:
         self._git("branch", "-D", request.branch)
 
 
-class GitHubHost:
+class DoubleHost:
+    """What is done in the same way on GitHub's double and on GitLab's."""
+
     def __init__(self, repo):
         self.repo, self.url = repo, repo.url
         repo.push("main", {"README": "A shop.\n"})
@@ -75,13 +83,6 @@ class GitHubHost:
     def statuses(self, commit):
         return [each.state for each in self.repo.statuses(commit)]
 
-    def request_changes(self, request, text, by):
-        self.repo.review(request.number, "CHANGES_REQUESTED", text, by)
-
-    def fail_required_check(self, commit, name):
-        self.repo.require_checks(name)
-        self.repo.check_run(commit, name, "failure", "It failed.")
-
     def mark_ready(self, request):
         self.repo.mark_ready(request.number)
 
@@ -93,8 +94,31 @@ class GitHubHost:
         self.repo.label(number, label, by)
         return number
 
+    def finish_run(self, commit, passed, **details):
+        self.repo.finish_run(commit, passed, **details)
+
+
+class GitHubHost(DoubleHost):
+    def request_changes(self, request, text, by):
+        self.repo.review(request.number, "CHANGES_REQUESTED", text, by)
+
+    def fail_required_check(self, commit, name):
+        self.repo.require_checks(name)
+        self.repo.check_run(commit, name, "failure", "It failed.")
+
     def delivery_of_label(self, number, secret):
         return self.repo.github.delivery("issues.labeled", number, secret)
+
+
+class GitLabHost(DoubleHost):
+    def request_changes(self, request, text, by):
+        self.repo.thread(request.number, text, by)
+
+    def fail_required_check(self, commit, name):
+        self.repo.finish_run(commit, False, BRANCH, "It failed.", name=name)
+
+    def delivery_of_label(self, number, secret):
+        return self.repo.gitlab.delivery("issue", number, secret)
 
 
 @pytest.fixture
@@ -104,10 +128,14 @@ def host_git(tmp_path):
 
 @pytest.fixture
 def host_github(tmp_path, monkeypatch):
-    with GitHub(tmp_path / "github").serving() as double:
-        for name, value in double.env.items():
-            monkeypatch.setenv(name, value)
+    with configured(GitHub(tmp_path / "github"), monkeypatch) as double:
         yield GitHubHost(double.create("acme/shop"))
+
+
+@pytest.fixture
+def host_gitlab(tmp_path, monkeypatch):
+    with configured(GitLab(tmp_path / "gitlab"), monkeypatch) as double:
+        yield GitLabHost(double.create("acme/team/shop"))
 
 
 @pytest.fixture(params=forges.providers(), ids=lambda provider: provider.name)
@@ -279,6 +307,26 @@ def test_a_maintainers_request_for_ci_is_seen(host, forge, commit, opened):
     assert release.is_approved(number, commit)
     assert release.ensure_draft(number)
     assert forge().pulls.get(number).draft
+
+
+def test_a_branchs_runs_are_listed_and_a_failure_is_read_even_with_no_log(host, forge):
+    runs = offered(forge(), "runs")
+    green = host.branches()["main"]
+    host.finish_run(green, True)
+    host.finish_run(host.push("other"), False, branch="other")
+    red = host.push("main")
+    host.finish_run(red, False, log="assert 1000 == 1150", junit=JUNIT)
+    host.finish_run(red, False, log=None)
+
+    unreadable, failed, passed = runs.finished("main")
+
+    assert [(run.commit, run.passed) for run in (failed, passed)] == [(red, False), (green, True)]
+    assert failed.name == passed.name
+    failure = runs.failure_of(failed)
+    assert "assert 1000 == 1150" in failure.log
+    assert [(x.classname, x.name) for x in failure.tests] == [("tests.test_fee", "test_voucher")]
+    failure = runs.failure_of(unreadable)
+    assert (bool(failure.log), failure.tests) == (True, [])
 
 
 def test_an_issue_is_taken_by_a_maintainers_label_or_by_its_url(provider, host, forge, settings):

@@ -1,4 +1,6 @@
-"""The garage with its repository on the GitHub double, and what a model says to mend it."""
+"""The garage with its repository on a forge's double, and what a model says to mend it."""
+
+from contextlib import contextmanager
 
 from tests.support.garage import (
     ACCOUNT,
@@ -18,10 +20,19 @@ WEBHOOK_SECRET = "a webhook's secret"
 MENDED = {"garage/fees.py": f"RATE = 300\n\n\ndef fee(hours, voucher):\n    return {FIX}\n"}
 
 
+@contextmanager
+def configured(double, monkeypatch):
+    """Serve it, with the environment set to use it."""
+    with double.serving():
+        for name, value in double.env.items():
+            monkeypatch.setenv(name, value)
+        yield double
+
+
 class Hosted:
-    def __init__(self, garage, github):
-        self.garage, self.github = garage, github
-        self.repo = github.create("acme/garage", garage.repository)
+    def __init__(self, garage, double, slug="acme/garage"):
+        self.garage, self.double = garage, double
+        self.repo = double.create(slug, garage.repository)
         self.write_profile()
 
     def write_profile(self, publication=(), **settings):

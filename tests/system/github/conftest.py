@@ -7,14 +7,12 @@ from fixwright.mesh.component import load_component
 from fixwright.mesh.host import Host
 from fixwright.mesh.node import Node
 from tests.support.github import GitHub
-from tests.support.hosted import WEBHOOK_SECRET, Hosted
+from tests.support.hosted import WEBHOOK_SECRET, Hosted, configured
 
 
 @pytest.fixture
 def hosted(garage, tmp_path, monkeypatch):
-    with GitHub(tmp_path / "github").serving() as github:
-        for name, value in github.env.items():
-            monkeypatch.setenv(name, value)
+    with configured(GitHub(tmp_path / "github"), monkeypatch) as github:
         yield Hosted(garage, github)
 
 

@@ -146,7 +146,7 @@ def test_a_release_survives_a_lost_reply_at_every_call_and_a_lost_record(
             raise RuntimeError("killed")
         return swap(*arguments)
 
-    hosted.github.after = once
+    hosted.double.after = once
     monkeypatch.setattr(PullRequests, "swap", dying)
     with garage.maintained(provider, mode=Daemon()):
         eventually(lambda: any("CI" in each.text for each in garage.store.journal.events()))
@@ -164,7 +164,7 @@ def test_a_webhook_starts_ci_with_no_wait_for_the_next_look(
     with garage.maintained(provider, mode=Daemon()):
         number = garage.ended()["pull_request"]["number"]
         repo.mark_ready(number)
-        deliver(*hosted.github.delivery("pull_request.ready_for_review", number, WEBHOOK_SECRET))
+        deliver(*hosted.double.delivery("pull_request.ready_for_review", number, WEBHOOK_SECRET))
 
         eventually(lambda: repo.workflows.runs)
 
@@ -178,7 +178,7 @@ def test_a_maintainers_push_during_the_release_is_kept(garage, hosted, repo, pro
         if call.endswith("git-receive-pack") and not pushed:
             pushed.append(repo.push(pull.branch, {"NEWS": "Fixed.\n"}))
 
-    hosted.github.before = before
+    hosted.double.before = before
     with garage.maintained(provider, mode=Daemon()):
         hosted.once_said(pull.number, "no longer of its head")
 
@@ -219,7 +219,7 @@ def test_marking_ready_before_a_revision_does_not_release_it(
     garage, hosted, repo, provider, monkeypatch, credential
 ):
     if credential == "app":
-        for name, value in hosted.github.app_env.items():
+        for name, value in hosted.double.app_env.items():
             monkeypatch.setenv(name, value)
     script_a_revision(provider)
 
@@ -227,7 +227,7 @@ def test_marking_ready_before_a_revision_does_not_release_it(
         garage.ended()
         [pull] = repo.pulls
         repo.drafts = credential == "app"
-        with hosted.github.lock:
+        with hosted.double.lock:
             repo.mark_ready(pull.number)
             repo.review(pull.number, "changes_requested", "Test two hours too.")
         hosted.once_said(pull.number, "CI waits")
@@ -263,11 +263,11 @@ def test_a_draft_that_an_earlier_version_meant_to_open_is_held_too(
 ):
     """It had pushed its commit, and was stopped before it opened the pull request."""
     hosted.write_profile({"hold_ci": False})
-    hosted.github.before = lambda _, call: 502 if re.fullmatch("POST .*/pulls", call) else None
+    hosted.double.before = lambda _, call: 502 if re.fullmatch("POST .*/pulls", call) else None
     with garage.maintained(provider, mode=Daemon()):
         eventually(lambda: hosted.ours)
     hosted.write_profile()
-    hosted.github.before = None
+    hosted.double.before = None
     repo.workflows.runs.clear()
 
     assert garage.run(provider, mode=Daemon())["outcome"] == "draft_pr_opened"

@@ -111,7 +111,7 @@ def test_a_push_in_the_middle_of_a_round_is_not_overwritten_either(garage, hoste
 
     with garage.maintained(provider, mode=Daemon()):
         request = garage.ended()["pull_request"]
-        hosted.github.before = before
+        hosted.double.before = before
         repo.review(request["number"], "changes_requested", "Test two hours too.")
         hosted.once_said(request["number"], "I did not push")
 
@@ -121,7 +121,7 @@ def test_a_push_in_the_middle_of_a_round_is_not_overwritten_either(garage, hoste
 def test_a_comment_that_github_refuses_hides_no_merge(garage, hosted):
     with garage.maintained(mode=Daemon()):
         number = garage.ended()["pull_request"]["number"]
-        hosted.github.before = lambda _, call: (
+        hosted.double.before = lambda _, call: (
             403 if re.fullmatch("POST .*/comments", call) else None
         )
         hosted.repo.review(number, "changes_requested", "Only a model could do this.")

@@ -43,7 +43,7 @@ def test_a_stranger_starts_nothing(garage, hosted, deliver, monkeypatch):
     with garage.maintained(mode=Daemon()):
         for event in ("issues.labeled", "issue_comment.created"):
             assert (
-                deliver(*hosted.github.delivery(event, number, WEBHOOK_SECRET)).status_code == 202
+                deliver(*hosted.double.delivery(event, number, WEBHOOK_SECRET)).status_code == 202
             )
         looked_twice(garage, monkeypatch)
 
@@ -57,21 +57,21 @@ def test_only_a_signed_delivery_wakes_it_and_one_that_comes_twice_is_one_case(
     hosted.write_profile({"poll_s": 3600})
     del garage.observations[1:]
     with garage.maintained(mode=Daemon()):
-        eventually(lambda: any("/issues" in call for call in hosted.github.calls))
+        eventually(lambda: any("/issues" in call for call in hosted.double.calls))
         eventually(lambda: not held(garage))
         number = hosted.labelled_issue()
 
-        assert deliver(*hosted.github.delivery("issues.labeled", number, "x")).status_code == 401
+        assert deliver(*hosted.double.delivery("issues.labeled", number, "x")).status_code == 401
         assert garage.store.database.rows(text("SELECT * FROM deliveries")) == []
         assert garage.store.database.row(text("SELECT due_at FROM watches")).due_at > 0
 
-        delivery = hosted.github.delivery("issues.labeled", number, WEBHOOK_SECRET)
+        delivery = hosted.double.delivery("issues.labeled", number, WEBHOOK_SECRET)
         assert [deliver(*delivery).json()["duplicate"] for _ in range(2)] == [False, True]
         hosted.once_said(number, "This needs a person")
 
         eventually(lambda: not held(garage))
         assert deliver(
-            *hosted.github.delivery("issue_comment.created", number, WEBHOOK_SECRET)
+            *hosted.double.delivery("issue_comment.created", number, WEBHOOK_SECRET)
         ).is_success
         assert len(garage.cases()) == 1
     assert [comment.by for comment in hosted.repo.comments(number)] == [BOT]

@@ -45,20 +45,20 @@ def test_the_draft_holds_the_verified_tree_in_the_owners_conventions(garage, hos
     assert "`compiles` passes" in pull.body
     [status] = repo.statuses(fix)
     assert (status.context, status.state) == ("fixwright/verification", "success")
-    assert hosted.github.token.value not in json.dumps([provider.requests, case])
+    assert hosted.double.token.value not in json.dumps([provider.requests, case])
 
 
 def test_an_app_publishes_too(garage, hosted, monkeypatch):
     for name in ("GITHUB_TOKEN", "GITHUB_READ_TOKEN"):
         monkeypatch.delenv(name)
-    for name, value in hosted.github.app_env.items():
+    for name, value in hosted.double.app_env.items():
         monkeypatch.setenv(name, value)
 
     assert garage.run()["pull_request"]["branch"] == hosted.repo.pulls[0].branch
 
 
 def test_from_a_fork_nothing_is_pushed_to_the_owners_repository(garage, hosted):
-    fork = hosted.github.fork(hosted.repo, "bots")
+    fork = hosted.double.fork(hosted.repo, "bots")
     hosted.write_profile({"fork": fork.url})
 
     case = garage.run()
@@ -119,7 +119,7 @@ def test_a_candidate_that_changes_nothing_leaves_no_branch(garage, hosted, provi
 
 
 def test_quoted_text_notifies_nobody_closes_nothing_and_holds_no_token(garage, hosted, provider):
-    token = hosted.github.token.value
+    token = hosted.double.token.value
     number = hosted.labelled_issue(f"{REPORT} It said: 401 for {token}")
     script_a_repair(provider, says({"title": "Ask @owner, fixes #9", "cause": "@owner"}))
 
