@@ -59,6 +59,10 @@ FORGES = {
 }
 
 
+def is_write(call):
+    return not (call.startswith("GET") or call.endswith((*FETCHES, "/graphql")))
+
+
 class Saboteur:
     """Every call suffers each of `before` in turn. A write then acts, and suffers `after`."""
 
@@ -71,8 +75,7 @@ class Saboteur:
         self._hosted.double.before, self._hosted.double.after = self._before, self._after
 
     def _faults_of(self, call):
-        is_read = call.startswith("GET") or call.endswith((*FETCHES, "/graphql"))
-        return self._faults if is_read else [*self._faults, self._last]
+        return [*self._faults, self._last] if is_write(call) else self._faults
 
     def _before(self, index, call):
         with self._hosted.double.lock:
@@ -115,7 +118,7 @@ class Saboteur:
         [pull], [comment] = hosted.repo.pulls, hosted.said(self._issue)
         assert (hosted.ours, pull.draft, pull.labels) == ([pull.branch], True, ["bug"])
         assert (pull.reviewers, len(hosted.repo.statuses(pull.head))) == (["maintainer"], 1)
-        assert f"{forge.sigil}{pull.number}" in comment or pull.url in comment
+        assert f"{forge.sigil}{pull.number}" in comment
         assert [case["pull_request"]["url"] for case in garage.cases()] == [pull.url]
 
         with hosted.double.lock:
@@ -123,6 +126,7 @@ class Saboteur:
         calls = {call for call, _ in struck}
         print(f"{sum(n for _, n in struck)} strikes at {len(struck)} places, {len(calls)} calls")
         acted = {call for call, count in struck if count > len(self._faults)}
+        assert acted == set(filter(is_write, calls))
         for method, end in map(str.split, ("POST /git-receive-pack", *forge.writes)):
             assert any(call.startswith(method) and call.endswith(end) for call in acted), end
 
