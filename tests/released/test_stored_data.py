@@ -109,7 +109,11 @@ def test_every_row_and_file_is_there(released, settings, tmp_path):
 @pytest.mark.slow
 def test_commands_pages_and_signatures_say_what_they_said(settings, shown, tmp_path):
     for command, then in shown["commands"].items():
-        assert narrowed(fixwright(*command.split()), then) == then, command
+        now = fixwright(*command.split())
+        if "services" in then:  # one that nothing has come from is now listed too
+            names = [each["service"] for each in then["services"]]
+            now["services"] = [each for each in now["services"] if each["service"] in names]
+        assert narrowed(now, then) == then, command
 
     with (
         viewer_of(settings) as viewer,

@@ -163,7 +163,7 @@ def test_a_database_with_anything_in_it_is_refused(saved, store, address, tmp_pa
 
     said = run(2, "restore", saved, home=tmp_path / "new", address=address)
 
-    assert "not empty: it has groups, observations" in said
+    assert "not empty: it has groups, harm, observations" in said
     assert (everything(address), files_of(tmp_path / "new")) == (before, {})
 
 

@@ -167,5 +167,6 @@ def test_the_worst_five_crashes_get_cases_and_the_rest_say_why_they_wait(library
 
         assert [each["impact"]["callers"] for each in library.cases()] == [20, 19, 18, 17, 16]
     first = "for a case: Fault15 in last_due (library/loans.py): 15 requests from 15 callers"
-    assert f"{first}; 5 drafts" in listed
-    assert listed.count("budget.open_drafts") == 15
+    assert first in listed
+    assert listed.count("It may have 5 drafts (`budget.open_drafts`)") == 1
+    assert listed.count("waiting for a case") == 15

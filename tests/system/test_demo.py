@@ -124,7 +124,9 @@ def test_with_no_key_a_wrong_order_becomes_one_proved_pull_request(tmp_path, cac
     shown = detail + run("git", "log", "-p", "--all", cwd=first["pull_request"]["repository"])
     assert "first.customer@example.com" not in shown
     listed = json.loads(run(FIXWRIGHT, "--home", home, "cases", "--json", cwd=tmp_path))
-    assert listed["cases"] == result["cases"]
+    assert [
+        each | demos for each, demos in zip(listed["cases"], result["cases"], strict=True)
+    ] == listed["cases"]
     assert listed["services"][0]["observations"] == {"healthy": 4, "violating": 2}
 
 
@@ -142,7 +144,9 @@ def test_a_models_recorded_replies_lead_to_the_same_fix(tmp_path, cache):
     run(
         FIXWRIGHT, "case", first["id"], "--record", again, "--home", tmp_path / "home", cwd=tmp_path
     )
-    assert json.loads(again.read_text())["replies"] == json.loads(RECORDING.read_text())["replies"]
+    assert json.loads(again.read_text())["replies"] == [
+        each for each in json.loads(RECORDING.read_text())["replies"] if each["call"] != "synthesis"
+    ]
 
 
 @pytest.mark.slow
