@@ -157,6 +157,8 @@ class Statuses:
             full = holds.hourly(load.incidents, per_hour, "incident")
             if full and alerts and not store.alerts.open_incident(name):
                 found.append(limits.setdefault("alerts", full))
+            if profile.ci.repair:
+                found += filter(None, [holds.hourly(load.runs, per_hour, "failed run")])
 
         delays = {
             each.trigger.key: hold

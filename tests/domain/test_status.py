@@ -36,7 +36,7 @@ ACTION = Action(
     lapses_at=60,
 )
 DOWN = Problem(code="unavailable", message="The model is down.")
-ORIGINS = "feed", "fix", "verify", "submission", "issue", "alert", "finding"
+ORIGINS = "feed", "fix", "verify", "submission", "issue", "alert", "finding", "ci"
 
 # Every state, with what its next step says and what it offers, for a violation.
 EXPECTED = {

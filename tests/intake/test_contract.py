@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from fixwright.capabilities.evidence import FeedPage
-from fixwright.capabilities.publication import Issues
+from fixwright.capabilities.publication import Issues, Runs
 from fixwright.domain.errors import Outage, Refusal
 from fixwright.domain.forge import Issue, IssueLink
 from fixwright.domain.record import canonical
@@ -36,6 +36,7 @@ from fixwright_agents.coordinator.polling import run_poll
 from tests.intake.test_alert import INCIDENTS, alert
 from tests.intake.test_sentry import envelope, event, forwarded
 from tests.support.projects import observed
+from tests.support.triggers import ci_run
 from tests.support.viewer import viewer_of
 
 SECRET = "a-secret-of-the-contract"
@@ -65,6 +66,7 @@ BODIES = {
 
 LINK = IssueLink(repository="acme/shop", number=7, url="https://forge.example/7")
 REPLIES = {
+    "ci": Runs(runs=[ci_run()]),
     "feed": FeedPage(observations=[SEEN], invalid=[], next=None),
     "issue": Issues(issues=[Issue(link=LINK, title="Tea is free", body="", label_event=1)]),
 }
@@ -121,7 +123,7 @@ def environment():
 
 @pytest.fixture
 def start(tmp_path, monkeypatch, environment):
-    profile = {"version": 1, "service": "shop", "incidents": INCIDENTS}
+    profile = {"version": 1, "service": "shop", "incidents": INCIDENTS, "ci": {"repair": True}}
     profile["evidence"] = {"feed": "http://127.0.0.1:9/feed"}
     (tmp_path / "shop.yaml").write_text(yaml.safe_dump(profile))
 

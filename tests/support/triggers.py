@@ -1,6 +1,12 @@
 """A trigger for each origin that commands show."""
 
 from fixwright.domain import trigger as kinds
+from fixwright.domain.forge import CiRun
+
+
+def ci_run(number=1, *, name="CI", passed=False):
+    url = f"https://forge.example/runs/{number}"
+    return CiRun(id=number, name=name, url=url, commit=f"{number:040}", passed=passed)
 
 
 def trigger_of(origin, about="order", service="shop"):
@@ -12,4 +18,5 @@ def trigger_of(origin, about="order", service="shop"):
         "issue": kinds.IssueTrigger(service=service, repository=about, number=1),
         "alert": kinds.AlertTrigger(service=service, name=about),
         "finding": kinds.FindingTrigger(service=service, incident=about),
+        "ci": kinds.FailedRunTrigger(service=service, run=ci_run(name=about), last_green=None),
     }[origin]

@@ -25,6 +25,7 @@ from fixwright_agents.coordinator.agent import PROMPTS, coordinator
 from fixwright_agents.coordinator.closing import Conclusion, advance, close, ending_of
 from fixwright_agents.coordinator.collector import collecting
 from fixwright_agents.coordinator.crashes import known_crash_ending
+from fixwright_agents.coordinator.failed_runs import failed_run_ending
 from fixwright_agents.coordinator.notifications import add_notifications
 from fixwright_agents.coordinator.precheck import precheck
 from fixwright_agents.coordinator.publishing import publish, push_revision, revise
@@ -107,7 +108,9 @@ def _investigate(call: Call) -> Ending:
     # A resumed case may have published by now, and must not take its own work for a duplicate.
     if not call.store.journal.executions(call.case.id):
         call.note_once("opened", call.case.subject)
-        check = known_crash_ending if call.case.policy.is_crash else precheck
+        policy = call.case.policy
+        check = known_crash_ending if policy.is_crash else precheck
+        check = failed_run_ending if policy.awaits_green else check
         if ending := check(call):
             return ending
     conclusion = Harness(coordinator(call), call).run()

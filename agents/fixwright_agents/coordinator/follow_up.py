@@ -21,9 +21,11 @@ from fixwright.capabilities.publication import (
     PullRequestProgress,
     ReleaseCi,
 )
-from fixwright.domain.case import FIX_PENDING, Ending, Outcome
+from fixwright.domain.case import FIX_PENDING, UNRESOLVED, Ending, Outcome
 from fixwright.domain.errors import Refusal
+from fixwright.domain.failed_runs import ending_after
 from fixwright.domain.follow_up import HELD, STATUS, TAKEN_OVER, FollowUp, Round, status_comment
+from fixwright.domain.forge import CiRun
 from fixwright.domain.markup import code, prose
 from fixwright.domain.profile import Profile
 from fixwright.domain.proofs import Approval
@@ -38,6 +40,7 @@ from fixwright.store.traffic import Traffic
 from fixwright_agents.coordinator.closing import advance
 from fixwright_agents.coordinator.confirmation import ending_from_traffic
 from fixwright_agents.coordinator.crashes import has_recurred
+from fixwright_agents.coordinator.failed_runs import later_green
 from fixwright_agents.coordinator.polling import run_poll
 
 log = logging.getLogger(__name__)
@@ -112,13 +115,7 @@ class CaseFollower:
         self._save()  # from here on it is followed, whatever its outcome becomes
         try:
             is_busy = self._start_jobs()
-            if opened := self._ending("draft_pr_opened"):
-                self._follow_pull_request(opened, is_busy)
-            if (merged := self._ending("merged")) and self._call.case.policy.awaits_traffic:
-                self._check_traffic(merged)
-            for outcome, lead in _VERDICTS.items():
-                if ending := self._ending(outcome):
-                    self._comment("verdict", f"{lead} {prose(ending.reason)}")
+            self._follow(is_busy)
         except Refusal as refusal:
             if refusal.code != "elsewhere":  # `fix` published it in some other clone
                 raise
@@ -131,8 +128,40 @@ class CaseFollower:
         pending = set(FIX_PENDING)
         if case.policy.awaits_traffic:
             pending.add("merged")
-        if case.ending and case.ending.outcome not in pending and not is_busy:
+        is_settled = case.ending and case.ending.outcome not in pending
+        if is_settled and not (is_busy or self._awaits_green()):
             self._save(over=True)
+
+    def _follow(self, is_busy: bool) -> None:
+        # Asked first, so that a run which our own merge turned green is seen after that merge.
+        green = later_green(self._call) if self._awaits_green() else None
+        if opened := self._ending("draft_pr_opened"):
+            self._follow_pull_request(opened, is_busy)
+        if green and not is_busy and self._awaits_green():
+            self._end_as_green(green)
+        if (merged := self._ending("merged")) and self._call.case.policy.awaits_traffic:
+            self._check_traffic(merged)
+        for outcome, lead in _VERDICTS.items():
+            if ending := self._ending(outcome):
+                self._comment("verdict", f"{lead} {prose(ending.reason)}")
+
+    def _awaits_green(self) -> bool:
+        """A green run says nothing about a flaky test, and a later case takes this one's place."""
+        case = self._call.case
+        if not (case.policy.awaits_green and case.ending and self._call.profile.ci.repair):
+            return False
+        if case.ending.outcome in FIX_PENDING:
+            return True
+        diagnosis = self._records.diagnosis.get()
+        is_latest = self._node.store.cases.of_group(case.trigger.key, 1)[0].id == case.id
+        is_broken = diagnosis is None or bool(diagnosis.broken)
+        return case.ending.outcome in UNRESOLVED and is_latest and is_broken
+
+    def _end_as_green(self, green: CiRun) -> None:
+        ending = ending_after(green, self._call.case.ending)
+        if ending.pull_request:
+            self._comment("green", f"{prose(ending.reason)} This may no longer be needed.")
+        self._advance(ending)
 
     def _start_jobs(self) -> bool:
         """Start what a round or a person's decision calls for; return whether any is under way."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from fixwright.capabilities.agents import InvestigateCase
+from fixwright.domain.case import FIX_PENDING
 from fixwright.domain.profile import Profile
 from fixwright.domain.record import digest_of
 from fixwright.ingest import judge_unseen, store_found
@@ -60,15 +61,19 @@ def _admit_report(node: Node, profile: Profile, report: Report) -> bool:
     case_id = digest_of([trigger.kind, trigger.key, report.occurrence])[:10]
     if cases.exists(case_id):
         return True
-    if any(each.trigger == trigger for each in cases.listed(profile.service, active=True)):
-        return True
+    for latest in cases.of_group(trigger.key, 1):
+        is_pending = latest.ending and latest.ending.outcome in FIX_PENDING
+        if latest.ending is None or (is_pending and trigger.policy.awaits_green):
+            return True
 
     # While its cases are slow to end, a service opens no more, whatever the owner would allow.
     load = load_of(node.store, profile.service)
-    if load.at_work >= node.settings.most_open_cases or len(load.last_hour) >= per_hour:
+    has_room = cases.has_room(profile.service, per_hour, trigger.policy.quota or "defects")
+    if load.at_work >= node.settings.most_open_cases or not has_room:
         return False
 
-    node.store.records(case_id).bug_report.set_once(report.bug_report)
+    if report.bug_report:
+        node.store.records(case_id).bug_report.set_once(report.bug_report)
     with new_case(node, profile, trigger, case_id=case_id) as case:
         job = node.name, first_job(node, case, InvestigateCase)
         cases.open_supplied(case, job, per_hour=per_hour, collect_by_default=node.settings.collect)

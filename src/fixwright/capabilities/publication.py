@@ -4,7 +4,7 @@ from typing import Literal
 
 from fixwright.capabilities.contract import Ask, Done
 from fixwright.domain.case import PullRequest
-from fixwright.domain.forge import ChangeRequest, Issue, State
+from fixwright.domain.forge import ChangeRequest, CiFailure, CiRun, Issue, State
 from fixwright.domain.record import Record
 
 ENDED_CHECKED = 10
@@ -122,6 +122,18 @@ class Issues(Record):
 
 class FindIssues(Ask[Issues]):
     pass
+
+
+class Runs(Record):
+    runs: list[CiRun]
+
+
+class FindRuns(Ask[Runs]):
+    pass
+
+
+class ReadFailure(Ask[CiFailure]):
+    run: CiRun
 
 
 class Comment(Ask[Done]):

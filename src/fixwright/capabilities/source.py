@@ -6,6 +6,7 @@ from pydantic import Field
 
 from fixwright.capabilities.contract import Ask
 from fixwright.domain.crash import Crash
+from fixwright.domain.failed_runs import Commit
 from fixwright.domain.observation import Observation, Raised
 from fixwright.domain.privacy import Vocabulary
 from fixwright.domain.record import JsonObject, Record
@@ -214,3 +215,13 @@ class LocatedCrash(Record):
 
 class LocateCrash(Ask[LocatedCrash]):
     pass
+
+
+class Commits(Record):
+    commits: list[Commit]
+    """The oldest first."""
+
+
+class ListCommits(Ask[Commits]):
+    until: str
+    since: str | None

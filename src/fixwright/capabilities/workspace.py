@@ -4,6 +4,8 @@ from pydantic import Field
 
 from fixwright.capabilities.contract import Ask
 from fixwright.domain.edits import Addition, Edit, Rename
+from fixwright.domain.failed_runs import Diagnosis
+from fixwright.domain.forge import CiFailure
 from fixwright.domain.gate import CheckResult, Note, Replayed, Verdict
 from fixwright.domain.proofs import SecondOpinion
 from fixwright.domain.record import JsonObject, Record
@@ -99,6 +101,12 @@ class Reproduced(Record):
 
 class ReproduceComplaint(Ask[Reproduced]):
     pass
+
+
+class DiagnoseRun(Ask[Diagnosis]):
+    commit: str
+    last_green: str | None
+    failure: CiFailure
 
 
 class ReplayedResult(Record):

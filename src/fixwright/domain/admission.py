@@ -91,6 +91,7 @@ class Load:
     outages: Sequence[float] = ()
     """When each of the last hour's opened. They count apart, so as to keep no defect waiting."""
     incidents: Sequence[float] = ()
+    runs: Sequence[float] = ()
     flags_at_work: frozenset[str] = frozenset()
     """The checks, and the places in the OpenAPI file, that running cases are about."""
 

@@ -56,7 +56,7 @@ class CiRun(Record):
 
     id: int
     name: str
-    """Runs with one name do the same work: a workflow's name, or on GitLab `pipeline`."""
+    """Runs with one name do the same work: a workflow's name, or a pipeline's kind."""
     url: str
     commit: str
     passed: bool

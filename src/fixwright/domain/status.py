@@ -129,6 +129,12 @@ def status_of(now: Situation) -> Status:
         return _after_incident(now, ending)
     if now.later and ending.outcome in TRAFFIC_RESULTS:
         return _came_back(ending, now.later)
+    if ending.outcome == "already_fixed" and now.case.policy.awaits_green:
+        request = ending.pull_request
+        step = "Close its pull request, unless you want it anyway." if request else "Nothing to do."
+        return Status(
+            cause=ending.reason, next_step=step, options=[*filter(None, [_review(request)])]
+        )
     advise = _without_fix if ending.outcome in _BEFORE_A_RETRY else _with_fix
     next_step, options = advise(now, ending)
     return Status(cause=ending.reason, next_step=next_step, options=[*filter(None, options)])
@@ -206,6 +212,8 @@ def _with_fix(now: Situation, ending: Ending) -> tuple[str, list[Option | None]]
             )
             return advice, [first, _retry(now)]
         case "merged":
+            if now.case.policy.awaits_green:
+                return "Nothing to do. If the next run fails, that gets a new case.", []
             then = " Traffic then shows whether it holds." if now.case.policy.awaits_traffic else ""
             return f"Deploy it, unless it is out already.{then}", []
         case "confirmed_fixed":

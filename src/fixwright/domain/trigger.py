@@ -11,10 +11,13 @@ from typing import Annotated, ClassVar, Literal, get_args
 
 from pydantic import Field, TypeAdapter
 
+from fixwright.domain.forge import CiRun
 from fixwright.domain.record import JsonObject, Record, digest_of
 
-Origin = Literal["feed", "exception", "submission", "verify", "fix", "issue", "alert", "finding"]
-Quota = Literal["defects", "outages", "incidents"]
+Origin = Literal[
+    "feed", "exception", "submission", "verify", "fix", "issue", "alert", "finding", "ci"
+]
+Quota = Literal["defects", "outages", "incidents", "runs"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Policy:
     """A person waits at a terminal, and the case lives only as long as their command."""
     has_issue: bool = False
     """Its progress is reported on an issue."""
+    awaits_green: bool = False
+    """It is about a failed run, so its report is made by running tests, and a green run ends it."""
     instead_of_retry: str = ""
     """What to do instead, if it cannot be retried."""
 
@@ -262,6 +267,29 @@ class IssueTrigger(BaseTrigger):
         return f"{self.repository}#{self.number}"
 
 
+class FailedRunTrigger(BaseTrigger):
+    """Its cases count apart, so that a busy branch which stays red keeps no crash waiting."""
+
+    policy = Policy("ci", brief="complaint", quota="runs", awaits_green=True)
+
+    kind: Literal["failed_run"] = "failed_run"
+    run: CiRun
+    last_green: str | None
+    """The commit of the last run of that name to pass."""
+
+    @property
+    def about(self) -> str:
+        return self.run.name
+
+    @property
+    def key(self) -> str:
+        return _key_of(self.service, self.about, "", self.kind)
+
+    @property
+    def title(self) -> str:
+        return f"{self.run.name} fails at {self.run.commit[:12]}"
+
+
 class AlertTrigger(BaseTrigger):
     policy = Policy("alert", agent="incident", quota="incidents")
 
@@ -325,6 +353,7 @@ AnyTrigger = (
     | OutageTrigger
     | ReportTrigger
     | IssueTrigger
+    | FailedRunTrigger
     | AlertTrigger
     | FindingTrigger
     | SubmissionTrigger

@@ -4,7 +4,8 @@ from functools import partial
 
 from fixwright.capabilities.preflight import Check, CheckWarning, check
 from fixwright.domain.errors import Refusal
-from fixwright.forges.protocol import Forge
+from fixwright.domain.forge import CiRun
+from fixwright.forges.protocol import CiRuns, Forge
 
 
 def require_publishable(forge: Forge, planner: str | None) -> None:
@@ -24,7 +25,29 @@ def preflight(forge: Forge, planner: str) -> list[Check]:
     checks.append(check("forge", partial(_try_a_push, forge, planner)))
     if checks[-1].status != "failed" and forge.remote.is_server:
         checks.append(check("CI", partial(_examine_ci, forge)))
+    if checks[-1].status != "failed" and forge.remote.profile.ci.repair:
+        checks.append(check("base branch", partial(_examine_runs, forge)))
     return checks
+
+
+def runs_of(forge: Forge) -> CiRuns:
+    if forge.runs is None:
+        raise Refusal("forge_refused", f"`ci.repair` needs GitHub or GitLab, and not {forge.name}.")
+    return forge.runs
+
+
+def counted_runs(forge: Forge) -> list[CiRun]:
+    """Those of the base branch that the profile wants watched."""
+    wanted, runs = forge.remote.profile.ci.workflows, runs_of(forge)
+    return [
+        run for run in runs.finished(forge.remote.base_branch) if not wanted or run.name in wanted
+    ]
+
+
+def _examine_runs(forge: Forge) -> str:
+    if not (names := sorted({run.name for run in counted_runs(forge)})):
+        raise CheckWarning("It has no finished run. Check any names under `ci.workflows`.")
+    return f"A failure of {', '.join(names)} opens a case."
 
 
 def _try_a_push(forge: Forge, planner: str) -> str:
@@ -43,7 +66,7 @@ def _examine_ci(forge: Forge) -> str:
     if files := forge.unstoppable_ci(is_draft=wanted.draft):
         raise CheckWarning(
             f"A push would start {', '.join(files)} on code that no person has read, so each "
-            "waits for `fixwright approve`. See docs/reference/github.md#your-ci."
+            f"waits for `fixwright approve`. See {forge.ci_docs}."
         )
     how = forge.how_to_start_ci()
     return f"It waits for a maintainer, who can {how}." if how else "The repository has none."

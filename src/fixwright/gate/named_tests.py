@@ -20,21 +20,21 @@ def run_named(
     run, files = SuiteRun({}), sorted(filter(runner.holds_tests, base))
     for only in filter(None, dict.fromkeys(_selections(base, files, names))):
         run = runner.with_cpu_limit(BUSY_S).run(environment, base, only=only)
-        if all(_matches(name, run, base) for name in names):
+        if all(matches(name, run, base) for name in names):
             break
     return run
 
 
 def resolve_name(name: str, run: SuiteRun, base: Tree) -> list[str]:
     """The tests that a name stands for, as the runner spells them. Refuses if there are none."""
-    if found := _matches(name, run, base):
+    if found := matches(name, run, base):
         return found
     hint = did_you_mean(name, {*run.results, *map(function_of, run.results)}, cutoff=0.9)
     advice = " Is it committed, and does the suite collect it? --suite PATH chooses the suite."
     raise BadInput(f"--test: the base has no test {name}.{hint or advice}")
 
 
-def _matches(name: str, run: SuiteRun, base: Tree) -> list[str]:
+def matches(name: str, run: SuiteRun, base: Tree) -> list[str]:
     """What a name stands for: itself if it is a path or an id, else the tests whose ids end so.
 
     A file that cannot be loaded has no ids. It stands for its tests if it holds the name.

@@ -202,13 +202,14 @@ A forge is polled every `publication.poll_s`, and whenever a webhook comes from 
 
 @dataclass(frozen=True)
 class Report:
-    """A person asks for a repair. While the service has no room for it, it is not stored, so each
+    """A repair is called for. While the service has no room for it, it is not stored, so each
     poll has to find it again."""
 
     trigger: Trigger
     occurrence: int | str | None
     """Tells this request from an earlier one with the same trigger. Each gets one case."""
-    bug_report: BugReport
+    bug_report: BugReport | None
+    """None if the case has to find out what is wrong."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ NAMES = (
     "alert",
     "feed",
     "issue",
+    "ci",
 )
 
 

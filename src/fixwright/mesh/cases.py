@@ -137,7 +137,7 @@ def _open_again(node: Node, store: Store, case: Case, by: str) -> bool:
             raise BadInput(f"No alert of case {case.id} still fires. A new one opens a new case.")
         if (other := store.alerts.open_incident(case.service)) not in (None, case_id):
             raise BadInput(f"Case {other} is looking into {case.service} now.")
-    if report := store.records(case.id).bug_report.get():
+    if (report := store.records(case.id).bug_report.get()) and not case.policy.awaits_green:
         store.records(case_id).bug_report.set_once(report)
     return _open_linked(node, store, case.trigger, Link.of(case, "retry", by, case_id))
 

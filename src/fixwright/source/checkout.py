@@ -9,8 +9,10 @@ from pathlib import Path
 from fixwright.capabilities.source import Revisions, Snapshot
 from fixwright.disk.files import decoded
 from fixwright.domain.errors import Refusal, did_you_mean
+from fixwright.domain.failed_runs import Commit
 from fixwright.domain.privacy import Vocabulary, is_source, profile_texts, vocabulary_of
 from fixwright.domain.profile import Profile
+from fixwright.domain.redaction import redact
 from fixwright.domain.service_view import ServiceView
 from fixwright.domain.tree import SYMLINK, Patch, Tree
 from fixwright.forges import mirror_of
@@ -19,6 +21,7 @@ from fixwright.git import Mirror, inside
 from fixwright.git.snapshots import snapshot_of
 
 LINKS_FOLLOWED = 4
+COMMITS_BISECTED = 200
 _DOCUMENT = re.compile(r"\.(md|mdc|rst|txt)$")
 """Only to such a file may a link lead out of the service."""
 
@@ -69,6 +72,28 @@ class Checkout:
         return snapshot_of(
             self.mirror, commit, self.view, keep, base=base, cache=cache, mirror_of=mirror_of
         )
+
+    def commits(self, since: str | None, until: str) -> list[Commit]:
+        """Both ends, and between them each that the base branch itself made to the service.
+
+        Without a `since` in its history, it starts with the oldest of the last few hundred.
+        """
+        mirror = self.mirror
+        last = mirror.commit_of(until)
+        if not (last and mirror.contains(self.revisions.base, last)):
+            raise Refusal("no_revision", f"{self.revisions.branch} has no commit {until[:40]}.")
+        first = since and mirror.commit_of(since)
+        first = first if first and mirror.contains(last, first) else None
+
+        def listed(*arguments: str) -> list[Commit]:
+            rows = mirror.run("log", "--first-parent", "-z", "--format=%H %s", *arguments)
+            parts = (row.partition(" ") for row in reversed(rows.split("\0")) if row)
+            return [Commit(id=name, subject=redact(subject)) for name, _, subject in parts]
+
+        span = f"{first}..{last}" if first else f"-{COMMITS_BISECTED}"
+        between = listed(span, last, "--", *self.view.places)
+        ends = listed("-1", first) if first else [], listed("-1", last)
+        return list({each.id: each for each in (*ends[0], *between, *ends[1])}.values())
 
     def guide(self, commit: str, path: str) -> str | None:
         """A document for contributors, such as the contract. It may lie outside the service."""

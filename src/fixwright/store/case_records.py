@@ -27,6 +27,7 @@ from fixwright.domain.bug_report import BugReport
 from fixwright.domain.case import Runtime, SpanBatch
 from fixwright.domain.crash import Crash
 from fixwright.domain.errors import Refusal
+from fixwright.domain.failed_runs import Diagnosis
 from fixwright.domain.follow_up import HELD, Deferred, Round
 from fixwright.domain.forge import ChangeRequest
 from fixwright.domain.gate import Verdict
@@ -178,6 +179,7 @@ class CaseRecords:
         self.shown = Single(kind("shown", Shown))
         self.uncovered = Single(kind("uncovered", Uncovered))
         self.reproduced = Single(kind("reproduced", Reproduced))
+        self.diagnosis = Single(kind("diagnosis", Diagnosis))
         self.reach = Single(kind("reach", ReadScope))
         self.findings = kind("findings", Findings)
         self.contracts = kind("contract", ContractText)

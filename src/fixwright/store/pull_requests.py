@@ -125,7 +125,7 @@ class FollowUps(Queries):
         may_publish = cases.c.outcome.in_([*FIX_PENDING, "merged"]) & policy_is(
             lambda its: its.agent != "incident"
         )
-        begins = may_publish | policy_is(lambda its: its.has_issue)
+        begins = may_publish | policy_is(lambda its: its.has_issue or its.awaits_green)
         query = (
             select(cases.c.id, lives.c.body)
             .outerjoin(lives, lives.c.case_id == cases.c.id)

@@ -52,6 +52,7 @@ def load_of(store: Store, service: str, running: Sequence[Case] | None = None) -
         at_work=len(at_work),
         outages=[each.at for each in opened("outages")],
         incidents=[each.at for each in opened("incidents")],
+        runs=[each.at for each in opened("runs")],
         last_hour=opened("defects"),
         drafts=drafts(lambda its: True),
         crash_drafts=drafts(lambda its: its.is_crash),

@@ -1,6 +1,8 @@
 """Routes about the jobs of GitHub Actions, and the other host that holds their logs."""
 
+import io
 import re
+import zipfile
 
 from tests.support.github.messages import Answer, Refused
 from tests.support.github.repo import ACTIONS_APP
@@ -17,6 +19,56 @@ def _job(call, job_id):
 @route("GET ~/actions/workflows", "actions=read", query=PAGING)
 def workflows(call):
     return call.page("ReposOwnerRepoActionsWorkflowsGetResponse200", [], under="workflows")
+
+
+def _run(call, run_id):
+    for run in call.repo.workflow_runs:
+        if run.id == int(run_id):
+            return run
+    raise Refused(404, "Not Found")
+
+
+@route("GET ~/actions/runs", "actions=read", query=(*PAGING, "branch", "status"))
+def runs(call):
+    def view(run):
+        return {
+            "id": run.id,
+            "name": run.name,
+            "event": run.event,
+            "status": "completed",
+            "head_sha": run.commit,
+            "head_branch": run.branch,
+            "conclusion": run.conclusion,
+            "html_url": f"{call.repo.url}/actions/runs/{run.id}",
+        }
+
+    branch = call.request.query.get("branch")
+    found = [run for run in reversed(call.repo.workflow_runs) if branch in (None, run.branch)]
+    return call.page("ReposOwnerRepoActionsRunsGetResponse200", found, view, under="workflow_runs")
+
+
+@route("GET ~/actions/runs/#/jobs", "actions=read", query=PAGING)
+def jobs(call, run_id):
+    own = _run(call, run_id).job
+    found = [{"id": own.id, "name": own.name, "status": "completed", "conclusion": own.conclusion}]
+    return call.page("ReposOwnerRepoActionsRunsRunIdJobsGetResponse200", found, under="jobs")
+
+
+@route("GET ~/actions/runs/#/artifacts", "actions=read", query=PAGING)
+def artifacts(call, run_id):
+    """A run's one artifact has the run's id."""
+    run = _run(call, run_id)
+    found = [{"id": run.id, "name": "test-results", "size_in_bytes": 999}] if run.junit else []
+    schema = "ReposOwnerRepoActionsRunsRunIdArtifactsGetResponse200"
+    return call.page(schema, found, under="artifacts")
+
+
+@route("GET ~/actions/artifacts/#/zip", "actions=read")
+def artifact(call, run_id):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("reports/junit.xml", _run(call, run_id).junit)
+    address = call.github.logs.address_for(f"artifact-{run_id}", data.getvalue())
+    return Answer(status=302, headers={"Location": address})
 
 
 @route("GET ~/actions/jobs/#", "actions=read")
@@ -47,8 +99,11 @@ class LogHost:
         self._complaints, self._logs = complaints, {}
 
     def address_of(self, run):
-        self._logs[f"/{run.id}"] = run.log.encode()
-        return f"{self.url}/{run.id}?sig=signature"
+        return self.address_for(run.id, run.log.encode())
+
+    def address_for(self, name, data):
+        self._logs[f"/{name}"] = data
+        return f"{self.url}/{name}?sig=signature"
 
     def answer(self, request):
         self.asked.append(request.headers.get("Range"))

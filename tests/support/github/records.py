@@ -89,3 +89,15 @@ class Pull(Issue):
     reviewers: list = field(default_factory=list)
     """Who is asked and has not answered: logins, and teams as ORG/TEAM."""
     reviews: list = field(default_factory=list)
+
+
+@dataclass
+class WorkflowRun:
+    id: int
+    name: str
+    commit: str
+    branch: str
+    event: str
+    conclusion: str
+    job: CheckRun
+    junit: str | None

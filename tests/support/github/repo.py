@@ -9,7 +9,17 @@ from functools import wraps
 from pathlib import Path
 
 from tests.support.github.access import BOT
-from tests.support.github.records import CheckRun, Comment, Edit, Event, Issue, Pull, Review, Status
+from tests.support.github.records import (
+    CheckRun,
+    Comment,
+    Edit,
+    Event,
+    Issue,
+    Pull,
+    Review,
+    Status,
+    WorkflowRun,
+)
 from tests.support.github.workflows import Workflows
 
 ACTIONS_APP = 15368
@@ -55,6 +65,7 @@ class Repo:
         self.classic_checks = []
         self.rules = []
         self.check_runs = []
+        self.workflow_runs = []
         self.workflows = Workflows(self)
         self.squash_message, self.merge_message = "COMMIT_MESSAGES", "PR_TITLE"
         """The settings for the body of each method's default message; also PR_BODY or BLANK."""
@@ -293,6 +304,16 @@ class Repo:
         """
         fields = commit, name, conclusion, summary, list(annotations), app_id, step, log
         self.check_runs.append(CheckRun(self.github.tick(), *fields))
+
+    @_in_turn
+    def finish_run(
+        self, commit, passed, branch="main", log="", junit=None, name="CI", event="push"
+    ):
+        """A workflow's run of one job. With no `log`, that has expired."""
+        conclusion = "success" if passed else "failure"
+        self.check_run(commit, "test", conclusion, log=log)
+        fields = name, commit, branch, event, conclusion, self.check_runs[-1], junit
+        self.workflow_runs.append(WorkflowRun(self.github.tick(), *fields))
 
     @_in_turn
     def set_status(self, commit, context, state, description=None):

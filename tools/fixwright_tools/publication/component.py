@@ -7,6 +7,7 @@ from fixwright.capabilities.publication import (
     Comment,
     FindFixedRevisions,
     FindIssues,
+    FindRuns,
     Issues,
     ListRemediations,
     LocateRemediation,
@@ -16,19 +17,22 @@ from fixwright.capabilities.publication import (
     PublishRevision,
     PullRequestProgress,
     PullRequestRefs,
+    ReadFailure,
     ReadRemediation,
     Reconciled,
     ReconcilePublication,
     ReleaseCi,
     Released,
     Remediations,
+    Runs,
     Serving,
 )
 from fixwright.domain.case import PullRequest
+from fixwright.domain.forge import CiFailure
 from fixwright.domain.redaction import redact
 from fixwright.domain.service_view import ServiceView
 from fixwright.forges import forge_for
-from fixwright.forges.preflight import preflight
+from fixwright.forges.preflight import counted_runs, preflight, runs_of
 from fixwright.forges.protocol import Forge
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
@@ -110,6 +114,20 @@ def find_issues(call: Call, ask: FindIssues) -> Issues:
     forge = _forge(call)
     found = forge.issues.labelled(call.profile.publication.issue_label) if forge.issues else []
     return Issues(issues=PrivateDataGuard(call, forge, None).mask_fields(found, "title", "body"))
+
+
+@component.capability(effect="read", roles=["coordinator"], planned=False)
+def find_runs(call: Call, ask: FindRuns) -> Runs:
+    """The base branch's finished runs of CI, the latest first."""
+    return Runs(runs=counted_runs(_forge(call)))
+
+
+@component.capability(effect="read", roles=["coordinator"], planned=False, job=True)
+def read_failure(call: Call, ask: ReadFailure) -> CiFailure:
+    """The end of each failed job's log, and the tests that the run's JUnit reports name."""
+    forge = _forge(call)
+    failure = runs_of(forge).failure_of(ask.run)
+    return PrivateDataGuard(call, forge, call.scope.case).mask_fields([failure], "log")[0]
 
 
 @component.capability(effect="write", roles=["coordinator", OPERATOR], planned=False)

@@ -6,6 +6,7 @@ from pathlib import Path
 from fixwright.capabilities.contract import OPERATOR
 from fixwright.capabilities.preflight import Checks, Preflight
 from fixwright.capabilities.source import (
+    Commits,
     CompareRevisions,
     Comparison,
     ContractText,
@@ -16,6 +17,7 @@ from fixwright.capabilities.source import (
     FindLeads,
     FindReferences,
     Guides,
+    ListCommits,
     ListFiles,
     Listing,
     LocateCrash,
@@ -201,6 +203,12 @@ def compare_revisions(call: Call, ask: CompareRevisions) -> Comparison:
     """What changed in the service's folder between two deployed revisions."""
     mirror = mirror_for(call.profile, _cache(call))
     return reading.compare(mirror, call.profile, ask.before, ask.after)
+
+
+@component.capability(effect="read", roles=["workspace"], planned=False)
+def list_commits(call: Call, ask: ListCommits) -> Commits:
+    """The base branch's commits from `since` to `until`, to bisect."""
+    return Commits(commits=_checkout(call).commits(ask.since, ask.until))
 
 
 @component.capability(effect="read", roles=["workspace"], planned=False)

@@ -42,15 +42,16 @@ MessageT = TypeVar("MessageT", Note, CheckResult)
 
 
 class CaseWorkspace:
-    def __init__(self, call: Call) -> None:
-        self.call, self.profile = call, call.profile
+    def __init__(self, call: Call, commit: str | None = None) -> None:
+        """With `commit`, that earlier commit of the base branch stands in for the base."""
+        self.call, self.profile, self._commit = call, call.profile, commit
         self._linked = Linked()
         """The submodules and LFS objects of every commit that has been read here."""
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        if self.call.scope.case is None:
-            return self.call.ask(TakeSnapshot())
+        if self._commit or self.call.scope.case is None:
+            return self.call.ask(TakeSnapshot(commit=self._commit))
         records = self.call.records
         return records.snapshots.get_or_create(
             records.base_name, lambda: self.call.ask(TakeSnapshot())
@@ -137,7 +138,7 @@ class CaseWorkspace:
 
     @cached_property
     def named_tests(self) -> list[str]:
-        """The existing tests that this case is to fix, if a person named any."""
+        """The existing tests that this case is to fix, if its report names any."""
         reproduced = self.call.records.reproduced.get()
         return reproduced.tests if reproduced else []
 

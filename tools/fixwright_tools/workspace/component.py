@@ -18,6 +18,7 @@ from fixwright.capabilities.workspace import (
     CheckRemediation,
     CheckViolations,
     Covered,
+    DiagnoseRun,
     Experiment,
     FindWitnesses,
     Found,
@@ -41,6 +42,7 @@ from fixwright.capabilities.workspace import (
 )
 from fixwright.domain.edits import apply_edits
 from fixwright.domain.errors import Refusal
+from fixwright.domain.failed_runs import Diagnosis
 from fixwright.domain.proofs import SecondOpinion
 from fixwright.domain.tree import tree_id, unified_diff
 from fixwright.gate.preflight import sandbox_check
@@ -56,6 +58,7 @@ from fixwright_tools.workspace import (
 )
 from fixwright_tools.workspace.case_workspace import CaseWorkspace
 from fixwright_tools.workspace.existing_fixes import FixCheck
+from fixwright_tools.workspace.failed_run import diagnosis_of
 
 component = Component("workspace")
 
@@ -128,6 +131,12 @@ def reproduce_complaint(call: Call, ask: ReproduceComplaint) -> Reproduced:
     return call.records.reproduced.get_or_create(
         lambda: agent_runs.reproduce(CaseWorkspace(call), tests)
     )
+
+
+@component.capability(effect="write", roles=["coordinator"], planned=False, job=True)
+def diagnose_run(call: Call, ask: DiagnoseRun) -> Diagnosis:
+    """Find a failed run's tests, see whether they always fail, and bisect if they do."""
+    return call.records.diagnosis.get_or_create(lambda: diagnosis_of(call, ask))
 
 
 @component.capability(effect="read", roles=["repair"], job=True)

@@ -253,9 +253,7 @@ class Publishing(Record):
 
 class Ci(Record):
     repair: bool = Field(False, description="Open a case when a run on the base branch fails.")
-    workflows: Patterns = Field(
-        [], description="On GitHub, the names of those that count. Default: all."
-    )
+    workflows: Patterns = Field([], description="The names of the runs that count. Default: all.")
 
 
 class Budget(Record):

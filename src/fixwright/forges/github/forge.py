@@ -15,6 +15,7 @@ from fixwright.forges.github.issues import GitHubIssues
 from fixwright.forges.github.preflight import github_checks
 from fixwright.forges.github.pulls import GitHubPulls
 from fixwright.forges.github.remote import GitHubRemote
+from fixwright.forges.github.runs import GitHubRuns
 from fixwright.forges.github.workflows import Facts, unstoppable, workflows_at
 from fixwright.forges.protocol import Forge, OurChange, RequestState
 
@@ -34,6 +35,7 @@ class GitHubForge(Forge):
         self.remote = GitHubRemote(api, profile, cache)
         self.pulls = self.ci_release = GitHubPulls(api)
         self.issues = GitHubIssues(api)
+        self.runs = GitHubRuns(api)
         self._api = api
         self._profile = profile
 

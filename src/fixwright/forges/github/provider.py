@@ -51,6 +51,9 @@ class GitHubWebhook(Webhook):
             return False
         if event == "issues":
             return lookup(payload, "action") in ("labeled", "reopened")
+        if event == "workflow_run":
+            is_on_base = profile.base_branch in (None, lookup(payload, "workflow_run.head_branch"))
+            return profile.ci.repair and is_on_base and lookup(payload, "action") == "completed"
         if event in ("pull_request", "pull_request_review"):
             branch = str(lookup(payload, "pull_request.head.ref"))
             return branch.startswith(profile.publication.branch_prefix)

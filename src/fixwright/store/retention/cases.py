@@ -77,7 +77,7 @@ IS_ACTIVE: ColumnElement[bool] = or_(
     cases.c.closed_at.is_(None),
     cases.c.outcome.in_(FIX_PENDING),
     exists().where(_its_follow_up, ~lives.c.over),
-    ((cases.c.outcome == "merged") | policy_is(lambda its: its.has_issue))
+    ((cases.c.outcome == "merged") | policy_is(lambda its: its.has_issue or its.awaits_green))
     & ~exists().where(_its_follow_up),
     ~policy_is(lambda its: its.is_one_shot)  # nobody takes over a killed command's jobs
     & exists().where(jobs.c.case_id == cases.c.id, jobs.c.state != "done"),

@@ -9,12 +9,13 @@ from fixwright.domain.bug_report import BugReport
 from fixwright.domain.case import Case, PullRequest
 from fixwright.domain.crash import Crash, Impact
 from fixwright.domain.errors import Problem, Refusal
+from fixwright.domain.failed_runs import Bisection
 from fixwright.domain.follow_up import TAKEN_OVER, Round
-from fixwright.domain.forge import ChangeRequest
+from fixwright.domain.forge import ChangeRequest, CiRun
 from fixwright.domain.profile import Rule
 from fixwright.domain.proofs import Coverage
 from fixwright.domain.record import Record
-from fixwright.domain.trigger import FindingTrigger
+from fixwright.domain.trigger import FailedRunTrigger, FindingTrigger
 from fixwright.mesh.node import Node
 from fixwright.store.case_list import CaseList, Dismissal
 from fixwright.store.journal import Event
@@ -42,6 +43,8 @@ class Evidence(Record):
     """The sample of suspects, with stand-ins for private fields."""
     healthy: int
     complaint: BugReport | None
+    run: CiRun | None
+    bisection: Bisection | None
     crash: Crash | None
     impact: Impact | None
     contract: ContractText | None
@@ -55,6 +58,7 @@ class Evidence(Record):
 def _evidence(node: Node, case: Case) -> Evidence:
     records = node.store.records(case.id)
     shown = records.shown.get() or Shown(observations=[])
+    diagnosis = records.diagnosis.get()
     rules, changed = [], False
     with suppress(Refusal):  # the service is no longer installed, or never was
         profile = node.trust.profile(case.service)
@@ -65,6 +69,8 @@ def _evidence(node: Node, case: Case) -> Evidence:
         observations=[each for each in shown.observations if each.suspect],
         healthy=sum(not each.suspect for each in shown.observations),
         complaint=records.bug_report.get(),
+        run=case.trigger.run if isinstance(case.trigger, FailedRunTrigger) else None,
+        bisection=diagnosis.bisection if diagnosis else None,
         crash=records.crash,
         impact=node.store.crashes.of_case(case),
         contract=records.contracts.latest(),
