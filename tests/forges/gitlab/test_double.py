@@ -1,5 +1,7 @@
 """The dangers that the GitLab double models do happen on it, so their absence proves something."""
 
+import json
+
 import httpx
 import pytest
 
@@ -132,3 +134,42 @@ def test_a_status_joins_a_skipped_pipeline_and_only_a_finished_one_can_be_repeat
     assert [x["status"] for x in api.get("/pipelines", params={"sha": commit}).json()] == [
         "success"
     ]
+
+
+def test_a_status_cannot_join_the_pipeline_of_another_commit(repo, api):
+    commit = repo.push("fix", {"a": "b"})
+    asked = {"state": "success", "pipeline_id": repo.pipelines.all[0].id}
+
+    assert api.post(f"/statuses/{commit}", json=asked).status_code == 404
+
+
+def test_a_status_cannot_join_a_dangling_pipeline_though_that_is_listed(repo, api):
+    commit = repo.push("fix", {"a": "b"})
+    repo.pipelines.add("security_orchestration_policy", "fix", "fix", commit, "maintainer")
+
+    newest = api.get("/pipelines", params={"sha": commit}).json()[0]
+
+    asked = {"state": "success", "pipeline_id": newest["id"]}
+    assert api.post(f"/statuses/{commit}", json=asked).status_code == 404
+
+
+def test_a_public_project_shows_less_without_a_token(repo, api):
+    repo.private = False
+    repo.open_pull({"a": "b"})
+    del api.headers["PRIVATE-TOKEN"]
+
+    shown = api.get(str(api.base_url).rstrip("/")).json()
+
+    assert (shown["visibility"], "archived" in shown) == ("public", False)
+    for path in ("/labels", "/merge_requests/1/versions", "/repository/commits/main/statuses"):
+        assert api.get(path).status_code == 401
+
+
+def test_only_a_requests_own_pipeline_is_delivered_with_it(gitlab, repo, api):
+    repo.push("fix", {"a": "b"})
+    opened(api)
+
+    bodies = [gitlab.delivery("pipeline", each.id, "secret")[1] for each in repo.pipelines.runs]
+
+    of_branch, of_request = (json.loads(body)["merge_request"] for body in bodies)
+    assert (of_branch, of_request["source_branch"]) == (None, "fix")

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from tests.support.gitlab import DEVELOPER, MAINTAINER, REPORTER
@@ -31,13 +33,22 @@ def test_too_little_fails_and_too_much_warns(
 
 def test_what_the_owner_should_know_is_said(gitlab, repo, forge, monkeypatch):
     monkeypatch.delenv("GITLAB_READ_TOKEN")
-    gitlab.token.expires_at = "2020-01-01"
+    gitlab.token.expires_at = f"{datetime.now(UTC) + timedelta(days=5):%Y-%m-%d}"
     repo.protected["fixwright/*"] = DEVELOPER
 
     said = " ".join(why for _, why in doubts(forge(publication={"reviewers": ["no.body"]})))
 
     for words in ("expires", "Set GITLAB_READ_TOKEN", "protects fixwright/*", "no member no.body"):
         assert words in said
+
+
+def test_an_expired_token_fails_at_once(gitlab, forge):
+    gitlab.token.expires_at = "2020-01-01"
+
+    [(status, why)] = doubts(forge())
+
+    assert status == "failed"
+    assert "Token is expired" in why
 
 
 def test_an_archived_project_fails_at_once(repo, forge):

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from tests.support.github.access import presented
 from tests.support.gitlab.errors import Refused, unauthorized
@@ -33,6 +34,10 @@ class Token:
     scopes: tuple
     expires_at: str | None = "2099-01-01"
     revoked: bool = False
+
+    @property
+    def is_expired(self):
+        return bool(self.expires_at) and self.expires_at <= datetime.now(UTC).date().isoformat()
 
     def allows(self, scope):
         return not _SUFFICIENT[scope].isdisjoint(self.scopes)
@@ -91,6 +96,9 @@ class Access:
             return None
         if value not in self.tokens:
             raise unauthorized()
+        if self.tokens[value].is_expired:
+            why = "Token is expired. You can either do re-authorization or token refresh."
+            raise Refused(401, error="invalid_token", error_description=why)
         if self.tokens[value].revoked:
             why = "Token was revoked. You have to re-authorize from the user."
             raise Refused(401, error="invalid_token", error_description=why)

@@ -5,7 +5,7 @@ from functools import partial
 from tests.support.github.messages import Answer
 from tests.support.gitlab import views
 from tests.support.gitlab.access import GUEST, REPORTER
-from tests.support.gitlab.errors import Refused, forbidden, json_answer, not_found, unauthorized
+from tests.support.gitlab.errors import Refused, forbidden, json_answer, not_found
 from tests.support.gitlab.records import Pull
 from tests.support.gitlab.routing import PAGING, SORT, route
 
@@ -68,9 +68,7 @@ def issue(call, number):
 
 
 def _discussed(call, kind, number):
-    """Even a public project shows notes and events only to someone who is signed in."""
-    if call.token is None:
-        raise unauthorized()
+    call.require_token()
     return item_of(call, kind, number)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from tests.support.gitlab import views
 from tests.support.gitlab.access import DEVELOPER
 from tests.support.gitlab.api_issues import FILTERS, filtered, item_of
-from tests.support.gitlab.errors import Refused
+from tests.support.gitlab.errors import Refused, json_answer
 from tests.support.gitlab.routing import PAGING, route
 
 MAX_TITLE, MAX_DESCRIPTION = 255, 1_048_576
@@ -143,6 +143,7 @@ def approvals(call, number):
 
 @route(f"GET {_ONE}/versions", takes=PAGING)
 def versions(call, number):
+    call.require_token()
     pull = _pull(call, number)
 
     def view(version):
@@ -167,7 +168,7 @@ def pipelines(call, number):
 
 @route(f"POST {_ONE}/pipelines", DEVELOPER)
 def start_pipeline(call, number):
-    """Unlike a branch's, this one obeys `[skip ci]`."""
+    """Unlike a branch's, this one obeys `[skip ci]`, and is answered with 200."""
     if pipeline := call.repo.pipelines.on_pull(_pull(call, number), call.by):
-        return views.whole_pipeline(call.repo, pipeline)
+        return json_answer(views.whole_pipeline(call.repo, pipeline))
     raise Refused(400, {"base": ["No stages / jobs for this pipeline."]})

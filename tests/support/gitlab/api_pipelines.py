@@ -179,12 +179,14 @@ def merge_requests_of(call, revision):
 )
 def statuses(call, revision):
     """The oldest comes first, and one that was redone is left out."""
+    call.require_token()
     commit, given = _commit(call, revision), call.given
     found = [
         views.status(call.repo, within, each)
         for within in call.repo.pipelines.all
         for each in (*within.jobs, *within.statuses)
-        if within.commit == commit and (given.get("all") or not each.retried)
+        if within.commit == commit and not within.is_dangling
+        if given.get("all") or not each.retried
     ]
     for name in given.keys() & {"ref", "name", "pipeline_id"}:
         found = [each for each in found if each[name] == given[name]]
@@ -212,6 +214,8 @@ def post_status(call, revision):
     holders = (name for name, head in sorted(repo.branches.items()) if repo.contains(head, commit))
     if not (ref := given.get("ref") or (within and within.ref) or next(holders, None)):
         raise not_found("References for commit")
+    if "pipeline_id" in given and not within:
+        raise not_found("Pipeline for pipeline_id, sha and ref")
     if repo.role_of(call.by) < repo.role_to_push(ref):
         raise forbidden()
     details = {name: given[name] for name in ("description", "target_url") if name in given}

@@ -2,7 +2,7 @@
 
 from tests.support.gitlab import views
 from tests.support.gitlab.access import DEVELOPER, GUEST
-from tests.support.gitlab.errors import not_found, unauthorized
+from tests.support.gitlab.errors import not_found
 from tests.support.gitlab.routing import PAGING, route
 
 
@@ -49,7 +49,7 @@ def own_token(call):
 def project(call):
     repo = call.repo
     if call.token is None:
-        return views.project(repo)
+        return views.basic_project(repo)
     roles = call.gitlab.access.roles
     inherited = call.gitlab.access.members(repo.owner).get(call.by)
     levels = {"project_access": roles[repo.slug].get(call.by), "group_access": inherited}
@@ -58,8 +58,7 @@ def project(call):
 
 
 def _members(call, inherited):
-    if call.token is None:
-        raise unauthorized()
+    call.require_token()
     roles = call.gitlab.access.members(call.repo.slug) if inherited else call.repo.roles
     return [views.user(call.gitlab, name) | {"access_level": role} for name, role in roles.items()]
 
@@ -80,6 +79,7 @@ def member(call, inherited, number):
 
 @route("GET ~/labels", GUEST, {"search": str, "include_ancestor_groups": bool, **PAGING})
 def labels(call):
+    call.require_token()
     part = call.given.get("search", "").lower()
     names = sorted(name for name in call.repo.known_labels if part in name.lower())
     return call.page(names, lambda name: views.label(call.repo, name))

@@ -104,7 +104,7 @@ class Pipelines:
     def matching(self, commit, ref=None, number=None):
         """The pipeline that a status joins, even if that was skipped."""
         fitting = (x for x in reversed(self.all) if x.commit == commit and ref in (None, x.ref))
-        return next((each for each in fitting if number in (None, each.id)), None)
+        return next((x for x in fitting if number in (None, x.id) and not x.is_dangling), None)
 
     def post_status(self, pipeline, context, state, by, **details):
         """An unfinished status moves on, but never to the same state. A finished one is redone."""

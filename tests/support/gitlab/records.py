@@ -5,6 +5,12 @@ from dataclasses import dataclass, field
 
 DRAFT = re.compile(r"(?i)\A(?:\s*(?:\[draft\]|\(draft\)|draft:))+\s*")
 
+_DANGLING = {
+    *("webide", "parent_pipeline", "ondemand_dast_scan", "ondemand_dast_validation"),
+    *("security_orchestration_policy", "container_registry_push", "duo_workflow"),
+    *("pipeline_execution_policy_schedule", "dependency_management_security_update"),
+}
+
 
 class IssueNumber(int):
     """Issues and merge requests are numbered apart. This says which of the two a test means."""
@@ -126,6 +132,11 @@ class Pipeline:
     statuses: list = field(default_factory=list)
     """Those posted from outside. They count towards its state, as jobs do."""
     name: str | None = None
+
+    @property
+    def is_dangling(self):
+        """Such a one is listed, but is no part of its commit's status, and takes no status."""
+        return self.source in _DANGLING
 
     @property
     def state(self):

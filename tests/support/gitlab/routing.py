@@ -43,6 +43,11 @@ class Call:
     def by(self):
         return self.token.login
 
+    def require_token(self):
+        """For what even a public project shows only to someone who is signed in."""
+        if self.token is None:
+            raise unauthorized()
+
     def page(self, items, view=dict):
         size = min(self.given.get("per_page", 20), 100, self.gitlab.page_size)
         number, last = self.given.get("page", 1), max(1, -(-len(items) // size))

@@ -18,9 +18,9 @@ def user(gitlab, name):
     }
 
 
-def project(repo):
-    settings = repo.settings
-    return settings | {
+def basic_project(repo):
+    """All that is shown without a token."""
+    return {
         "id": repo.id,
         "name": repo.name,
         "path": repo.name,
@@ -32,10 +32,20 @@ def project(repo):
         "web_url": repo.url,
         "http_url_to_repo": f"{repo.url}.git",
         "ssh_url_to_repo": f"git@127.0.0.1:{repo.slug}.git",
+    }
+
+
+def project(repo):
+    """Only a paid tier has merged results, and a field for them."""
+    settings = repo.settings
+    paid = {"merge_pipelines_enabled": True} if repo.pipelines.merged_results else {}
+    return {
+        **basic_project(repo),
+        **settings,
+        **paid,
         "issues_enabled": settings["issues_access_level"] != "disabled",
         "merge_requests_enabled": settings["merge_requests_access_level"] != "disabled",
         "jobs_enabled": settings["builds_access_level"] != "disabled",
-        "merge_pipelines_enabled": repo.pipelines.merged_results,
     }
 
 

@@ -29,6 +29,13 @@ def delivery(repo, event, subject, secret):
     return headers, json.dumps({"object_kind": kind, "project": project, **facts}).encode()
 
 
+def _user(repo, name):
+    """Not the API's shape. An address that is not public is withheld."""
+    shown = views.user(repo.gitlab, name)
+    kept = {field: shown[field] for field in ("id", "name", "username", "avatar_url")}
+    return kept | {"email": "[REDACTED]"}
+
+
 def _labels(repo, names):
     return [{"id": repo.known_labels[name], "title": name} for name in names]
 
@@ -46,7 +53,7 @@ def _attributes(repo, item):
 def _changed(repo, item, action, by, changes):
     return {
         "event_type": "merge_request" if isinstance(item, Pull) else "issue",
-        "user": views.user(repo.gitlab, by),
+        "user": _user(repo, by),
         "object_attributes": _attributes(repo, item) | {"action": action},
         "labels": _labels(repo, item.labels),
         "changes": changes,
@@ -78,7 +85,7 @@ def _note(repo, number, action):
     attributes = {"id": note.id, "note": note.text, "noteable_type": kind, "system": False}
     return {
         "event_type": "note",
-        "user": views.user(repo.gitlab, note.by),
+        "user": _user(repo, note.by),
         "object_attributes": attributes | {"action": "create", "type": note.kind},
         key: _attributes(repo, item),
     }
@@ -88,9 +95,22 @@ def _pipeline(repo, number, action):
     [one] = [each for each in repo.pipelines.all if each.id == number]
     attributes = {"id": one.id, "iid": one.number, "ref": one.branch, "tag": False}
     attributes |= {"sha": one.commit, "source": one.source, "status": one.state}
-    builds = [{"id": job.id, "name": job.name, "status": job.state} for job in one.jobs]
-    by = views.user(repo.gitlab, one.by)
-    return {"object_attributes": attributes, "user": by, "builds": builds}
+    builds = [{"id": x.id, "name": x.name, "status": x.state} for x in one.jobs if not x.retried]
+    return {
+        "object_attributes": attributes,
+        "merge_request": _request_of(repo, one),
+        "user": _user(repo, one.by),
+        "builds": builds,
+    }
+
+
+def _request_of(repo, pipeline):
+    """None for a branch's pipeline, even if a merge request is open from that branch."""
+    if pipeline.source != "merge_request_event":
+        return None
+    shown = _attributes(repo, repo.requests[int(pipeline.ref.split("/")[2])])
+    ends = "source_branch", "source_project_id", "target_branch", "target_project_id"
+    return {name: shown[name] for name in ("id", "iid", "title", "state", "url", *ends)}
 
 
 _FACTS = {"issue": _issue, "merge_request": _merge_request, "note": _note, "pipeline": _pipeline}
