@@ -59,7 +59,7 @@ def test_bisecting_100_commits_runs_only_the_failing_test_at_most_10_times(diagn
 def test_a_test_that_came_later_does_not_hide_the_commit_that_broke_an_older_one(diagnosed):
     later = {"tests/test_new.py": "import shop\n\ndef test_new():\n    assert shop.PRICE < 3\n"}
 
-    found = diagnosed(GOOD, GOOD, BAD, BAD, BAD, BAD | later)
+    found = diagnosed(GOOD, GOOD, BAD, BAD, BAD, BAD | later, log="FAILED test_new")
 
     assert (len(found.broken), found.bisection.first_bad.id) == (2, "2")
 
@@ -69,17 +69,18 @@ def test_a_test_that_came_later_does_not_hide_the_commit_that_broke_an_older_one
 def test_a_test_that_never_passed_is_put_down_to_the_commit_that_added_it(diagnosed, path):
     added = GOOD | {path: GOOD.get(path, "") + "def test_new():\n    assert 1 == 2\n"}
 
-    found = diagnosed(GOOD, GOOD, added, added)
+    found = diagnosed(GOOD, GOOD, added, added, log="FAILED test_new")
 
     assert (found.broken, found.bisection.first_bad.id) == ([f"{path}::test_new"], "2")
     assert found.bisection.untold == []
 
 
 @pytest.mark.slow
-def test_a_module_that_no_longer_loads_is_bisected(diagnosed):
+@pytest.mark.parametrize("tests", [[], [ReportedTest(name="tests.test_shop")]])
+def test_a_module_that_no_longer_loads_is_bisected(diagnosed, tests):
     broken = GOOD | {"shop.py": "PRICE = (\n"}
 
-    found = diagnosed(GOOD, GOOD, broken, broken)
+    found = diagnosed(GOOD, GOOD, broken, broken, tests=tests)
 
     assert (found.broken, found.bisection.first_bad.id) == (["tests/test_shop.py"], "2")
 
@@ -101,11 +102,27 @@ def test_a_test_that_only_the_sandbox_fails_is_not_taken_for_the_failure(diagnos
 
 
 @pytest.mark.slow
-def test_no_commit_is_blamed_for_what_fails_at_the_green_one_too(diagnosed):
-    found = diagnosed(BAD, BAD, log=f"FAILED {PRICE}")
+@pytest.mark.parametrize("green", [GOOD, None])
+def test_a_test_that_was_never_seen_to_pass_counts_only_if_ci_names_it(diagnosed, green):
+    assert diagnosed(green, GOOD | NO_DATABASE, log="shop.py:1: E501").broken == []
+
+
+@pytest.mark.slow
+def test_a_slow_test_is_not_called_broken_after_one_failure(diagnosed, monkeypatch):
+    monkeypatch.setattr("fixwright.gate.diagnosis.REPEAT_S", 0)
+
+    assert diagnosed(GOOD, BAD).repeats == 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("green", [BAD, None])
+def test_no_commit_is_blamed_unless_cis_test_was_seen_to_pass_before_it(diagnosed, green):
+    other = {"tests/test_other.py": "def test_other():\n    raise ConnectionError\n"}
+
+    found = diagnosed(green, BAD, BAD | other, log=f"FAILED {PRICE}")
 
     assert (found.broken, found.bisection.first_bad) == ([PRICE], None)
-    assert "No commit is to blame" in report_of(found, ci_run()).report
+    assert "No commit can be named" in report_of(found, ci_run()).report
 
 
 @pytest.mark.slow

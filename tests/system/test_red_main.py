@@ -21,6 +21,7 @@ from tests.support.github import GitHub
 from tests.support.gitlab import GitLab
 from tests.support.hosted import MENDED, Hosted, becomes, looked_twice
 from tests.support.provider import plans
+from tests.support.viewer import viewer_of
 
 BROKEN = {"garage/fees.py": MENDED["garage/fees.py"].replace(FIX, DEFECT)}
 VOUCHER = "tests/test_voucher.py::test_voucher_once"
@@ -77,6 +78,10 @@ def test_a_commit_that_breaks_a_test_is_named_in_a_draft_that_a_green_run_makes_
         assert mended[:12] in becomes(garage, "already_fixed")["reason"]
         hosted.once_said(pull.number, "may no longer be needed")
 
+    with viewer_of(garage.settings()) as viewer:
+        page = viewer.client().get(f"/cases/{case['id']}").text
+    assert re.search(rf"(?s)What failed.*{culprit[:12]}.*3 commits, in \d runs", page)
+
 
 @pytest.mark.slow
 def test_a_test_that_fails_one_time_in_five_is_called_flaky_with_its_rate(garage, hosted, provider):
@@ -127,6 +132,17 @@ def test_more_red_runs_open_no_second_case_and_our_own_merge_counts_as_merged(
 
         assert garage.cases()[0]["outcome"] == "merged"
         assert len(hosted.repo.pulls) == 1
+
+
+@pytest.mark.slow
+def test_another_failure_at_the_same_commit_gets_its_own_case(garage, hosted):
+    head = hosted.repo.branches["main"]
+    hosted.repo.finish_run(head, False, log="Could not resolve host: index.example")
+
+    with garage.maintained(mode=Daemon()):
+        assert "index.example" in garage.ended()["reason"]
+        hosted.repo.finish_run(head, False, log="No space left on device")
+        assert "No space" in garage.ended(2)["reason"]
 
 
 @pytest.mark.slow

@@ -4,7 +4,13 @@ from fixwright.capabilities.publication import FindRuns, ReadFailure
 from fixwright.capabilities.workspace import DiagnoseRun, ReproduceComplaint
 from fixwright.domain.bug_report import BugReport
 from fixwright.domain.case import UNRESOLVED, Ending
-from fixwright.domain.failed_runs import ending_after, ending_without_repair, green_since, report_of
+from fixwright.domain.failed_runs import (
+    Diagnosis,
+    ending_after,
+    ending_without_repair,
+    green_since,
+    report_of,
+)
 from fixwright.domain.forge import CiRun
 from fixwright.domain.trigger import FailedRunTrigger
 from fixwright.mesh.node import Call
@@ -32,7 +38,7 @@ def failed_run_ending(call: Call) -> Ending | None:
     if not call.ask(ReproduceComplaint()).failing:
         reason = f"{report.report} They pass again at the head of the branch."
         return Ending(outcome="already_fixed", reason=reason)
-    return _tried_before(call, report) or precheck(call)
+    return _tried_before(call, diagnosis, report) or precheck(call)
 
 
 def later_green(call: Call) -> CiRun | None:
@@ -42,13 +48,14 @@ def later_green(call: Call) -> CiRun | None:
     return green_since(runs, trigger.run)
 
 
-def _tried_before(call: Call, report: BugReport) -> Ending | None:
+def _tried_before(call: Call, diagnosis: Diagnosis, report: BugReport) -> Ending | None:
     """Each push to a red branch fails again. That is no reason to pay for another attempt."""
     case = call.case
     for earlier in [] if case.retry_of else call.store.cases.of_group(case.trigger.key):
         ending = earlier.ending
         is_given_up = ending and ending.outcome in (*UNRESOLVED, "declined", "denied")
-        if ending and is_given_up and call.store.records(earlier.id).bug_report.get() == report:
+        known = call.store.records(earlier.id).diagnosis.get()
+        if ending and is_given_up and known and known.is_same_breakage(diagnosis):
             reason = f"{report.report} Case {earlier.id} left that unfixed."
             if ending.outcome in UNRESOLVED:
                 return Ending(outcome="needs_human", reason=reason)

@@ -82,9 +82,13 @@ class Diagnosis(Record):
     outside_cause: str | None = None
     log_end: str = ""
 
+    def is_same_breakage(self, other: "Diagnosis") -> bool:
+        is_same_commit = self.bisection.first_bad == other.bisection.first_bad
+        return is_same_commit and set(self.broken) == set(other.broken)
+
 
 def report_of(diagnosis: Diagnosis, run: CiRun) -> BugReport:
-    """It is the same for as long as the same thing is broken, and holds nothing of CI's log."""
+    """It holds nothing of CI's log."""
     found = diagnosis.bisection
     said = f"CI's `{run.name}` fails on the base branch."
     if found.first_bad:
@@ -94,8 +98,8 @@ def report_of(diagnosis: Diagnosis, run: CiRun) -> BugReport:
         said += f" They could not be run at {others}, which may have broken them instead."
     if found.fails_since:
         said += (
-            f" No commit is to blame: these tests now fail even at {found.fails_since}, so the "
-            "date or a dependency may have changed."
+            f" No commit can be named: these tests fail even at {found.fails_since}, the earliest "
+            "that was run. The cause is no later than that, or is the date or a dependency."
         )
     return BugReport(report=said, tests=diagnosis.broken)
 

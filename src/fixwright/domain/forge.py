@@ -56,10 +56,12 @@ class CiRun(Record):
 
     id: int
     name: str
-    """Runs with one name do the same work: a workflow's name, or a pipeline's kind."""
+    """Runs with one name do the same work: a workflow's file, or a pipeline's kind."""
     url: str
     commit: str
     passed: bool
+    attempt: str = ""
+    """It changes when the run is started again."""
 
 
 class ReportedTest(Record):

@@ -12,11 +12,13 @@ from fixwright.domain.tree import Tree
 from fixwright.gate.covering import repeated
 from fixwright.gate.named_tests import matches, run_named
 from fixwright.languages.protocol import Runner
-from fixwright.languages.suite import SuiteRun, function_of
+from fixwright.languages.suite import SuiteRun, file_of, function_of
 from fixwright.sandbox.environment import TestEnvironment
 
 MOST_TESTS = 50
 STEADY_AFTER = 8
+FEWEST_RUNS = 4
+"""However slow the tests are, since one failure does not show that they always fail."""
 REPEATS = 40
 """A test that fails one time in five passes so many once in 7,500."""
 SUITE_REPEATS = 20
@@ -53,19 +55,20 @@ def diagnose(failure: CiFailure, commits: Sequence[Commit], suite_at: SuiteAt) -
         outside_cause=outside_cause(failure.log),
         log_end=f"Its log ends: {one_line(failure.log[-300:], 300)}" if failure.log else "",
     )
-    if failure.tests:
-        named, whole = _reported(suite, failure), None
-        if not named:
-            return said.model_copy(update={"is_elsewhere": True})
-    else:
-        whole = _whole(suite.run(None))
+    named = _reported(suite, failure) if failure.tests else []
+    whole = None if named else _whole(suite.run(None))
+    if whole:
         named = _named_in(failure.log, whole)
+        if failure.tests and not named:
+            said = said.model_copy(update={"is_elsewhere": True})
 
     suspects = list(dict.fromkeys([*named, *(whole.failing if whole else ())]))[:MOST_TESTS]
-    if not suspects and said.outside_cause:
+    if not suspects and (said.outside_cause or said.is_elsewhere):
         return said
     runs = _repeats(suite, suspects)
     suspects = suspects or list(dict.fromkeys(test for run in runs for test in run.failing))
+    if whole and any(whole.passed(t) and all(run.failed(t) for run in runs) for t in suspects):
+        runs.append(whole)
     counts = {test: sum(run.failed(test) for run in runs) for test in suspects}
     steady = [test for test, count in counts.items() if count == len(runs)]
 
@@ -95,9 +98,15 @@ def _reported(suite: Suite, failure: CiFailure) -> list[str]:
     found = (
         matches(f"{test.classname} {test.name}", run, suite.tree)
         or matches(test.name, run, suite.tree)
+        or [file for file in run.failing if _as_module(file).endswith(f".{test.name}")]
         for test in tests
     )
     return list(dict.fromkeys(test for each in found for test in _results_under(each, run)))
+
+
+def _as_module(file: str) -> str:
+    """A report may name a file that cannot be loaded so."""
+    return "." + file.rpartition(".")[0].replace("/", ".")
 
 
 def _results_under(places: Sequence[str], run: SuiteRun) -> list[str]:
@@ -118,6 +127,8 @@ def _repeats(suite: Suite, suspects: list[str]) -> list[SuiteRun]:
     if not suspects:
         return suite.repeat(None, SUITE_REPEATS)
     runs = suite.repeat(suspects, STEADY_AFTER)
+    while len(runs) < FEWEST_RUNS:
+        runs += suite.repeat(suspects, FEWEST_RUNS - len(runs))
     if any(all(run.failed(test) for run in runs) for test in suspects):
         return runs
     return runs + suite.repeat(suspects, REPEATS - len(runs))
@@ -128,12 +139,12 @@ def _bisect(
 ) -> tuple[list[str], Bisection]:
     """The tests that are really broken, and the first commit at which any of them fails.
 
-    One that fails here even at the good commit may only be missing something in the sandbox, so
-    it counts only if CI names it.
+    A test may only be missing something in the sandbox. So it counts if CI names it, or if it is
+    seen to pass at the good commit.
     """
     runs = 0
 
-    def failing_at(commit: Commit, only: list[str]) -> list[str] | None:
+    def run_at(commit: Commit, only: list[str]) -> SuiteRun | None:
         nonlocal runs
         runs += 1
         try:
@@ -142,27 +153,38 @@ def _bisect(
             if refusal.problem.retryable:
                 raise
             return None
-        return None if run.cut_short else [test for test in only if run.failed(test)]
+        return None if run.cut_short else run
 
-    old = tests if len(commits) == 1 else failing_at(commits[0], tests) or []
-    if not (new := [test for test in tests if test not in old]):
+    start = run_at(commits[0], tests) if commits[1:] else None
+    if not (new := _new_since(start, tests, named)):
         return [t for t in tests if t in named], Bisection(fails_since=commits[0], runs=runs)
 
     good, bad, untold = 0, len(commits) - 1, set[int]()
-    while (left := [n for n in range(good + 1, bad) if n not in untold]) and len(
-        untold
-    ) < MOST_UNTOLD:
+    while len(untold) < MOST_UNTOLD and (left := sorted(set(range(good + 1, bad)) - untold)):
         middle = left[len(left) // 2]
-        if (failing := failing_at(commits[middle], new)) is None:
+        if (run := run_at(commits[middle], new)) is None:
             untold.add(middle)
-        elif failing:
+        elif any(map(run.failed, new)):
             bad = middle
         else:
             good = middle
+    if not (start or good):
+        return new, Bisection(fails_since=commits[bad], runs=runs)
     between = list(commits[good + 1 : bad])
     return new, Bisection(
         first_bad=commits[bad], untold=between, commits=len(commits) - 1, runs=runs
     )
+
+
+def _new_since(start: SuiteRun | None, tests: list[str], named: list[str]) -> list[str]:
+    """Those worth bisecting. None are, if all that CI names failed at the start too."""
+    wanted = [test for test in tests if test in named]
+    if start is None:
+        return wanted
+    if wanted and all(map(start.failed, wanted)):
+        return []
+    passed = {place for test in start.passing for place in (test, file_of(test))}
+    return [test for test in tests if not start.failed(test) and (test in named or test in passed)]
 
 
 def _whole(run: SuiteRun) -> SuiteRun:

@@ -16,4 +16,4 @@ def poll(context: PollContext) -> Iterator[Report]:
         return
     for run, last_green in still_failing(context.ask(FindRuns()).runs):
         trigger = FailedRunTrigger(service=profile.service, run=run, last_green=last_green)
-        yield Report(trigger, run.commit, None)
+        yield Report(trigger, f"{run.id} {run.attempt}", None)

@@ -12,14 +12,14 @@ def runs(api):
 
 def test_only_the_branchs_own_runs_count(repo, runs):
     head = repo.branches["main"]
-    repo.finish_run(head, True, name="Nightly", event="schedule")
+    repo.finish_run(head, True, name="nightly.yml", event="schedule")
     repo.finish_run(head, False)
-    repo.finish_run(head, False, name="A fork's main", event="pull_request")
-    repo.finish_run(head, False, name="Elsewhere", branch="topic")
+    repo.finish_run(head, False, name="fork.yml", event="pull_request")
+    repo.finish_run(head, False, name="topic.yml", branch="topic")
 
     listed = [(run.name, run.passed, run.commit) for run in runs.finished("main")]
 
-    assert listed == [("CI", False, head), ("Nightly", True, head)]
+    assert listed == [("ci.yml", False, head), ("nightly.yml", True, head)]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from fixwright.forges.gitlab import pipelines
+from tests.support.gitlab.records import Job
 
 MUST_SUCCEED = {"only_allow_merge_if_pipeline_succeeds": True}
 MAY_SKIP = MUST_SUCCEED | {"allow_merge_on_skipped_pipeline": True}
@@ -156,3 +157,27 @@ def test_the_base_branchs_runs_have_their_logs_and_failing_tests(repo, forge, mo
     assert [test.plain() for test in failure.tests] == [
         {"name": "test_rate", "classname": "test_fee", "file": "test_fee.py"}
     ]
+
+
+@pytest.mark.parametrize("passed", [True, False])
+def test_a_pipeline_that_waits_to_deploy_is_judged_by_the_jobs_that_ran(repo, forge, passed):
+    commit = repo.branches["main"]
+    repo.finish_run(commit, not passed)
+    waiting = repo.finish_run(commit, passed)
+    repo.pipelines.all[-1].jobs.append(Job(repo.gitlab.tick(), "deploy", "manual"))
+
+    latest = forge().runs.finished("main")[0]
+
+    assert (repo.pipelines.all[-1].state, latest.id, latest.passed) == ("manual", waiting, passed)
+
+
+def test_a_security_scans_pipeline_is_not_the_commits_ci(repo, forge):
+    commit = repo.push("topic", {"note": "Ours.\n"})
+    own = repo.finish_run(commit, True, "topic")
+    repo.finish_run(commit, False, "topic")
+    repo.pipelines.all[-1].source = "security_orchestration_policy"
+
+    forge().pulls.ensure_status(commit, "success", "Verified")
+
+    assert [run.id for run in forge().runs.finished("topic")] == [own]
+    assert forge().pulls.failed_checks("main", commit) is None

@@ -33,7 +33,8 @@ def runs(call):
     def view(run):
         return {
             "id": run.id,
-            "name": run.name,
+            "name": f"A title of run {run.id}",
+            "path": f".github/workflows/{run.name}",
             "event": run.event,
             "status": "completed",
             "head_sha": run.commit,

@@ -1,13 +1,10 @@
 """One repository, and what people do to it. None of that counts as a call."""
 
-import os
-import subprocess
 import tempfile
 from collections import defaultdict
-from contextlib import suppress
 from functools import wraps
-from pathlib import Path
 
+from tests.support.bare import BareRepository, git
 from tests.support.github.access import BOT
 from tests.support.github.records import (
     CheckRun,
@@ -25,20 +22,6 @@ from tests.support.github.workflows import Workflows
 ACTIONS_APP = 15368
 
 
-def git(folder, *arguments, stdin=b"", by="github", env=None, check=True):
-    identity = {
-        f"GIT_{who}_{part}": value
-        for who in ("AUTHOR", "COMMITTER")
-        for part, value in (("NAME", by), ("EMAIL", f"{by}@example.com"))
-    }
-    isolated = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    env = {"PATH": os.environ["PATH"], **isolated, **identity, **(env or {})}
-    command = ["git", "-C", folder, *arguments]
-    done = subprocess.run(command, input=stdin, capture_output=True, env=env)
-    assert not check or done.returncode == 0, done.stderr.decode()
-    return done.stdout
-
-
 def _in_turn(method):
     @wraps(method)
     def locked(self, *arguments, **options):
@@ -48,13 +31,12 @@ def _in_turn(method):
     return locked
 
 
-class Repo:
+class Repo(BareRepository):
     def __init__(self, github, slug, private, parent=None):
         self.github, self.slug, self.private, self.parent = github, slug, private, parent
         self.owner, self.name = slug.split("/")
         self.id = github.tick()
-        self.path = github.folder / f"{slug}.git"
-        self.default_branch = "main"
+        super().__init__(github.folder / f"{slug}.git")
         self.drafts = True
         """False is a plan that has neither drafts nor rulesets."""
         self.archived = False
@@ -72,31 +54,10 @@ class Repo:
         self.issues = {}
         """By number. Pull requests are among them, as on GitHub."""
         self._statuses = defaultdict(list)
-        self._heads = None, {}
 
     @property
     def url(self):
         return f"{self.github.web}/{self.slug}"
-
-    @property
-    def branches(self):
-        """The head of each, by name. Git is asked only when its files of refs have changed."""
-        refs, (known_for, heads) = self._refs(), self._heads
-        if refs != known_for:
-            listing = "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"
-            heads = dict(row.split() for row in self.git(*listing).splitlines())
-            if refs == self._refs():
-                self._heads = refs, heads
-        return dict(heads)
-
-    def _refs(self):
-        contents = {}
-        folders = os.walk(self.path / "refs" / "heads")
-        loose = [Path(folder, name) for folder, _, names in folders for name in names]
-        for file in [*loose, self.path / "packed-refs"]:
-            with suppress(FileNotFoundError):
-                contents[file] = file.read_bytes()
-        return contents
 
     @property
     def pulls(self):
@@ -109,18 +70,6 @@ class Repo:
     def statuses(self, commit):
         """The oldest comes first."""
         return list(self._statuses[commit])
-
-    def git(self, *arguments, **options):
-        return git(self.path, *arguments, **options).decode().strip()
-
-    def commit_of(self, revision):
-        if revision in self.branches.values():
-            return revision
-        arguments = "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
-        return self.git("rev-parse", *arguments, check=False) or None
-
-    def contains(self, head, commit):
-        return self.git("merge-base", head, commit, check=False) == commit
 
     @_in_turn
     def open_issue(self, title, body="", by="stranger"):
@@ -181,17 +130,7 @@ class Repo:
     @_in_turn
     def push(self, branch, files, by="maintainer"):
         """Returns the commit. None deletes a file; a new branch starts from the default one."""
-        heads = self.branches
-        parent = heads.get(branch) or heads.get(self.default_branch)
-        rows = "".join(f"{self._entry(content)}\t{path}\0" for path, content in files.items())
-        with tempfile.TemporaryDirectory() as scratch:
-            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            self.git("read-tree", parent or "--empty", env=env)
-            self.git("update-index", "-z", "--index-info", stdin=rows.encode(), env=env)
-            tree = self.git("write-tree", env=env)
-        parents = ["-p", parent] if parent else []
-        commit = self.git("commit-tree", *parents, "-m", f"Change {', '.join(files)}", tree, by=by)
-        self.git("update-ref", f"refs/heads/{branch}", commit)
+        commit = self.commit_files(branch, files, by)
         self.github.follow_branches()
         return commit
 
@@ -307,7 +246,7 @@ class Repo:
 
     @_in_turn
     def finish_run(
-        self, commit, passed, branch="main", log="", junit=None, name="CI", event="push"
+        self, commit, passed, branch="main", log="", junit=None, name="ci.yml", event="push"
     ):
         """A workflow's run of one job. With no `log`, that has expired."""
         conclusion = "success" if passed else "failure"
@@ -364,9 +303,3 @@ class Repo:
         url = f"{self.url}/{page}/{number}"
         self.issues[number] = kind(id=now, updated=now, number=number, url=url, **fields)
         return self.issues[number]
-
-    def _entry(self, content):
-        if content is None:
-            return f"0 {'0' * 40}"
-        data = content.encode() if isinstance(content, str) else content
-        return f"100644 {self.git('hash-object', '-w', '--stdin', stdin=data)}"

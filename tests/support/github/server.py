@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from tests.support.bare import git
 from tests.support.github import (  # noqa: F401
     api_accounts,
     api_actions,
@@ -22,7 +23,7 @@ from tests.support.github import (  # noqa: F401
 from tests.support.github.access import BOT, READING, WRITING, Access, app_key_pem
 from tests.support.github.git_http import answer_git
 from tests.support.github.messages import Answer, Refused
-from tests.support.github.repo import Repo, git
+from tests.support.github.repo import Repo
 from tests.support.github.routing import answer_api
 from tests.support.github.transport import http_server
 

@@ -74,14 +74,8 @@ class GitHubForge(Forge):
     def find_request(self, request: PullRequest, commit: str) -> PullRequest | None:
         """Another installation may have used the branch's name, so it must have our commit."""
         pull = self.pulls.find(self.remote.target.owner, request.branch)
-        if pull is None:
-            return None
-        if pull.head != commit:
-            mirror = self.remote.mirror
-            mirror.ensure(pull.head)
-            if not (mirror.commit_of(commit) and mirror.contains(pull.head, commit)):
-                return None
-        return _as_opened(request, pull)
+        is_ours = pull and self.remote.leads_to(pull.head, commit)
+        return _as_opened(request, pull) if pull and is_ours else None
 
     def has_request(self, request: PullRequest, commit: str) -> bool:
         """Also true if the repository has been renamed since."""

@@ -11,12 +11,11 @@ from fixwright.domain.forge import Issue
 from fixwright.domain.profile import Profile
 from fixwright.domain.profile.credentials import GITHUB
 from fixwright.forges.github.address import address_of, issue_at, require_address
-from fixwright.forges.protocol import Forge, Provider, Variables, Webhook
+from fixwright.forges.protocol import MAX_RATE_LIMIT_WAIT_S, Forge, Provider, Variables, Webhook
 from fixwright.forges.remote import remote_of, service_mirror
 from fixwright.git import Mirror
 from fixwright.settings import Settings
 
-MAX_RATE_LIMIT_WAIT_S = 120
 """The longest rate limit that a command waits out. A service parks its work instead."""
 
 _RESULT_FIELDS = {"check_run": "check_run.conclusion", "status": "state"}

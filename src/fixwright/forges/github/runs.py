@@ -38,7 +38,8 @@ class GitHubRuns(CiRuns):
         return [
             CiRun(
                 id=run["id"],
-                name=run["name"] or run["path"],
+                name=run["path"].partition("@")[0].rpartition("/")[2],  # `name` may be a title
+                attempt=str(run.get("run_attempt", 1)),
                 url=run["html_url"],
                 commit=run["head_sha"],
                 passed=run["conclusion"] == "success",

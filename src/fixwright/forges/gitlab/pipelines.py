@@ -22,7 +22,13 @@ LOG_BYTES = 1024 * 1024
 
 _EXTERNAL = "external"
 """The source of a pipeline that has only commit statuses."""
-_OTHER_SOURCES = _EXTERNAL, "merge_request_event", "external_pull_request_event", "parent_pipeline"
+_OTHER_SOURCES = _EXTERNAL, "merge_request_event", "external_pull_request_event"
+_APART = {
+    *("parent_pipeline", "webide", "duo_workflow", "container_registry_push"),
+    *("ondemand_dast_scan", "ondemand_dast_validation", "security_orchestration_policy"),
+    *("pipeline_execution_policy_schedule", "dependency_management_security_update"),
+}
+"""Such a pipeline is no part of its commit's status, and takes no status of ours."""
 _USUAL_SOURCES = "push", "web"
 _MAY_HAVE_NO_JOBS = "skipped", "failed", "canceled"
 _NOT_THE_CODE = {
@@ -61,17 +67,20 @@ class GitLabPipelines(CiRuns):
 
     def finished(self, branch: str) -> list[CiRun]:
         """A schedule or a trigger often runs other jobs than a push does, so each has its name."""
-        return [
-            CiRun(
-                id=each["id"],
-                name="pipeline" if each["source"] in _USUAL_SOURCES else each["source"],
-                url=each["web_url"],
-                commit=each["sha"],
-                passed=each["status"] == "success",
-            )
-            for each in islice(self._pipelines(ref=branch), PAGE)
-            if each["status"] in ("success", "failed") and each["source"] not in _OTHER_SOURCES
-        ]
+        runs: list[CiRun] = []
+        for each in islice(self._pipelines(ref=branch), PAGE):
+            name = "pipeline" if each["source"] in _USUAL_SOURCES else each["source"]
+            if name in _OTHER_SOURCES:
+                continue
+            status = each["status"]
+            if status == "manual" and all(run.name != name for run in runs):
+                # It waits for a person, as to deploy, and may never get any further.
+                status = "failed" if self._failed_jobs(each["id"]).ids else "success"
+            if status in ("success", "failed"):
+                where = {"id": each["id"], "url": each["web_url"], "commit": each["sha"]}
+                passed = status == "success"
+                runs.append(CiRun(name=name, passed=passed, attempt=each["updated_at"], **where))
+        return runs
 
     def failure_of(self, run: CiRun) -> CiFailure:
         try:
@@ -134,7 +143,8 @@ class GitLabPipelines(CiRuns):
 
     def _pipelines(self, **query: str) -> Iterator[Json]:
         path = self._client.path("pipelines")
-        return self._client.each_if_allowed(path, order_by="id", sort="desc", **query)
+        listed = self._client.each_if_allowed(path, order_by="id", sort="desc", **query)
+        return (each for each in listed if each["source"] not in _APART)
 
     def _of_merged_results(self, commit: str) -> list[Json]:
         """Such a pipeline is for a trial merge of the commit, and is not listed under it."""
