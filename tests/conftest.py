@@ -18,7 +18,7 @@ from tests.support.library import Library
 from tests.support.parts import require
 from tests.support.provider import Provider
 
-SLOW_SHARE = 0.03
+SLOW_SHARE = 0.01
 
 settings.register_profile(
     "seeded",

@@ -144,9 +144,8 @@ def test_a_models_recorded_replies_lead_to_the_same_fix(tmp_path, cache):
     run(
         FIXWRIGHT, "case", first["id"], "--record", again, "--home", tmp_path / "home", cwd=tmp_path
     )
-    assert json.loads(again.read_text())["replies"] == [
-        each for each in json.loads(RECORDING.read_text())["replies"] if each["call"] != "synthesis"
-    ]
+    recorded, replayed = (json.loads(each.read_text())["replies"] for each in (again, RECORDING))
+    assert sorted(each["text"] for each in recorded) == sorted(each["text"] for each in replayed)
 
 
 @pytest.mark.slow

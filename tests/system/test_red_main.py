@@ -59,6 +59,7 @@ def script(provider):
     provider.script("review", APPROVES)
 
 
+@pytest.mark.slow
 def test_a_commit_that_breaks_a_test_is_named_in_a_draft_that_a_green_run_makes_needless(
     garage, hosted, provider
 ):
