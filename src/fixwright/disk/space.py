@@ -25,6 +25,12 @@ def is_lack_of_space(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
+def raise_if_lack_of_space(error: BaseException) -> None:
+    """For a handler that would otherwise blame its input."""
+    if is_lack_of_space(error):
+        raise DiskFull(getattr(error, "filename", None) or "a file") from None
+
+
 def is_full(folder: Path, within: int = FULL_BYTES) -> bool:
     try:
         disk = os.statvfs(folder)

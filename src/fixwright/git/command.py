@@ -1,6 +1,7 @@
 """Running git, and what needs no `Repository`: a work tree's status, and merging files."""
 
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -16,6 +17,11 @@ TIMEOUT_S = 300
 AUTHOR = "fixwright", "fixwright@localhost"
 
 _KEPT = ("GIT_SSH", "GIT_SSL", "GIT_CONFIG", "GIT_ASKPASS", "GIT_EXEC_PATH")
+_NO_SPACE = re.compile(
+    rb"(?im)^(fatal|error): (?!remote).*"
+    rb"(no space left on device|disk quota exceeded|out of diskspace|write new.index file)$"
+)
+"""By the time that git has ended, the disk may have room again. A remote's lines are not meant."""
 
 
 def git(
@@ -37,6 +43,7 @@ def git(
     # A repository's own configuration may name programs, which would run with our variables.
     no_programs = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
     settings = (*no_programs, "-c", "core.quotePath=false")
+    was_full = is_full(folder)
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), *settings, *arguments],
@@ -50,8 +57,10 @@ def git(
     except subprocess.TimeoutExpired:
         message = f"git {arguments[0]} took more than {TIMEOUT_S} s."
         raise Outage("git_failed", message) from None
+    if done.returncode and _NO_SPACE.search(done.stderr):
+        raise DiskFull(f"git {arguments[0]} in {folder}")
     if done.returncode not in allow:
-        if is_full(folder):
+        if was_full or is_full(folder):
             raise DiskFull(folder)
         said = one_line(excerpt(done.stderr.decode(errors="replace"), 1000), 1100)
         raise Refusal("git_failed", f"git {arguments[0]}: {said}")

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fixwright.disk.files import locked
-from fixwright.disk.space import DiskFull, is_full
+from fixwright.disk.space import DiskFull, is_full, raise_if_lack_of_space
 from fixwright.domain.errors import Refusal
 from fixwright.domain.tree import EXECUTABLE, SUBMODULE, SYMLINK, Tree, path_parts, visible
 from fixwright.sandbox.protocol import Folders
@@ -89,6 +89,7 @@ def write_tree(tree: Tree, folder: Path) -> None:
                     file.write(entry.data)
                 place.chmod(0o755 if entry.mode == EXECUTABLE else 0o644)
     except (OSError, ValueError) as error:
+        raise_if_lack_of_space(error)
         raise Refusal("bad_tree", f"The files cannot be laid out for a run: {error}") from None
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 
-from fixwright.disk.space import DiskFull
+from fixwright.disk.space import DiskFull, raise_if_lack_of_space
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Limits
 from fixwright.domain.text import one_line
@@ -135,6 +135,7 @@ def check_isolation(sandbox: Sandbox) -> None:
             variables = plain_variables(sandbox.inside(folders))
             run = sandbox.run(Job(folders, command, variables, _LIMITS))
     except OSError as error:
+        raise_if_lack_of_space(error)
         raise _unusable(sandbox, f"cannot start ({error})") from None
 
     lines = run.stdout.splitlines()

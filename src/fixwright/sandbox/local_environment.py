@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from fixwright.disk.caches import in_use
+from fixwright.disk.space import raise_if_lack_of_space
 from fixwright.domain.errors import Outage, Refusal
 from fixwright.domain.gate import Isolation
 from fixwright.domain.links import Linked
@@ -70,6 +71,7 @@ class Layout:
         except Outage:
             raise
         except (OSError, Refusal) as error:
+            raise_if_lack_of_space(error)
             raise Refusal("bad_tree", f"The files cannot be laid out for a run: {error}") from None
 
     def write(self, tree: Tree, folders: Folders) -> None:

@@ -14,9 +14,12 @@ import pytest
 from fixwright.cli.terminal import Terminal
 from fixwright.disk.files import write_whole
 from fixwright.disk.space import DiskFull
-from fixwright.sandbox.folders import fresh_folders
+from fixwright.domain.tree import Entry
+from fixwright.git import git
+from fixwright.sandbox.folders import fresh_folders, write_tree
 from tests.support.crashes.points import Outage
 from tests.support.crashes.trial import TWO, Trial
+from tests.support.monorepo import Monorepo
 from tests.support.parts import require
 
 pytestmark = pytest.mark.guarantee
@@ -36,8 +39,11 @@ def disk(request, tmp_path, tmp_path_factory):
     can_mount = shutil.which("unshare") and not subprocess.call([*inside, "true"], **options)
     require(can_mount, "leave to mount in a namespace of its own")
     require(shutil.which("bwrap"), "bubblewrap")  # a skip in there would count as a pass
-    again = "-m", "pytest", "--all", "-qs", f"--basetemp={tmp_path / 'inner'}", request.node.nodeid
-    assert subprocess.call([*inside, sys.executable, *again], **options) == 0
+    flags = "--all", "-qs", "--tb=short", f"--basetemp={tmp_path / 'inner'}"
+    again = "-m", "pytest", *flags, request.node.nodeid
+    done = subprocess.run([*inside, sys.executable, *again], stdout=subprocess.PIPE, **options)
+    print(said := done.stdout.decode())
+    assert done.returncode == 0, said.partition("= FAILURES =")[2][:5_000]
     return None
 
 
@@ -83,6 +89,24 @@ def test_a_run_counts_unless_others_had_filled_the_disk(disk, monkeypatch):
     with pytest.raises(OSError, match="No space left"):
         write_whole(page, "new")
     assert sorted(disk.iterdir()) == [disk / "ballast", page]
+
+
+@pytest.mark.slow
+def test_git_and_a_tree_are_not_blamed_for_a_full_disk_beside_their_own(disk, tmp_path):
+    if disk is None:
+        return
+    mono = Monorepo(tmp_path / "mono.git")
+    mono.commit({"fees.py": "RATE = 300\n"})
+    mono.git("init", "--quiet", "--bare", str(disk / "copy.git"))
+    index = {"GIT_INDEX_FILE": str(disk / "index")}
+    fill(disk / "ballast")
+
+    with pytest.raises(DiskFull, match="git read-tree"):
+        git(mono.folder, "read-tree", "main", env=index)
+    with pytest.raises(DiskFull):
+        git(disk / "copy.git", "fetch", str(mono.folder), "main", allow=(0, 1, 128))
+    with pytest.raises(DiskFull):
+        write_tree({"fees.py": Entry(b"RATE = 300\n")}, disk / "tree")
 
 
 def test_progress_that_cannot_be_written_stops_nothing(monkeypatch):

@@ -17,6 +17,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import IO, Literal
 
+from fixwright.disk.space import raise_if_lack_of_space
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import KIB
 from fixwright.sandbox.environment import FETCHED_BYTES
@@ -190,6 +191,7 @@ def extract(file: IO[bytes], folder: Path, most_bytes: int = MAX_BYTES) -> None:
                     raise BadArchive("it is too large")
                 _place(archive, member, folder, made)
     except (tarfile.TarError, OSError, ValueError, OverflowError) as error:
+        raise_if_lack_of_space(error)
         raise BadArchive(str(error)) from None
 
 
