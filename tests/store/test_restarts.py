@@ -78,6 +78,7 @@ class Shop:
 @pytest.fixture
 def shop(store, monkeypatch):
     monkeypatch.setattr(feed, "PAGE", 8)
+    monkeypatch.setattr(feed, "READING_S", 600)  # one poll reads it all, however slow the machine
     shop = Shop(store)
     with http_server(shop.answer) as url:
         rules = [{"name": "paid", "holds": "has(result.status) || result.total > 0"}]

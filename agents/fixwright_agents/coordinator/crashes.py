@@ -46,10 +46,9 @@ def _where(subject: str, crash: Crash | None) -> str:
 def _by_an_earlier_pull_request(call: Call) -> Ending | None:
     """The same frames are the same defect, so no run is needed to show it."""
     case = call.case
-    endings = [each.ending for each in call.store.cases.of_group(case.trigger.key) if each.ending]
-    numbers = {each.pull_request.number for each in endings if each.pull_request}
-    listed = call.ask(ListRemediations(state="all")).pull_requests if numbers else []
-    request = next((each for each in listed if each.number in numbers), None)
+    known = set(map(_request_of, call.store.cases.of_group(case.trigger.key))) - {None}
+    listed = call.ask(ListRemediations(state="all")).pull_requests if known else []
+    request = next((each for each in listed if (each.case or each.number) in known), None)
     if request is None or (request.state == "closed" and case.retry_of):
         return None
     if request.state != "merged":
@@ -59,6 +58,16 @@ def _by_an_earlier_pull_request(call: Call) -> Ending | None:
     if is_known and not _crashes_despite(call, call.store.cases.get(request.case)):
         return linked(call, request.number, "The service does not run it yet.")
     return None
+
+
+def _request_of(case: Case) -> str | int | None:
+    """One of ours goes by the case that opened it, and a person's by its number."""
+    ending = case.ending
+    if not (ending and ending.pull_request):
+        return None
+    if ending.outcome == "existing_remediation" and not ending.linked_case:
+        return ending.pull_request.number
+    return ending.linked_case or case.id
 
 
 def has_recurred(call: Call, merged: Ending) -> bool:

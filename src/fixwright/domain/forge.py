@@ -69,7 +69,6 @@ class ReportedTest(Record):
 
     name: str
     classname: str = ""
-    file: str = ""
 
 
 class CiFailure(Record):

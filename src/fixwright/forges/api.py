@@ -5,12 +5,12 @@ looks whether it is still needed, so that trying again never does it twice.
 """
 
 import time
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection
+from typing import Any, Protocol, TypeVar
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from fixwright.domain.errors import Outage, Parked
+from fixwright.domain.errors import Credential, Outage, Parked, Refusal
 
 ATTEMPTS = 4
 FIRST_WAIT_S = 60
@@ -22,6 +22,30 @@ T = TypeVar("T")
 
 class Unanswered(Exception):
     """The request may or may not have had its effect."""
+
+
+class Denied(Refusal):
+    """The forge received the request and refused it. `reason` is its own, in lower case."""
+
+    def __init__(
+        self, message: str, status: int, reason: str, credential: Credential | None = None
+    ) -> None:
+        super().__init__("forge_refused", message, credential=credential)
+        self.status = status
+        self.reason = reason
+
+
+class Reader(Protocol):
+    def get(self, path: str) -> Json: ...
+
+    def find(self, path: str, absent: Collection[int] = (404,)) -> Json | None:
+        """None if the forge answers with one of those statuses."""
+        try:
+            return self.get(path)
+        except Denied as denied:
+            if denied.status in absent:
+                return None
+            raise
 
 
 def retry(attempt: Callable[[], T], server: str, first_pause_s: float) -> T:

@@ -16,8 +16,8 @@ from fixwright.forges.merges import merge_of
 from fixwright.forges.protocol import Forge, OurChange, RequestState
 from fixwright.forges.remote import Remote, remote_of
 
-LOST_NUMBERS_FROM = 1_000_000
-"""Above any number that the store gives."""
+SPARE_NUMBERS_FROM = 1_000_000
+"""Above any number that the store or a forge gives."""
 
 _GITLAB_CI = ".gitlab-ci.yml"
 _OTHER_CI = (
@@ -85,7 +85,7 @@ class BranchForge(Forge):
             case = re.fullmatch(rf"{re.escape(self._wanted.branch_prefix)}([0-9a-f]{{10}})", branch)
             if case and not is_known_case(case[1]) and not merge_of(mirror, base, head, ()):
                 lost = Pull(
-                    number=LOST_NUMBERS_FROM + int(case[1][:5], 16),
+                    number=SPARE_NUMBERS_FROM + int(case[1][:5], 16),
                     url=f"{self.name}#{branch}",
                     title=branch,
                     author="fixwright",

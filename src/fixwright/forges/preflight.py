@@ -4,8 +4,8 @@ from functools import partial
 
 from fixwright.capabilities.preflight import Check, CheckWarning, check
 from fixwright.domain.errors import Refusal
-from fixwright.domain.forge import CiRun
-from fixwright.forges.protocol import CiRuns, Forge
+from fixwright.forges.protocol import Forge
+from fixwright.forges.runs import counted_runs
 
 
 def require_publishable(forge: Forge, planner: str | None) -> None:
@@ -28,20 +28,6 @@ def preflight(forge: Forge, planner: str) -> list[Check]:
     if checks[-1].status != "failed" and forge.remote.profile.ci.repair:
         checks.append(check("base branch", partial(_examine_runs, forge)))
     return checks
-
-
-def runs_of(forge: Forge) -> CiRuns:
-    if forge.runs is None:
-        raise Refusal("forge_refused", f"`ci.repair` needs GitHub or GitLab, and not {forge.name}.")
-    return forge.runs
-
-
-def counted_runs(forge: Forge) -> list[CiRun]:
-    """Those of the base branch that the profile wants watched."""
-    wanted, runs = forge.remote.profile.ci.workflows, runs_of(forge)
-    return [
-        run for run in runs.finished(forge.remote.base_branch) if not wanted or run.name in wanted
-    ]
 
 
 def _examine_runs(forge: Forge) -> str:

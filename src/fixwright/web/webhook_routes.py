@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 
 from fixwright import forges
 from fixwright.domain.errors import Refusal
-from fixwright.domain.record import Record, canonical
+from fixwright.domain.record import Record, canonical, digest
 from fixwright.forges.protocol import Provider, Webhook
 from fixwright.intake.common.bodies import read_json
 from fixwright.mesh.node import Node
@@ -76,5 +76,6 @@ def _store(node: Node, webhook: Webhook, headers: Headers, body: bytes) -> Recei
             if webhook.concerns(node.trust.profile(service), event, payload):
                 to_wake.append(service)
     repository = webhook.repository_in(payload)
-    is_new = node.store.schedule.record_webhook(delivery, event, repository, to_wake)
+    key = f"{delivery} {digest(body)}"  # on GitLab, events that one hook set off share its id
+    is_new = node.store.schedule.record_webhook(key, event, repository, to_wake)
     return Received(duplicate=not is_new)

@@ -155,7 +155,7 @@ def test_the_base_branchs_runs_have_their_logs_and_failing_tests(repo, forge, mo
     assert failure.log.endswith("late")
     assert "early" not in failure.log
     assert [test.plain() for test in failure.tests] == [
-        {"name": "test_rate", "classname": "test_fee", "file": "test_fee.py"}
+        {"name": "test_rate", "classname": "test_fee"}
     ]
 
 

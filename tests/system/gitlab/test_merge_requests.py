@@ -1,14 +1,30 @@
 """A merge request's whole life, what its text may not do, and when its pipelines run."""
 
+from functools import partial
+
+import httpx
 import pytest
 
+from fixwright.forges import forge_for
+from fixwright.mesh.node import Call
+from fixwright.mesh.tokens import Scope
+from fixwright.mesh.trust import install_profiles
 from fixwright.settings.modes import Daemon
+from fixwright_tools.publication.existing import ExistingRequests
 from tests.support import library as loans
 from tests.support.garage import APPROVES
 from tests.support.gitlab.pipelines import skips
-from tests.support.hosted import REPORT, becomes, looked_twice, script_a_repair, script_a_revision
+from tests.support.hosted import (
+    REPORT,
+    WEBHOOK_SECRET,
+    becomes,
+    looked_twice,
+    script_a_repair,
+    script_a_revision,
+)
 from tests.support.loopback import eventually
 from tests.support.provider import concludes, plans, says, step
+from tests.support.viewer import viewer_of
 
 pytestmark = pytest.mark.slow
 
@@ -151,3 +167,35 @@ def test_no_pipeline_runs_until_a_maintainer_marks_each_round_ready(
 
     assert ran_on(repo, "main")[-1] == tree_of(repo, merged)
     assert not skips(repo.git("log", "--format=%B", "main"))
+
+
+def test_a_branch_from_before_the_token_is_not_taken_for_the_merge_request_of_its_number(
+    garage, hosted, provider
+):
+    hosted.write_profile(limits={"compare_s": 0}, credentials={"git_token_env": "GITLAB_TOKEN"})
+    script_a_repair(provider)
+    case = garage.run(provider)
+    theirs = hosted.repo.open_pull({"garage/fees.py": "RATE = 400\n"})
+    assert case["pull_request"]["number"] == theirs
+
+    hosted.write_profile()
+    with garage.maintained():
+        call = Call(garage.node, garage.store, "asked", "operator", Scope(case=case["id"]))
+        existing = ExistingRequests(call, forge_for(call.profile, garage.settings()))
+        located = {each.case: existing.locate(each.number) for each in existing.listed()}
+
+    assert located[""].pull_request.number == theirs
+    assert located[case["id"]].pull_request.branch == case["pull_request"]["branch"]
+
+
+def test_events_that_share_an_id_each_prompt_a_poll(garage, hosted, gitlab, monkeypatch):
+    monkeypatch.setenv("GITLAB_WEBHOOK_SECRET", WEBHOOK_SECRET)
+    headers, first = gitlab.delivery("issue", hosted.labelled_issue(), WEBHOOK_SECRET)
+    _, second = gitlab.delivery("issue", hosted.labelled_issue(), WEBHOOK_SECRET)
+    install_profiles(garage.settings(), [garage.profile])
+
+    with viewer_of(garage.settings()) as viewer:
+        post = partial(httpx.post, f"{viewer.url}/webhooks/gitlab", headers=headers)
+        answers = [post(content=body).json()["duplicate"] for body in (first, second, first)]
+
+    assert answers == [False, False, True]

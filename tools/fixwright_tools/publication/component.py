@@ -32,8 +32,9 @@ from fixwright.domain.forge import CiFailure
 from fixwright.domain.redaction import redact
 from fixwright.domain.service_view import ServiceView
 from fixwright.forges import forge_for
-from fixwright.forges.preflight import counted_runs, preflight, runs_of
+from fixwright.forges.preflight import preflight
 from fixwright.forges.protocol import Forge
+from fixwright.forges.runs import counted_runs, runs_of
 from fixwright.mesh.component import Component
 from fixwright.mesh.node import Call
 from fixwright_tools.publication.existing import ExistingRequests

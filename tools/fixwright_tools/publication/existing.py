@@ -11,6 +11,7 @@ from fixwright.domain.forge import Pull
 from fixwright.domain.redaction import redact
 from fixwright.domain.service_view import ServiceView
 from fixwright.domain.text import one_line
+from fixwright.forges.branches import SPARE_NUMBERS_FROM
 from fixwright.forges.merges import CASE_TRAILER
 from fixwright.forges.protocol import Forge, OurChange, RequestState
 from fixwright.mesh.node import Call
@@ -72,7 +73,15 @@ class ExistingRequests:
     @cached_property
     def _ours(self) -> list[Publication]:
         opened = self._call.store.pull_requests.opened(self._call.profile.service)
-        return [each for each in opened if self._belongs_here(each)]
+        return [self._numbered(each) for each in opened if self._belongs_here(each)]
+
+    def _numbered(self, publication: Publication) -> Publication:
+        """A branch from before the forge had a token must not pass for one of its requests."""
+        request = publication.pull_request
+        if self._forge.following(request) is self._forge:
+            return publication
+        request = request.model_copy(update={"number": SPARE_NUMBERS_FROM + request.number})
+        return publication.model_copy(update={"pull_request": request})
 
     def _open_requests(self) -> list[Pull]:
         """A lost case's is tried as a person's is, except by `fix`, which may run in any home."""

@@ -5,14 +5,15 @@ Lists are paged here. PyGithub's `PaginatedList` sends the same headers for ever
 """
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 from urllib.parse import quote, urlencode
 
 from fixwright import faults, lease
 from fixwright.domain.errors import Refusal
-from fixwright.forges.api import Json, Unanswered, retry
+from fixwright.forges.api import Denied as ForgeDenied
+from fixwright.forges.api import Json, Reader, Unanswered, retry
 from fixwright.forges.cache import LruCache
 from fixwright.forges.github.address import Address
 from fixwright.forges.github.transport import Reply, exchange, note_rate_limit, rate_limits
@@ -42,20 +43,16 @@ class Credential(Protocol):
         """Drop a token that GitHub refused. False if there is no other to be had."""
 
 
-class Denied(Refusal):
-    """GitHub received the request and refused it."""
-
+class Denied(ForgeDenied):
     def __init__(self, message: str, reply: Reply) -> None:
-        super().__init__("forge_refused", message)
+        super().__init__(message, reply.status, reply.error_message.lower())
         self.reply = reply
-        self.status = reply.status
-        self.error_message = reply.error_message.lower()
-        if self.status == 403 and any(words in self.error_message for words in _CREDENTIAL_ERRORS):
+        if self.status == 403 and any(words in self.reason for words in _CREDENTIAL_ERRORS):
             self.credential = "github"
 
 
 @dataclass(frozen=True)
-class Client:
+class Client(Reader):
     address: Address
     credential: Credential
     retry_s: float
@@ -73,15 +70,6 @@ class Client:
     def get(self, path: str) -> Json:
         found: Json = self.read(path).data
         return found
-
-    def find(self, path: str, absent: Collection[int] = (404,)) -> Json | None:
-        """None if GitHub answers with one of those statuses."""
-        try:
-            return self.get(path)
-        except Denied as denied:
-            if denied.status in absent:
-                return None
-            raise
 
     def read_optional(self, url: str) -> Reply:
         """As `read`, but a 403 or a 404 stands for some minutes without being asked again."""

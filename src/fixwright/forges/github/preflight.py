@@ -161,7 +161,7 @@ class _Checks:
         try:
             client.read(client.path("rules/branches", self.base_branch))
         except Denied as denied:
-            return "upgrade" in denied.error_message
+            return "upgrade" in denied.reason
         return False
 
     def fork(self) -> str:

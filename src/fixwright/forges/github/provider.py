@@ -16,8 +16,6 @@ from fixwright.forges.remote import remote_of, service_mirror
 from fixwright.git import Mirror
 from fixwright.settings import Settings
 
-"""The longest rate limit that a command waits out. A service parks its work instead."""
-
 _RESULT_FIELDS = {"check_run": "check_run.conclusion", "status": "state"}
 _FAILED = "failure", "timed_out", "error"
 

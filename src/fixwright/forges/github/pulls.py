@@ -182,15 +182,15 @@ def _open(client: Client, wanted: Json) -> Pull:
     try:
         return _pull_of(client.write("POST", client.path("pulls"), wanted))
     except Denied as denied:
-        if "fork_collab" in denied.error_message and "maintainer_can_modify" not in wanted:
+        if "fork_collab" in denied.reason and "maintainer_can_modify" not in wanted:
             # By default maintainers may push to a fork's branch, which not everyone can grant.
             return _open(client, wanted | {"maintainer_can_modify": False})
-        if "already exists" in denied.error_message:
+        if "already exists" in denied.reason:
             raise Unanswered("It has the pull request, but does not list it yet.") from None
-        if "no commits between" in denied.error_message:
+        if "no commits between" in denied.reason:
             message = f"{wanted['head']} has no commit that {wanted['base']} lacks."
             raise Refusal("no_change", message) from None
-        if "draft pull requests are not supported" in denied.error_message:
+        if "draft pull requests are not supported" in denied.reason:
             message = (
                 f"{client.address.slug} does not offer draft pull requests. To open them ready "
                 "for review, set `publication.draft` to false in the profile."

@@ -5,13 +5,12 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from urllib.parse import urlencode
-from xml.etree.ElementTree import ParseError, fromstring
 
 from fixwright.domain.errors import Parked, Refusal
 from fixwright.domain.forge import CiFailure, CiRun, ReportedTest
+from fixwright.domain.junit import cases_in
 from fixwright.domain.redaction import redact
 from fixwright.forges.github.checks import FAILED_RUN, download, job_report, location_of
 from fixwright.forges.github.client import Client
@@ -88,8 +87,6 @@ def _xml_in(data: bytes) -> Iterator[bytes]:
 
 
 def _failing_in(report: bytes) -> Iterator[ReportedTest]:
-    with suppress(ParseError, ValueError, LookupError):
-        for case in () if b"<!ENTITY" in report else fromstring(report.lstrip()).iter("testcase"):
-            if case.find("failure") is not None or case.find("error") is not None:
-                names = {key: redact(case.get(key, "")) for key in ReportedTest.model_fields}
-                yield ReportedTest(**names)
+    for case, _ in cases_in(report) or ():
+        if case.find("failure") is not None or case.find("error") is not None:
+            yield ReportedTest(**{key: redact(case.get(key, "")) for key in ("name", "classname")})

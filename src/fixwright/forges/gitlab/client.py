@@ -6,7 +6,7 @@ Lists are paged here, so that a page whose answer is lost is asked for again, an
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
@@ -16,10 +16,10 @@ import gitlab
 import requests
 
 from fixwright import faults, lease
-from fixwright.domain.errors import Refusal
+from fixwright.domain.errors import Credential, Refusal
 from fixwright.domain.record import digest
 from fixwright.domain.text import one_line
-from fixwright.forges.api import Json, RateLimits, Unanswered, retry
+from fixwright.forges.api import Denied, Json, RateLimits, Reader, Unanswered, retry
 from fixwright.forges.cache import LruCache
 from fixwright.forges.gitlab.credentials import Token, Tokens, no_token
 
@@ -34,17 +34,7 @@ _rate_limits = RateLimits("GitLab")
 _own_ids: LruCache[int] = LruCache(100)
 
 
-class Denied(Refusal):
-    """GitLab received the request and refused it."""
-
-    def __init__(self, message: str, status: int, reason: str) -> None:
-        credential = "insufficient_scope" in reason
-        super().__init__("forge_refused", message, credential="gitlab" if credential else None)
-        self.status = status
-        self.reason = reason.lower()
-
-
-class Client:
+class Client(Reader):
     """One project's API. It keeps the project's settings and roles, so make one for each task."""
 
     def __init__(self, tokens: Tokens, retry_s: float, max_wait_s: float) -> None:
@@ -86,15 +76,6 @@ class Client:
     def get(self, path: str, token: Token | None = None) -> Json:
         found: Json = self._read(path, token)[0]
         return found
-
-    def find(self, path: str, absent: Collection[int] = (404,)) -> Json | None:
-        """None if GitLab answers with one of those statuses."""
-        try:
-            return self.get(path)
-        except Denied as denied:
-            if denied.status in absent:
-                return None
-            raise
 
     def each(self, path: str, **query: str) -> Iterator[Json]:
         page = urlencode({**query, "per_page": PAGE})
@@ -178,7 +159,8 @@ class Client:
         if status == 401:
             raise no_token(f"{host} does not accept {used}: {reason}. Set a valid token.")
         refused = f"GitLab refused {method} {path.partition('?')[0]} ({status}, {reason})."
-        raise Denied(refused + self._advice(status, used), status, reason)
+        credential: Credential | None = "gitlab" if "insufficient_scope" in reason else None
+        raise Denied(refused + self._advice(status, used), status, reason.lower(), credential)
 
     def _advice(self, status: int, used: str) -> str:
         project = self.address.path

@@ -8,9 +8,9 @@ from fixwright.domain.errors import Refusal
 from fixwright.domain.forge import ChangeRequest, Pull, State
 from fixwright.domain.redaction import redact
 from fixwright.domain.text import one_line
-from fixwright.forges.api import Json
+from fixwright.forges.api import Denied, Json
 from fixwright.forges.conversation import request_text
-from fixwright.forges.gitlab.client import Client, Denied
+from fixwright.forges.gitlab.client import Client
 from fixwright.forges.gitlab.notes import ensure_comment, safe_body, system_notes, time_of
 from fixwright.forges.gitlab.pipelines import GitLabPipelines
 from fixwright.forges.protocol import CiRelease, PullRequestApi, Status

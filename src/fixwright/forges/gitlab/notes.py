@@ -6,9 +6,9 @@ from datetime import datetime
 
 from fixwright.domain import markup
 from fixwright.domain.redaction import redact
-from fixwright.forges.api import Json
+from fixwright.forges.api import Denied, Json
 from fixwright.forges.conversation import OneComment, comment_marker
-from fixwright.forges.gitlab.client import Client, Denied
+from fixwright.forges.gitlab.client import Client
 
 
 def safe_body(text: str) -> str:

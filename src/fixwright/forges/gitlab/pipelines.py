@@ -9,10 +9,10 @@ from fixwright.domain.errors import Parked, Refusal
 from fixwright.domain.forge import ChangeRequest, CiFailure, CiRun, ReportedTest
 from fixwright.domain.redaction import redact
 from fixwright.domain.text import one_line
-from fixwright.forges.api import Json
+from fixwright.forges.api import Denied, Json
 from fixwright.forges.cache import LruCache
 from fixwright.forges.conversation import request_text
-from fixwright.forges.gitlab.client import PAGE, Client, Denied
+from fixwright.forges.gitlab.client import PAGE, Client
 from fixwright.forges.logs import useful_end
 from fixwright.forges.protocol import STATUS_NAME, CiRuns, Status
 
@@ -90,7 +90,7 @@ class GitLabPipelines(CiRuns):
         tests = dict.fromkeys(test for one in failed.pipelines for test in self._failed_tests(one))
         return CiFailure(
             log=request_text(self._reports(failed.jobs)),
-            tests=[ReportedTest(name=name, classname=of, file=file) for name, of, file in tests],
+            tests=[ReportedTest(name=name, classname=of) for name, of in tests],
         )
 
     def failed_checks(self, commit: str) -> ChangeRequest | None:
@@ -210,7 +210,7 @@ class GitLabPipelines(CiRuns):
         _logs.put(key, report)
         return report
 
-    def _failed_tests(self, pipeline: int) -> list[tuple[str, str, str]]:
+    def _failed_tests(self, pipeline: int) -> list[tuple[str, str]]:
         try:
             report = self._client.get(self._client.path("pipelines", pipeline, "test_report"))
         except Parked:
@@ -218,7 +218,7 @@ class GitLabPipelines(CiRuns):
         except Refusal:  # a large one times out
             return []
         return [
-            (redact(test["name"]), redact(test["classname"] or ""), redact(test.get("file") or ""))
+            (redact(test["name"]), redact(test["classname"] or ""))
             for suite in report["test_suites"]
             for test in suite["test_cases"]
             if test["status"] in ("failed", "error") and test["name"]

@@ -7,8 +7,8 @@ from functools import partial
 from fixwright.capabilities.preflight import Check, CheckWarning, check
 from fixwright.domain.errors import Refusal
 from fixwright.domain.profile import Profile
-from fixwright.forges.api import Json
-from fixwright.forges.gitlab.client import DEVELOPER, Client, Denied
+from fixwright.forges.api import Denied, Json
+from fixwright.forges.gitlab.client import DEVELOPER, Client
 from fixwright.forges.gitlab.credentials import READ_TOKEN, Token
 from fixwright.forges.gitlab.merge_requests import GitLabMergeRequests
 

@@ -3,11 +3,12 @@
 import posixpath
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from xml.etree.ElementTree import Element, ParseError, fromstring
+from xml.etree.ElementTree import Element
 
 from fixwright.domain.gate import CheckResult, Status
+from fixwright.domain.junit import cases_in
 from fixwright.domain.profile import Profile
 from fixwright.domain.profile.tests import Tests
 from fixwright.domain.tree import Tree
@@ -69,27 +70,15 @@ class JUnit(CommandRunner):
 
 
 def read_junit(documents: Sequence[bytes], test_files: Sequence[str]) -> list[CheckResult] | None:
-    """None unless there is a document, and each is whole.
-
-    junitparser would save nothing: it does not refuse entities, rejects any root but `testsuite`
-    and `testsuites`, and has no accessor for the `file` and `status` attributes.
-    """
-    if not documents or any(b"<!ENTITY" in document for document in documents):
-        return None
-    try:
-        roots = [fromstring(document.lstrip()) for document in documents]
-    except (ParseError, ValueError, LookupError):
+    """None unless there is a document, and each is whole."""
+    reports = [cases_in(document) for document in documents]
+    if not reports or None in reports:
         return None
 
     by_stem: dict[str, list[str]] = defaultdict(list)
     for file in test_files:
         by_stem[posixpath.basename(file).partition(".")[0]].append(file)
-    return [_result(case, suite, by_stem) for root in roots for case, suite in _cases(root)]
-
-
-def _cases(root: Element) -> Iterator[tuple[Element, Element]]:
-    for suite in root.iter():
-        yield from ((case, suite) for case in suite.findall("testcase"))
+    return [_result(case, suite, by_stem) for cases in reports for case, suite in cases or ()]
 
 
 def _result(case: Element, suite: Element, by_stem: dict[str, list[str]]) -> CheckResult:
