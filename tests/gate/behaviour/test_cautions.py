@@ -32,9 +32,9 @@ def test_a_clamp_or_a_fixed_bound_is_a_cap_and_a_search_or_a_threshold_is_not(li
     assert [each.code for each in found] == ["capped_value"] * is_a_cap
 
 
-def codes_for(body, call):
+def codes_for(body, *calls):
     old, new = (tree_of({"a.py": f"def f(a, b):\n    {each}\n"}) for each in ("pass", body))
-    return [each.code for each in cautions_in(Change(old, new, ["a.py"]), [call])]
+    return [each.code for each in cautions_in(Change(old, new, ["a.py"]), calls)]
 
 
 @pytest.mark.parametrize(
@@ -58,3 +58,22 @@ def test_a_table_of_two_values_from_one_call_is_a_special_case(after, codes):
     call = Recorded(old, new, is_failing=True, varied=[varied])
 
     assert codes_for("return a in ('a|b', 'c|d')", call) == codes
+
+
+@pytest.mark.parametrize(
+    ("failing", "tried", "codes"),
+    [
+        ([2, 5, 12], [3, 10, 40], []),
+        ([2, 5, 12], [0, -3, -4], ["wide_change"]),
+        ([999_950, 999_990], [3, 40, 500], ["wide_change"]),
+    ],
+)
+def test_numbers_that_fail_with_only_a_direction_in_common_stand_for_others(failing, tried, codes):
+    def answers(n):
+        about = {"call": f"f(a={n})", "values": [("a", n)], "is_outer": True}
+        return Answer(result=str(100 * n), **about), Answer(result="100", **about)
+
+    varied = [Varied(*answers(n), number, "a", 1, n) for number, n in enumerate(tried)]
+    calls = [Recorded(*answers(n), is_failing=True) for n in failing]
+
+    assert codes_for("return 100", *calls, Recorded(*answers(1), False, varied)) == codes

@@ -19,7 +19,7 @@ def is_like(varied: Varied, source: Recorded, failing: Sequence[Recorded]) -> bo
     ):
         return True
     ways = [call.old.lines for call in failing]
-    if varied.old.lines in ways and source.old.lines not in ways:
+    if varied.old.lines in ways and (source.old.lines not in ways or _is_a_trend(varied, failing)):
         return True
 
     def gained(value: Value) -> set[object]:
@@ -27,6 +27,17 @@ def is_like(varied: Varied, source: Recorded, failing: Sequence[Recorded]) -> bo
 
     own = gained(varied.now)
     return not own or any(own & gained(value) for call in failing for _, value in call.new.values)
+
+
+def _is_a_trend(varied: Varied, failing: Sequence[Recorded]) -> bool:
+    """If 2, 5 and 12 fail where 1 does not, the fix is for more than one, and so for 3 too."""
+    was, now = varied.was, varied.now
+    if not (isinstance(was, int | float) and isinstance(now, int | float)):
+        return False
+    here = (value for call in failing for place, value in call.new.values if place == varied.place)
+    beyond = [each for each in here if isinstance(each, int | float) and each != was]
+    alike = [traits(each) for each in beyond if (each > was) == (now > was)]
+    return bool(alike) and not set.intersection(*alike)
 
 
 def _kind_of(trait: object) -> object:
