@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 
 from fixwright.domain.errors import Problem
+from fixwright.domain.failed_runs import Bisection, Commit, Diagnosis, report_of
+from fixwright.domain.forge import CiRun
+from fixwright.domain.trigger import FailedRunTrigger
 from tests.store.records import work
 from tests.support.hosted import script_a_repair
 from tests.support.incidents import Incident
@@ -64,6 +67,21 @@ def repaired(viewer, case_id):
     }
 
 
+def red_main(viewer, case_id):
+    store, tests = viewer.node.store, ["tests/test_voucher.py::test_voucher_once"]
+    run = CiRun(id=7, name="ci.yml", url="https://example.com/7", commit="c" * 40, passed=False)
+    culprit = Commit(id="b" * 40, subject="Take the voucher off each hour")
+    found = Diagnosis(broken=tests, bisection=Bisection(first_bad=culprit, commits=100, runs=7))
+    trigger = FailedRunTrigger(service="garage", run=run, last_green="a" * 40)
+    own = {"id": "red", "trigger": trigger, "ending": None}
+    store.cases.open_supplied(
+        store.cases.get(case_id).model_copy(update=own), ("coordinator", work("red"))
+    )
+    store.records("red").diagnosis.set_once(found)
+    store.records("red").bug_report.set_once(report_of(found, run))
+    return {"red-main": "/cases/red"}
+
+
 def violations(page, axe, name):
     found = []
     page.evaluate(axe)
@@ -92,7 +110,7 @@ def test_no_screen_has_a_serious_violation(garage, provider, axe):
         viewer.node.store.observations.pause("garage", True)
         screens = {name: f"/{name}" for name in ("overview", "cases", "approvals", "registry")}
         screens |= {name: f"/{name}" for name in ("skills", "memory", "nothing")}
-        screens |= repaired(viewer, case_id) | incidents(viewer)
+        screens |= repaired(viewer, case_id) | red_main(viewer, case_id) | incidents(viewer)
 
         page.goto(viewer.url)
         found = violations(page, axe, "signin")

@@ -4,11 +4,13 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import threading
 from functools import partial
 from pathlib import Path
+from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect
@@ -18,7 +20,7 @@ from tests.support.garage import FIX, PROPOSE, PUBLISH, REVIEW, edits
 from tests.support.incidents import ARGUMENTS, MARKUP, Incident, install
 from tests.support.parts import require
 from tests.support.provider import KEY, concludes, plans, says, step
-from tests.support.viewer import PATIENCE_MS, browser, viewer_of, watched_page
+from tests.support.viewer import DESKTOP, PATIENCE_MS, PHONE, browser, viewer_of, watched_page
 
 pytestmark = pytest.mark.slow
 
@@ -31,8 +33,9 @@ def markup(origin):
 
 
 @pytest.fixture
-def page():
-    with browser() as chromium, watched_page(chromium) as made:
+def page(request):
+    viewport = getattr(request, "param", DESKTOP)
+    with browser() as chromium, watched_page(chromium, viewport=viewport) as made:
         yield made
 
 
@@ -53,23 +56,28 @@ def may_go_on(provider):
 
 @pytest.fixture
 def demo(tmp_path, cache, provider, may_go_on):
-    """The link that `demo --keep` prints, as soon as it does."""
+    """The link that `demo --keep` prints, as soon as it does, and a way to read its answer."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
     require(shutil.which("bwrap"), "bubblewrap")
     model = {"OPENROUTER_API_KEY": KEY, "FIXWRIGHT_MODEL_BASE_URL": provider.url}
     env = os.environ | model | {"FIXWRIGHT_CACHE_DIR": str(cache)}
     command = [sys.executable, "-m", "fixwright", "demo", "retail", "--keep", "--home", tmp_path]
-    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    command += "--json", "--port", str(port)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, env=env, **pipes) as process:
         try:
-            links = (re.search(r"http://\S+/signin\S+", line) for line in process.stderr)
-            yield next(filter(None, links))[0]
+            links = (re.search(rf"http://\S+:{port}/signin\S+", line) for line in process.stderr)
+            yield next(filter(None, links))[0], lambda: json.loads(process.stdout.readline())
         finally:
             process.terminate()  # SIGINT is ignored where the tests run as a background job
             process.stderr.read()
 
 
-def test_a_live_demo_from_the_first_page_to_the_diff_a_step_and_a_prompt(page, demo, may_go_on):
-    page.goto(demo)
+@pytest.mark.parametrize("page", [DESKTOP, PHONE], ids=["desktop", "phone"], indirect=True)
+def test_a_live_demo_from_the_first_page_to_a_prompt_and_another_order(page, demo, may_go_on):
+    link, answer = demo
+    page.goto(link)
     assert page.url.endswith("/overview")
     page.locator("#at-work a.title").last.click()
     expect(page.locator("#outcome .badge")).to_have_text("running")
@@ -94,6 +102,12 @@ def test_a_live_demo_from_the_first_page_to_the_diff_a_step_and_a_prompt(page, d
     page.get_by_role("link", name="Plan 1: prompt and reply").first.click()
     expect(page.locator("#message-1")).to_contain_text("You repair")
     expect(page.locator("#reply")).to_contain_text("retail/pricing.py")
+
+    send = answer()["commands"]["Send another order"]
+    page.goto(urljoin(link, "/cases"))
+    expect(page.locator("main")).to_contain_text("violating 2")
+    subprocess.run(["/bin/sh", "-c", send], check=True)
+    expect(page.locator("main")).to_contain_text("violating 3")
 
 
 def test_markup_in_an_order_a_file_and_a_reply_stays_text_and_needs_a_sign_in(

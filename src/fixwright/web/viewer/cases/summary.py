@@ -80,7 +80,8 @@ def _title(store: Store, case: Case) -> str:
     if case.policy.agent == "incident":
         said = (alert.annotations.get("summary") for alert in store.alerts.of_case(case.id))
         return one_line(next(filter(None, said), case.subject), SUMMARY_CHARACTERS) or case.subject
-    if case.policy.brief == "complaint" and (report := store.records(case.id).bug_report.get()):
+    is_reported = case.policy.brief == "complaint" and not case.policy.awaits_green
+    if is_reported and (report := store.records(case.id).bug_report.get()):
         first_line = report.report.strip().partition("\n")[0]
         return one_line(first_line, SUMMARY_CHARACTERS) or report.summary or case.subject
     return case.subject
