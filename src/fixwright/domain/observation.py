@@ -129,7 +129,9 @@ class Observation(Record):
     request: JsonObject
     result: JsonObject
     record_id: Name | None = None
-    exception: Annotated[Raised | None, BeforeValidator(_if_it_has_frames)] = None
+    exception: Annotated[
+        Raised | None, BeforeValidator(_if_it_has_frames, json_schema_input_type=Raised | Any)
+    ] = None
     caller: OptionalName = None
     """A keyed hash of who asked."""
     environment: OptionalName = None
