@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from fixwright.cli.app import app
 from tests.support.garage import TOKEN, Garage
-from tests.support.known_runs import remembered_in
+from tests.support.known_runs import remembered_in, shared_secret
 from tests.support.library import Library
 from tests.support.parts import require
 from tests.support.provider import Provider
@@ -122,6 +122,7 @@ def receiver(monkeypatch):
 def garage(tmp_path, cache, monkeypatch, known_runs):
     """A service whose feed holds a healthy stay and, as `stay-2`, one charged wrongly."""
     monkeypatch.setenv("GARAGE_TOKEN", TOKEN)
+    monkeypatch.setattr("fixwright.mesh.signing.SigningKey.secret", shared_secret)
     with Garage(tmp_path, cache).serving_feed() as service:
         service.park(hours=2)
         service.park(hours=4, voucher=50)

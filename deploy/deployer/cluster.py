@@ -21,6 +21,8 @@ from fixwright.domain.record import JsonObject
 
 OURS = {"app.kubernetes.io/managed-by": "fixwright-setup"}
 
+_AS_JSON = "--output=json"
+"""The kubectl that comes with gcloud waits five seconds when it is given `-ojson`."""
 _APPLY = "apply", "--server-side", "--force-conflicts", "--field-manager=fixwright-setup", "-f", "-"
 
 
@@ -53,11 +55,11 @@ class Cluster:
         return run(*self._helm, f"--namespace={namespace}", *arguments, stdin=stdin)
 
     def get(self, kind: str, name: str, namespace: str = NAMESPACE) -> JsonObject | None:
-        found = self.kubectl("get", kind, name, "--ignore-not-found", "-ojson", namespace=namespace)
+        found = self.kubectl("get", kind, name, "--ignore-not-found", _AS_JSON, namespace=namespace)
         return json.loads(found) if found.strip() else None
 
     def every(self, kinds: str, namespace: str = NAMESPACE) -> list[JsonObject]:
-        return list(json.loads(self.kubectl("get", kinds, "-ojson", namespace=namespace))["items"])
+        return list(json.loads(self.kubectl("get", kinds, _AS_JSON, namespace=namespace))["items"])
 
     def ensure_namespace(self, name: str) -> None:
         """One that exists is its owner's, with whatever labels they gave it."""
@@ -88,7 +90,7 @@ class Cluster:
         thing = json.dumps(
             {"apiVersion": "v1", "kind": kind, "metadata": metadata, **rest}
         ).encode()
-        return json.loads(self.kubectl(*_APPLY, "-ojson", namespace=namespace, stdin=thing))
+        return json.loads(self.kubectl(*_APPLY, _AS_JSON, namespace=namespace, stdin=thing))
 
     def within(self, workload: str, *command: str, stdin: bytes = b"") -> Done:
         return attempt(*self.exec_command(workload, *command), stdin=stdin)

@@ -53,7 +53,9 @@ def estate(site, tmp_path_factory):
         site.kubectl("apply", "--filename=-", stdin=role)
         ours.kubectl("create", "serviceaccount", "fixwright-operations")
 
-        config = json.loads(site.kubectl("config", "view", "--minify", "--flatten", "-ojson"))
+        config = json.loads(
+            site.kubectl("config", "view", "--minify", "--flatten", "--output=json")
+        )
         token = ours.kubectl("create", "token", "fixwright-operations").strip()
         config["users"][0]["user"] = {"token": token}
         (folder / "kubeconfig").write_text(json.dumps(config))
@@ -139,7 +141,7 @@ def test_the_role_allows_nothing_more(estate):
     def rights(namespace, account):
         review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectRulesReview"}
         asked = json.dumps(review | {"spec": {"namespace": namespace}})
-        options = f"--as={account}", "--validate=false", "--filename=-", "-ojson"
+        options = f"--as={account}", "--validate=false", "--filename=-", "--output=json"
         return json.loads(estate.shop.kubectl("create", *options, stdin=asked))["status"]
 
     def granted(namespace):

@@ -34,7 +34,8 @@ pytestmark = pytest.mark.guarantee
 @pytest.fixture
 def released(tmp_path, monkeypatch):
     with tarfile.open(Path(__file__).with_name("d4a6b27.tar.xz")) as archive:
-        archive.extractall(tmp_path / "released", filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # since 3.11.4
+        archive.extractall(tmp_path / "released")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FIXWRIGHT_HOME", str(tmp_path / "released/home"))
     return tmp_path / "released"

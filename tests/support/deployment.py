@@ -52,7 +52,7 @@ class Deployment:
         return self.site.kubectl(f"--namespace={namespace}", *arguments)
 
     def get(self, *what, namespace=NAMESPACE):
-        return json.loads(self.kubectl("get", *what, "-ojson", namespace=namespace))["items"]
+        return json.loads(self.kubectl("get", *what, "--output=json", namespace=namespace))["items"]
 
     def pods(self, component):
         pods = self.get("pods", f"--selector=app.kubernetes.io/component={component}")

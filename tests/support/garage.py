@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from contextlib import contextmanager
 from textwrap import dedent
 from urllib.parse import parse_qs, urlsplit
@@ -10,6 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 import yaml
 
 from fixwright.admin.skills import sync_skills
+from fixwright.domain.spend import DAY_S
 from fixwright.harness.skill_files import read_skill_files
 from fixwright.mesh.component import installed_components, load_component
 from fixwright.mesh.in_process import in_process
@@ -88,20 +90,22 @@ class Garage:
         self.observations, self.feed_down, self.node = [], False, None
         self.repository.mkdir()
         self.git("init", "--quiet", "--initial-branch=main")
-        self.serving = self.commit(self.files)
+        # Every garage of a day has one first commit, so the search writes one test for them all.
+        self.serving = self.commit(self.files, at=time.time() // DAY_S * DAY_S)
 
-    def git(self, *arguments):
+    def git(self, *arguments, **variables):
         identity = "-c", "user.name=Owner", "-c", "user.email=owner@example.com"
         command = ["git", "-C", self.repository, *identity, *arguments]
-        env = {**os.environ, "GIT_CONFIG_GLOBAL": os.devnull}
+        env = {**os.environ, "GIT_CONFIG_GLOBAL": os.devnull, **variables}
         return subprocess.check_output(command, text=True, env=env).strip()
 
-    def commit(self, files):
+    def commit(self, files, at=None):
         for path, text in files.items():
             (self.repository / path).parent.mkdir(parents=True, exist_ok=True)
             (self.repository / path).write_text(text)
         self.git("add", "--all")
-        self.git("commit", "--quiet", "-m", f"Change {', '.join(files)}")
+        dates = {f"GIT_{who}_DATE": f"@{at:.0f} +0000" for who in ("AUTHOR", "COMMITTER") if at}
+        self.git("commit", "--quiet", "-m", f"Change {', '.join(files)}", **dates)
         return self.git("rev-parse", "HEAD")
 
     @property

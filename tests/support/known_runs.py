@@ -11,9 +11,10 @@ from fixwright.domain.record import digest
 from fixwright.domain.tree import tree_id
 from fixwright.gate.behaviour import Examination
 from fixwright.gate.scheduler import RunScheduler
+from fixwright.mesh.signing import SigningKey
 from fixwright.sandbox.environment import Wrapper
 
-_runs, _examination = RunScheduler.runs, Examination.run
+_runs, _examination, _secret = RunScheduler.runs, Examination.run, SigningKey.secret
 
 
 def remembered_in(folder):
@@ -28,6 +29,11 @@ def remembered_in(folder):
         return _once(folder, trial.launcher, given, lambda: _examination(trial), bool)
 
     return [(RunScheduler, "runs", runs), (Examination, "run", examination)]
+
+
+def shared_secret(key, purpose):
+    """A test that the search writes has stand-ins, which would differ in every home."""
+    return digest(b"every home's").encode() if purpose == "stand-ins" else _secret(key, purpose)
 
 
 def _is_whole(runs):

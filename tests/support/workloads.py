@@ -36,7 +36,7 @@ class Workloads:
         self.kubectl("rollout", "status", f"deployment/{name}", "--timeout=5m")
 
     def get(self, name):
-        return json.loads(self.kubectl("get", "deployment", name, "-ojson"))
+        return json.loads(self.kubectl("get", "deployment", name, "--output=json"))
 
     def timeout_of(self, name):
         return int(self.get(name)["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"])
