@@ -90,7 +90,7 @@ packages() {
   find_uv
   # Not every locked package has a wheel for a later Python.
   env -u VIRTUAL_ENV UV_PROJECT_ENVIRONMENT=.venv \
-    "$UV" sync --quiet --frozen --inexact --python "${UV_PYTHON:->=3.11,<3.15}" "$@" >&2
+    "$UV" sync --quiet --frozen --inexact --python '>=3.11,<3.15' "$@" >&2
 }
 
 install() {
