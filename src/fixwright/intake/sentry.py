@@ -60,7 +60,7 @@ _FRAMEWORK = re.compile(
 )
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?")
 _WORDS = {"None": None, "True": True, "False": False}
-_STRING = re.compile(r"'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\"")
+_STRING = re.compile(r"'(?>(?:[^'\\]++|\\.)*)'|\"(?>(?:[^\"\\]++|\\.)*)\"")
 _NULL_IS_EMPTY = BeforeValidator(lambda given: given or {})
 
 

@@ -22,7 +22,7 @@ HOUSEKEEPING_NAME = re.compile(
     r"|capture_?(exception|message))\b"
 )
 _HOUSEKEEPING_CALL = re.compile(
-    HOUSEKEEPING_NAME.pattern + r"[\w.]*\((?:[^()]|\((?:[^()]|\([^()]*\))*+\))*+\)"
+    HOUSEKEEPING_NAME.pattern + r"[\w.]*\((?>(?:[^()]|\((?>(?:[^()]|\([^()]*\))*)\))*)\)"
 )
 PLAIN_ERROR = re.compile(r"(new Error|RuntimeError|Exception)\b")
 """No framework answers such an exception with a 4xx."""

@@ -41,6 +41,7 @@ _PAIR = re.compile(r"(?P<name>[^?&#;=]+)(?:=(?P<value>[^&#;]*))?")
 LONGEST_LINE = 4_000
 """The rest of a longer line is masked unread."""
 
+# Before Python 3.11.5, a possessive repeat of a group can end at the wrong place. `(?>` does not.
 _TOKEN = re.compile(
     rf"""(?x)
       (?P<code> < (?: (?:[A-Za-z_]\w*\.)* [A-Za-z_]\w* (?=\ object\ at\ 0x)
@@ -51,11 +52,11 @@ _TOKEN = re.compile(
               | (?<=\w') (?:s|t|re|ve|ll) \b | (?<=\)) s \b | {ESCAPE} )
     | (?: (?<=\)=\() | (?<=row\ contains\ \() ) (?P<row> .* ) (?=\)(?:\.|\ [a-z]|$))
     | (?: (?<!\w) [bu]? | (?<=\\[nrt]) ) (?P<quote> ['"`] )
-      (?P<quoted> (?: \\. | (?<=\w)'(?=\w) | (?!(?P=quote)) [^\\\n] ){{0,2000}}+ ) (?P=quote)
+      (?P<quoted> (?> (?: \\. | (?<=\w)'(?=\w) | (?!(?P=quote)) [^\\\n] ){{0,2000}} ) ) (?P=quote)
     | (?P<url> (?: {URL} | (?<![\w/<)\]]) /(?=\w) ) [^\s'"`<>()\[\],]* [\w/=] )
     | (?P<value> \d{{4}} (?: (?:[^\w\n]{{1,4}}|%20) \d{{4}} ){{3}} (?!\w|[ .:/-]\d)
               | {MOMENT} | (?:(?<=date\()|(?<=datetime\()) {PYTHON_DATE} | (?<![\w:]) (?:{IPV6}) )
-    | (?P<number> \d++ (?: (?:[ .:/-]|\)\ ?|\ \(|,(?=\d{{3}}\b)) \d++ )*+ )
+    | (?P<number> \d++ (?> (?: (?:[ .:/-]|\)\ ?|\ \(|,(?=\d{{3}}\b)) \d++ )* ) )
       (?: ms | [smh] | [kKMG]i?[Bb] )? (?![\w@]|[.+-]\w)
     | (?P<word> \w+ (?: [.+@-]+ \w+ )* )
     """
