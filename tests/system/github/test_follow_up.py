@@ -91,8 +91,8 @@ def test_a_persons_push_ends_the_proof_and_is_never_overwritten(
     with garage.maintained(provider, mode=Daemon()):
         request = garage.ended()["pull_request"]
         theirs = repo.push(request["branch"], {"NEWS": "Mended.\n"})
-        repo.review(request["number"], "changes_requested", "Once more.")
         hosted.once_said(request["number"], "no longer of its head")
+        repo.review(request["number"], "changes_requested", "Once more.")
         looked_twice(garage, monkeypatch)
 
     assert repo.branches[request["branch"]] == theirs

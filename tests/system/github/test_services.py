@@ -123,7 +123,7 @@ def test_each_service_is_repaired_with_its_own_tokens_and_its_own_key(estate):
             ]
             assert f"/acme/{name}/pull/" in case["pull_request"]["url"]
 
-    assert estate.provider.payers == ["north"] * 4 + ["south"] * 5
+    assert estate.provider.payers == ["north"] * 5 + ["south"] * 5
     for name, tokens in estate.tokens.items():
         assert {token for path, token in estate.github.asked if name in path} == set(tokens)
 
